@@ -1,0 +1,75 @@
+"""A form: a function of the inputs with constants left free."""
+
+import itertools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wheeler.forms.canonical import canonical, shape_key
+from wheeler.forms.graph import Node, complexity, evaluate
+from wheeler.forms.printing import to_text
+
+Array = NDArray[np.float64]
+
+
+class AnyForm(Protocol):
+    """What the evaluator needs of a form. A program that is no expression has this much too."""
+
+    @property
+    def constants(self) -> tuple[str, ...]: ...
+    @property
+    def shared(self) -> tuple[str, ...]: ...
+    @property
+    def expression(self) -> str | None: ...
+    @property
+    def complexity(self) -> int: ...
+    @property
+    def key(self) -> str: ...
+    def predict(self, X: Array, theta: ArrayLike) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Form:
+    graph: Node
+    inputs: tuple[str, ...]  # The names of X's columns, used or not.
+    shared: tuple[str, ...] = ()  # Constants that take one value in all groups.
+
+    @cached_property
+    def constants(self) -> tuple[str, ...]:
+        """The order of theta: as they first appear."""
+        return tuple(dict.fromkeys(self.graph.constants))
+
+    @cached_property
+    def expression(self) -> str:
+        return to_text(self.graph)
+
+    @cached_property
+    def complexity(self) -> int:
+        return complexity(self.graph)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for forms that are the same but for how they are written."""
+        key = shape_key(canonical(self.graph))
+        return f"{key} sharing {[self.constants.index(name) for name in self.shared]}" if self.shared else key
+
+    def predict(self, X: Array, theta: ArrayLike) -> Array:
+        """The value at each row of X, which has shape (rows, inputs). Overflow gives inf or NaN, silently."""
+        values: dict[str, Any] = dict(zip(self.inputs, np.asarray(X, dtype=float).T, strict=True))
+        values.update(zip(self.constants, np.asarray(theta, dtype=float), strict=True))
+        with np.errstate(all="ignore"):
+            result = evaluate(self.graph, values)
+        return result if self.graph.varies else np.full(len(X), result)
+
+    def __str__(self) -> str:
+        return self.expression
+
+
+def constant_names(taken: Collection[str]) -> Iterator[str]:
+    """a, b, c, ..., without the names in use and letters that read as something else."""
+    names = itertools.chain("abcdfghkmnpqr", (f"c{index}" for index in itertools.count(1)))
+    return (name for name in names if name not in taken)

@@ -1,0 +1,140 @@
+"""The expression graph, and the ways to build, walk and evaluate one."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import reduce
+from typing import Any
+
+from wheeler.forms.operators import NUMPY, OPERATORS
+
+
+class Node:
+    """An operator and its arguments, or a leaf: an "input", a "constant" to fit or a "number".
+
+    Nodes are never changed. A search makes millions, so each works out once what is asked of it most.
+    """
+
+    __slots__ = ("args", "constants", "op", "settled", "shape", "size", "value", "varies")
+
+    def __init__(self, op: str, args: tuple["Node", ...] = (), value: Any = None, settled: bool = False):
+        self.op = op
+        self.args = args
+        self.value = value  # A leaf's name or number.
+        self.settled = settled  # Known to be in canonical shape.
+        self.constants: tuple[str, ...] = (value,) if op == "constant" else ()  # In order, with repeats.
+        self.varies: bool = op == "input"
+        self.size: int = 1
+        if not args:
+            self.shape: str = "#" if op == "constant" else str(value)  # The text, with constants unnamed.
+            return
+        shape = op + "("
+        for arg in args:
+            shape += arg.shape + ","
+            self.constants += arg.constants
+            self.varies |= arg.varies
+            self.size += arg.size
+        self.shape = shape + ")"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self.shape == other.shape and self.constants == other.constants
+
+    def __hash__(self) -> int:
+        return hash(self.shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Node, (self.op, self.args, self.value, self.settled)
+
+    def __repr__(self) -> str:
+        return f"Node({self.shape}, {self.constants})"
+
+
+def number(value: float) -> Node:
+    return Node("number", value=float(value) + 0.0, settled=True)  # Adding zero turns -0.0 into 0.0.
+
+
+def constant(name: str) -> Node:
+    return Node("constant", value=name, settled=True)
+
+
+def variable(name: str) -> Node:
+    return Node("input", value=name, settled=True)
+
+
+ZERO, ONE, MINUS_ONE, HALF = number(0), number(1), number(-1), number(0.5)
+
+
+def operands(node: Node, op: str) -> tuple[Node, ...]:
+    """A node's terms ("add") or factors ("multiply"); any other node is its own only one."""
+    return node.args if node.op == op else (node,)
+
+
+def _chain(op: str, nodes: Iterable[Node], empty: Node) -> Node:
+    flat = tuple([part for node in nodes for part in operands(node, op)])
+    return Node(op, flat) if len(flat) > 1 else flat[0] if flat else empty
+
+
+def add(*terms: Node) -> Node:
+    return _chain("add", terms, ZERO)
+
+
+def multiply(*factors: Node) -> Node:
+    return _chain("multiply", factors, ONE)
+
+
+def power(base: Node, exponent: Node) -> Node:
+    return Node("power", (base, exponent))
+
+
+def negate(node: Node) -> Node:
+    first, *rest = operands(node, "multiply")
+    if first.op != "number":
+        return multiply(MINUS_ONE, node)
+    return multiply(*rest) if rest and first.value == -1 else multiply(number(-first.value), *rest)
+
+
+def divide(top: Node, bottom: Node) -> Node:
+    return multiply(top, power(bottom, MINUS_ONE))
+
+
+def call(op: str, *args: Node) -> Node:
+    """Apply any operator of the table."""
+    return add(*args) if op == "add" else multiply(*args) if op == "multiply" else Node(op, args)
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Every node, parents first."""
+    stack = [node]
+    while stack:
+        yield (node := stack.pop())
+        stack += reversed(node.args)
+
+
+def substitute(node: Node, leaves: Mapping[str, Node]) -> Node:
+    """Replace inputs and constants by name."""
+    if node.args:
+        return call(node.op, *[substitute(arg, leaves) for arg in node.args])
+    return leaves.get(node.value, node)
+
+
+def input_names(node: Node) -> set[str]:
+    return {leaf.value for leaf in walk(node) if leaf.op == "input"}
+
+
+def evaluate(
+    node: Node, values: Mapping[str, Any], functions: Mapping[str, Callable[..., Any]] = NUMPY
+) -> Any:
+    """The node's value, given its inputs' and constants'. `functions` has one for each operator used."""
+    if not node.args:
+        return node.value if node.op == "number" else values[node.value]
+    args = [evaluate(arg, values, functions) for arg in node.args]
+    if node.op in ("add", "multiply"):
+        return reduce(functions[node.op], args)
+    return functions[node.op](*args)
+
+
+def complexity(node: Node) -> int:
+    """The size of a formula as written: `a - b` costs what `a + b` does, and `a/b` what `a*b` does."""
+    if not node.args:
+        return 2 if node.op == "constant" else 1
+    parts = node.args if node.op == "add" else [arg for arg in node.args if arg.value != -1]
+    links = len(parts) - 1 if node.op in ("add", "multiply", "power") else 1
+    return max(1, links * OPERATORS[node.op].cost + sum([complexity(part) for part in parts]))
