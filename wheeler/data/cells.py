@@ -1,0 +1,136 @@
+"""One column as it was read, which can be taken as numbers or as text."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from wheeler.data import numerals
+from wheeler.data.arrow import factorize, from_numpy, from_strings, matching, to_numpy
+from wheeler.data.columns import Floats, Mask, Text
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """A column taken as numbers: NaN where a cell is missing, and where it is `stray`, that is, unreadable."""
+
+    values: Floats
+    stray: Mask | None = None
+
+    @cached_property
+    def count(self) -> int:
+        return len(self.values) - int(np.count_nonzero(np.isnan(self.values)))
+
+
+class Cells:
+    """Arrow numbers or strings, with the decimal marks that the rest of their file was seen to use."""
+
+    def __init__(self, array: pa.Array | pa.ChunkedArray, marks: frozenset[str] = frozenset()) -> None:
+        self.array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+        self.marks = marks
+        self.typed = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
+
+    @staticmethod
+    def joined(parts: "list[Cells]") -> "Cells":
+        """The same column of several files, end to end."""
+        same = len({part.array.type for part in parts}) == 1
+        arrays = [part.array if same else part._strings() for part in parts]
+        marks = frozenset[str]().union(*({"."} if part.typed else part.marks for part in parts))
+        return Cells(pa.chunked_array([chunk for array in arrays for chunk in array.chunks]), marks)
+
+    def spelling(self, row: int) -> str:
+        return _spelled(self.array[row].as_py())
+
+    @cached_property
+    def text(self) -> Text:
+        codes, distinct = self._distinct
+        spellings = [_spelled(cell) for cell in distinct.to_pylist()]
+        positions = {level: position for position, level in enumerate(dict.fromkeys(spellings))}
+        if len(positions) < len(spellings):  # Some differed only in the spaces around them.
+            codes = np.array([positions[level] for level in spellings], np.int32)[codes]
+        return Text(codes, list(positions))
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        if self.typed:
+            return Numbers(to_numpy(self.array, np.float64))
+        # Arrow's cast is the quick way, but slow to fail, so it is not tried on a column of words.
+        if self.marks != {","} and numerals.is_number(self.spelling(0)):
+            with suppress(pa.ArrowInvalid):
+                return Numbers(to_numpy(self.array, np.float64))
+        codes, distinct = self._distinct
+        values, stray = _parse(pc.utf8_trim_whitespace(distinct), self.marks)
+        return Numbers(values[codes], stray[codes] if stray.any() else None)
+
+    @cached_property
+    def wordy(self) -> bool:
+        """Whether the column is plainly words. Far cheaper to learn than `numbers`."""
+        if self.typed or not numerals.is_word(self.spelling(0)):
+            return False
+        return not pc.any(pc.match_substring_regex(self._distinct[1], "^[^A-Za-z]*[0-9]")).as_py()
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the column is meant as numbers: at least half of its filled cells look like one."""
+        if self.wordy:
+            return False
+        if self.numbers.stray is None:
+            return self.numbers.count > 0
+        codes, distinct = self._distinct
+        pattern = f"{numerals.WITH_POINT}|{numerals.WITH_COMMA}"
+        numeral = matching(pc.utf8_trim_whitespace(distinct), pattern)[codes]
+        return bool(numeral.sum() >= (self.numbers.stray & ~numeral).sum())
+
+    def settled(self, *, as_labels: bool) -> Floats | Text:
+        """Numbers if every cell allows it, else text. Labels keep their spelling as well."""
+        if self.wordy or self.numbers.stray is not None:
+            return self.text
+        if not as_labels:
+            return self.numbers.values
+        numbers = np.empty(len(self.text.levels))
+        numbers[self.text.codes] = self.numbers.values
+        return Text(self.text.codes, self.text.levels, numbers)
+
+    @cached_property
+    def _distinct(self) -> tuple[NDArray[np.int32], pa.Array]:
+        return factorize(self.array)
+
+    def _strings(self) -> pa.ChunkedArray:
+        return pa.chunked_array([from_strings(self.text.levels).take(from_numpy(self.text.codes))])
+
+
+def _spelled(cell: object) -> str:
+    return "" if cell is None or cell != cell else str(cell).strip()
+
+
+def _parse(strings: pa.Array, file_marks: frozenset[str]) -> tuple[Floats, Mask]:
+    """The value of each string, and which strings are neither a number nor missing."""
+    point, comma = matching(strings, numerals.WITH_POINT), matching(strings, numerals.WITH_COMMA)
+    # 1,234 and 1.234 can be read both ways. They follow the rest of the column, or else of the file.
+    shown = {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+    marks = shown or file_marks
+    doubtful_comma = point & comma & matching(strings, ".*,.*")
+    doubtful_point = point & comma & matching(strings, r".*\..*")
+    if marks != {"."}:
+        point &= ~doubtful_comma
+    if marks != {","}:
+        comma &= ~doubtful_comma
+    if "," in shown or marks == {","}:
+        point &= ~doubtful_point
+    if not shown == file_marks == {","}:  # Taking a point for a thousands mark needs the most evidence.
+        comma &= ~doubtful_point
+
+    values = np.full(len(strings), np.nan)
+    for chosen, thousands in ((point, ","), (comma & ~point, ".")):
+        positions = np.flatnonzero(chosen)
+        plain = pc.replace_substring_regex(
+            strings.take(from_numpy(positions)), f"[{thousands}]|{numerals.SPACER}", ""
+        )
+        plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), numerals.MINUS, "-")
+        values[positions] = to_numpy(plain, np.float64)
+    filled = to_numpy(pc.binary_length(strings), np.int32) > 0
+    return values, filled & ~(point | comma | matching(strings, numerals.MISSING))

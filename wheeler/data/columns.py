@@ -1,0 +1,58 @@
+"""A table's columns once it is settled which are numbers and which are text. Needs only NumPy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wheeler.data.names import find
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+_Array = TypeVar("_Array", bound=np.ndarray)
+
+
+def read_only(array: _Array) -> _Array:
+    array.setflags(write=False)
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A column whose row `i` says `levels[codes[i]]`. Levels are distinct, in order of first appearance.
+
+    Labels such as 007 are both text and numbers; `numbers` then holds each level's value.
+    """
+
+    codes: NDArray[np.int32]
+    levels: list[str]
+    numbers: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def at(self, rows: Indices) -> NDArray[np.object_]:
+        return self._levels[self.codes[rows]]
+
+    @cached_property
+    def _levels(self) -> NDArray[np.object_]:
+        return np.array(self.levels, dtype=object)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Every row of every column, in the table's order. A dataset and all its groups share one."""
+
+    values: Mapping[str, Floats | Text]
+    symbols: Mapping[str, str]
+
+    def at(self, name: str, rows: Indices) -> NDArray[Any]:
+        """Some rows of a column: floats if it holds numbers, else strings."""
+        column = self.values[find(name, self.symbols)]
+        if not isinstance(column, Text):
+            return column[rows]
+        return column.at(rows) if column.numbers is None else column.numbers[column.codes[rows]]

@@ -1,0 +1,182 @@
+"""A table with its columns' roles chosen and its rows sorted into groups."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wheeler.data.columns import Columns, Floats, Indices, Text, read_only
+from wheeler.data.group import Group
+from wheeler.data.limits import check_limit
+from wheeler.data.names import symbols_for
+from wheeler.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UNGROUPED = "data"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Group `i` is rows `offsets[i]` up to `offsets[i + 1]` of `X`, `y`, `sigma` and `rows`.
+
+    Attributes:
+        table: Every column and row that was read.
+        rows: Each row's position in the table.
+        dropped: How many rows each group lost to missing values, for the groups that lost any.
+        regrouped: Whether the groups came from `regroup`, so that `group_by` alone does not give them.
+    """
+
+    table: Columns
+    target: str
+    inputs: tuple[str, ...]
+    group_by: tuple[str, ...]
+    sigma_column: str | None
+    labels: tuple[str, ...]
+    offsets: Indices
+    rows: Indices
+    dropped: Mapping[str, int]
+    regrouped: bool = False
+    X: Floats = field(init=False)
+    y: Floats = field(init=False)
+    sigma: Floats | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        table, rows = self.table, read_only(self.rows)
+        read_only(self.offsets)
+        X = np.empty((len(rows), len(self.inputs)))
+        for position, name in enumerate(self.inputs):
+            X[:, position] = table.at(name, rows)
+        y = table.at(self.target, rows) if self.target in table.values else np.full(len(rows), np.nan)
+        sigma = None if self.sigma_column is None else read_only(table.at(self.sigma_column, rows))
+        vars(self).update(X=read_only(X), y=read_only(y), sigma=sigma)
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """What each input is called in formulas."""
+        return tuple(self.table.symbols[name] for name in self.inputs)
+
+    @property
+    def target_symbol(self) -> str:
+        return self.table.symbols.get(self.target) or symbols_for([*self.symbols, self.target])[self.target]
+
+    @property
+    def sizes(self) -> Indices:
+        """The number of rows in each group."""
+        return np.diff(self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __iter__(self) -> Iterator[Group]:
+        return map(self.group, range(len(self)))
+
+    def group(self, index: int) -> Group:
+        label = self.labels[index]
+        index %= len(self.labels)
+        part = slice(self.offsets[index], self.offsets[index + 1])
+        sigma = None if self.sigma is None else self.sigma[part]
+        return Group(label, self.X[part], self.y[part], sigma, self.rows[part], self.table)
+
+    def whole(self) -> Group:
+        """All rows as one group."""
+        return Group(UNGROUPED, self.X, self.y, self.sigma, self.rows, self.table)
+
+    def take(self, group_indices: Iterable[int], max_rows: int | None = None) -> "Dataset":
+        """Some of the groups, each thinned to `max_rows` rows spread evenly from its first to its last."""
+        chosen = np.fromiter(group_indices, np.int64)
+        sizes = self.sizes[chosen]
+        kept = sizes if max_rows is None else np.minimum(sizes, max_rows)
+        offsets = offsets_of(kept)
+        rank = np.arange(offsets[-1]) - np.repeat(offsets[:-1], kept)
+        within = rank * np.repeat(sizes - 1, kept) // np.repeat(np.maximum(kept - 1, 1), kept)
+        rows = self.rows[np.repeat(self.offsets[:-1][chosen], kept) + within]
+        labels = tuple(self.labels[index] for index in chosen.tolist())
+        dropped = {label: self.dropped[label] for label in labels if label in self.dropped}
+        return replace(self, labels=labels, offsets=offsets, rows=rows, dropped=dropped)
+
+    def regroup(self, groups: Iterable[Group]) -> "Dataset":
+        """The same table in the groups that a user's `partition` made. They may overlap, or omit rows."""
+        if isinstance(groups, Group) or not isinstance(groups, Iterable):
+            raise InputError(
+                f"partition() must yield groups or return a list, not a {type(groups).__name__}."
+            )
+        parts: dict[str, Indices] = {}
+        total = 0
+        for group in groups:
+            if not isinstance(group, Group) or group.table is not self.table:
+                raise InputError(
+                    f"partition() gave a {type(group).__name__} that is not a group of its data. "
+                    "Make each one with data[mask].named(label)."
+                )
+            if group.label in parts:
+                raise InputError(
+                    f"partition() gave two groups labelled {group.label!r}. Tell them apart with .named(label)."
+                )
+            if not len(group):
+                raise InputError(f"partition() gave a group with no rows, {group.label!r}. Leave it out.")
+            parts[group.label] = group.rows
+            total += len(group)
+            check_limit("groups", len(parts), "The result of partition()")
+            check_limit("rows", total, "The result of partition()")
+        if not parts:
+            raise InputError("partition() gave no groups. It must give at least one.")
+        offsets = offsets_of([len(rows) for rows in parts.values()])
+        rows = np.concatenate(list(parts.values()))
+        return replace(self, labels=tuple(parts), offsets=offsets, rows=rows, regrouped=True)
+
+    def frame(self) -> "pd.DataFrame":
+        """This dataset's rows with all columns, indexed by position in the table. Labels stay text."""
+        import pandas as pd
+
+        columns = {
+            name: column.at(self.rows) if isinstance(column, Text) else column[self.rows]
+            for name, column in self.table.values.items()
+        }
+        return pd.DataFrame(columns, index=self.rows.copy())
+
+    def fingerprint(self) -> str:
+        """A SHA-256 of the values, roles and groups. It does not depend on the file's name or format."""
+        roles = [self.target, self.inputs, self.group_by, self.sigma_column, self.labels]
+        digest = hashlib.sha256(json.dumps([*roles, list(self.table.values)]).encode())
+        for positions in (self.offsets, self.rows):
+            digest.update(np.ascontiguousarray(positions, "<i8").data)
+        for column in self.table.values.values():
+            numbers = column.numbers if isinstance(column, Text) else column
+            if isinstance(column, Text):
+                digest.update(json.dumps(column.levels).encode())
+                digest.update(np.ascontiguousarray(column.codes, "<i4").data)
+            if numbers is not None:  # NaN has many bit patterns.
+                digest.update(np.where(np.isnan(numbers), np.nan, numbers).astype("<f8", copy=False).data)
+        return digest.hexdigest()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole table, and how it is grouped, to one Parquet file."""
+        from wheeler.data.storage import save
+
+        save(self, path)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Dataset":
+        """Restore what `save` wrote. Nothing in the file is run."""
+        from wheeler.data.storage import load
+
+        return load(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Rebuilding X, y and sigma halves the pickle, and makes them read-only again.
+        return Dataset, tuple(getattr(self, each.name) for each in fields(self) if each.init)
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {self.target!r} from {list(self.inputs)}, {len(self)} groups, {len(self.y)} rows>"
+
+
+def offsets_of(sizes: ArrayLike) -> Indices:
+    """Where each group starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])

@@ -1,0 +1,19 @@
+"""How much data Wheeler accepts."""
+
+from wheeler.errors import InputError
+
+LIMITS = {"rows": 5_000_000, "columns": 1_000, "groups": 100_000, "bytes": 1_000_000_000}
+_REMEDIES = {
+    "rows": "Use a sample of the rows.",
+    "columns": "Wheeler needs one row per measurement and one column per variable.",
+    "groups": "Check that the groups are the ones you meant, or use a sample of them.",
+    "bytes": "Keep only the rows and columns that you need.",
+}
+
+
+def check_limit(what: str, count: int, owner: str) -> None:
+    """Refuse `count` rows, columns, groups or bytes if that is too many."""
+    if count > LIMITS[what]:
+        raise InputError(
+            f"{owner} has more than {LIMITS[what]:,} {what}, which is the limit. {_REMEDIES[what]}"
+        )

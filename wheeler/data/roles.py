@@ -1,0 +1,135 @@
+"""Which columns are the target, the inputs, the groups and the sigma."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wheeler.data.names import first_free, matches
+from wheeler.data.table import Table
+from wheeler.errors import InputError
+
+log = logging.getLogger("wheeler")
+
+Names = str | Sequence[str]
+_ROW_NUMBER = re.compile(
+    r"unnamed: \d+|\.\.\.1|#|id|idx|index|level_0|no\.?|nr\.?|obs|row[ _.]?(names?|number|id|no)?", re.I
+)
+_AXIS = re.compile(
+    r"t|x|time|(second|minute|hour|day|week|month|year|step|cycle|generation)s?|age|dose", re.I
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names. For new rows, the table may lack the target."""
+
+    target: str
+    inputs: tuple[str, ...]
+    group_by: tuple[str, ...]
+    sigma: str | None
+
+
+def split_names(table: Table, names: Names) -> list[str]:
+    """The names in an option. A comma separates two, unless it is part of a column's own name."""
+    if not isinstance(names, str):
+        return [str(name) for name in names] if np.iterable(names) else [str(names)]
+    pieces, found = names.split(","), []
+    while pieces:
+        longest_first = range(len(pieces), 1, -1)
+        count = next((n for n in longest_first if matches(",".join(pieces[:n]), table.symbols)), 1)
+        name = ",".join(pieces[:count])
+        found.append(name if name in table.cells else name.strip())
+        del pieces[:count]
+    return [name for name in found if name]
+
+
+def choose_roles(
+    table: Table,
+    target: str | None,
+    inputs: Names | None,
+    group_by: Names | None,
+    sigma: str | None,
+    need_target: bool,
+) -> Roles:
+    """Find the columns that were named, and choose the rest aloud."""
+    groups = table.default_group_by if group_by is None else _find_all(table, group_by)
+    variables = None if inputs is None else _find_all(table, inputs)
+    if sigma is not None:
+        sigma = table.find(sigma) if need_target or matches(str(sigma), table.symbols) else None
+    named = {*groups, *table.default_group_by, *(variables or ()), sigma}
+    free = [column for column in table.cells if column not in named]
+
+    if not need_target:
+        present = [column for column in matches(str(target), table.symbols) if column in free]
+        absent = first_free("y" if target is None else str(target), "{}_{}", table.cells)
+        target = present[0] if target is not None and len(present) == 1 else absent
+    elif target is not None:
+        target = table.find(target)
+        if target in named:
+            raise InputError(f"The target {target!r} cannot also be an input, a group or the sigma.")
+    elif free:
+        target = free[-1]
+        log.info("Target: %s (the last column; --target chooses another).", _shown(table, target))
+    else:
+        raise InputError("No column is left to be the target. Name it with --target, and in no other option.")
+
+    if variables is None:
+        variables = _default_inputs(table, [column for column in free if column != target])
+    if group_by is None and groups:
+        log.info("Groups: one for each file.")
+    return Roles(target, variables, groups, sigma)
+
+
+def _find_all(table: Table, names: Names) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(table.find, split_names(table, names))))
+
+
+def _default_inputs(table: Table, free: Sequence[str]) -> tuple[str, ...]:
+    left_out = {column: "no numbers" for column in free if not table.cells[column].numeric}
+    left_out |= {
+        column: "row numbers" for column in free if column not in left_out and _is_index(table, column)
+    }
+    inputs = [column for column in free if column not in left_out]
+    # A column that counts 1, 2, 3 may be a real variable: if it is the only one, or is named like one.
+    counters = [
+        name for name in inputs if _counts_rows(table, name) and not _AXIS.fullmatch(table.symbols[name])
+    ]
+    if len(counters) == len(inputs):
+        counters = counters[:-1]
+    left_out |= dict.fromkeys(counters, "row numbers")
+    inputs = [column for column in inputs if column not in counters]
+
+    omitted = ", ".join(f"{column!r} ({reason})" for column, reason in left_out.items())
+    omitted = f" Not used: {omitted}." if omitted else ""
+    if not inputs:
+        raise InputError(f"No column of numbers is left to be an input.{omitted} Name one with --inputs.")
+    log.info(
+        "Inputs: %s (--inputs chooses others).%s", ", ".join(_shown(table, name) for name in inputs), omitted
+    )
+    return tuple(inputs)
+
+
+def _is_index(table: Table, column: str) -> bool:
+    """Named like a row number, and whole. It may have gaps or repeats, after rows were filtered or joined."""
+    if not _ROW_NUMBER.fullmatch(column) or column == "NO":  # Nitric oxide.
+        return False
+    values = table.cells[column].numbers.values
+    return not (values > np.floor(values)).any()
+
+
+def _counts_rows(table: Table, column: str) -> bool:
+    values = table.cells[column].numbers.values
+    return (
+        len(values) > 2
+        and values[0] in (0, 1)
+        and values[1] == values[0] + 1
+        and bool((np.diff(values) == 1).all())
+    )
+
+
+def _shown(table: Table, column: str) -> str:
+    symbol = table.symbols[column]
+    return column if symbol == column else f"{column!r} as {symbol}"

@@ -1,0 +1,181 @@
+"""A table becomes a dataset: its numbers are checked, and its complete rows sorted into groups."""
+
+import json
+import logging
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from wheeler.data.columns import Columns, Floats, Indices, Mask, Text
+from wheeler.data.dataset import UNGROUPED, Dataset, offsets_of
+from wheeler.data.limits import check_limit
+from wheeler.data.names import matches
+from wheeler.data.numerals import is_number
+from wheeler.data.roles import Names, Roles, choose_roles, split_names
+from wheeler.data.sources import join_files
+from wheeler.data.table import FILE_COLUMN, Table
+from wheeler.errors import InputError
+
+log = logging.getLogger("wheeler")
+
+NO_LABEL = "(no label)"
+_JOINT = " / "
+_ZERO_PADDED = re.compile(r"0\d+")
+
+
+def select(
+    table: Table,
+    *,
+    target: str | None = None,
+    inputs: Names | None = None,
+    group_by: Names | None = None,
+    sigma: str | None = None,
+    need_target: bool = True,
+) -> Dataset:
+    """Give the columns their roles, and sort the rows into groups.
+
+    The target defaults to the last column that no option names, and the inputs to the other columns of
+    numbers. `inputs` and `group_by` take a name, names between commas, or a sequence. Rows with a missing
+    value are left out and counted. With `need_target=False`, for rows to predict, the target and the sigma
+    may be missing from any row or from the table.
+    """
+    asks_for_file = group_by is not None and FILE_COLUMN in split_names(table, group_by)
+    if asks_for_file and table.file_label is not None and not matches(FILE_COLUMN, table.symbols):
+        table = join_files([table], [table.file_label])
+    roles = choose_roles(table, target, inputs, group_by, sigma, need_target)
+    measured = [name for name in (roles.target, roles.sigma) if name is not None and name in table.cells]
+    required = [*roles.inputs, *measured] if need_target else roles.inputs
+    numbers = {name: _checked(table, name, roles, name in required) for name in (*roles.inputs, *measured)}
+    values = {
+        name: numbers[name]
+        if name in numbers and name not in roles.group_by
+        else cells.settled(
+            as_labels=name in roles.group_by or bool(_ZERO_PADDED.fullmatch(cells.spelling(0)))
+        )
+        for name, cells in table.cells.items()
+    }
+
+    keys = {name: column for name in roles.group_by if isinstance(column := values[name], Text)}
+    codes, labels, unlabelled = _group_codes(keys, len(table))
+    incomplete = unlabelled.copy()
+    for name in required:
+        incomplete |= np.isnan(numbers[name])
+    sizes = np.bincount(codes, minlength=len(labels))
+    rows = np.argsort(codes, kind="stable")
+    dropped: dict[str, int] = {}
+    if incomplete.any():
+        lost = np.bincount(codes[incomplete & ~unlabelled], minlength=len(labels))
+        dropped = {labels[index]: int(lost[index]) for index in np.flatnonzero(lost)}
+        if unlabelled.any():
+            dropped[NO_LABEL] = int(unlabelled.sum())
+        rows = rows[~incomplete[rows]]
+        sizes = np.bincount(codes[rows], minlength=len(labels))
+        if not len(rows):
+            needed = ", ".join(map(repr, dict.fromkeys([*required, *roles.group_by])))
+            raise InputError(f"No row has a value in all of {needed}. Choose fewer columns with --inputs.")
+        _report_dropped(dropped, {labels[index] for index in np.flatnonzero(sizes == 0)}, bool(keys))
+        labels, sizes = [labels[index] for index in np.flatnonzero(sizes)], sizes[sizes > 0]
+    check_limit("groups", len(labels), f"The grouping by {', '.join(map(repr, keys))}")
+
+    return Dataset(
+        table=Columns(values, table.symbols),
+        target=roles.target,
+        inputs=roles.inputs,
+        group_by=roles.group_by,
+        sigma_column=roles.sigma,
+        labels=tuple(labels),
+        offsets=offsets_of(sizes),
+        rows=rows.astype(np.int64, copy=False),
+        dropped=dropped,
+    )
+
+
+def _checked(table: Table, name: str, roles: Roles, required: bool) -> Floats:
+    """A column's numbers, each of them finite or missing."""
+    cells = table.cells[name]
+    numbers = cells.numbers
+
+    def refuse(where: Mask, complaint: str) -> InputError:
+        row, others = int(where.argmax()), int(where.sum()) - 1
+        more = f" (and {others:,} more in this column)" if others else ""
+        problem, _, remedy = complaint.partition(". ")
+        return InputError(f"{table.place(row, name)}: {cells.spelling(row)!r:.60} {problem}{more}. {remedy}")
+
+    if numbers.stray is not None:
+        if is_number(cells.spelling(int(numbers.stray.argmax()))):
+            raise refuse(
+                numbers.stray,
+                "could have a decimal mark or a thousands mark. Save the column with decimal points and no thousands marks.",
+            )
+        if cells.numeric:
+            raise refuse(
+                numbers.stray, "is not a number. Correct it, or empty the cell to leave its row out."
+            )
+        raise refuse(
+            numbers.stray, "is not a number. The target, inputs and sigma must be columns of numbers."
+        )
+    if required and not numbers.count:
+        raise InputError(f"The column {name!r} has no values. Fill it in, or choose another.")
+    if (infinite := np.isinf(numbers.values)).any():
+        raise refuse(infinite, "is not finite. Correct it, or empty the cell to leave its row out.")
+    if name == roles.sigma and (flat := numbers.values <= 0).any():
+        raise refuse(flat, "cannot be a sigma. A standard deviation must be above zero.")
+    return numbers.values
+
+
+def _group_codes(keys: Mapping[str, Text], length: int) -> tuple[Indices, list[str], Mask]:
+    """Each row's group, the groups' labels in order of first appearance, and which rows lack a label."""
+    unlabelled = np.zeros(length, np.bool_)
+    for name, key in keys.items():
+        # NA is a missing number, but among words it may well be North America.
+        if key.numbers is not None:
+            unlabelled |= np.isnan(key.numbers)[key.codes]
+            _warn_of_respellings(name, key.levels, key.numbers)
+        elif "" in key.levels:
+            unlabelled |= key.codes == key.levels.index("")
+    if not keys:
+        return np.zeros(length, np.int64), [UNGROUPED], unlabelled
+    first, *others = keys.values()
+    codes = first.codes.astype(np.int64)
+    if not others:
+        return codes, first.levels, unlabelled
+    for key in others:
+        _, starts, codes = np.unique(
+            codes * len(key.levels) + key.codes, return_index=True, return_inverse=True
+        )
+    order = np.argsort(starts)
+    parts = zip(*(key.at(starts[order]) for key in keys.values()), strict=True)
+    return np.argsort(order)[codes], [_joined(label) for label in parts], unlabelled
+
+
+def _joined(parts: Sequence[str]) -> str:
+    """One label from several. A part that could be mistaken for two is quoted."""
+    return _JOINT.join(
+        json.dumps(part, ensure_ascii=False) if _JOINT in f" {part} " or part.startswith('"') else part
+        for part in parts
+    )
+
+
+def _warn_of_respellings(name: str, levels: Sequence[str], numbers: Floats) -> None:
+    order = np.argsort(numbers, kind="stable")
+    if len(same := np.flatnonzero(numbers[order[1:]] == numbers[order[:-1]])):
+        one, other = levels[order[same[0]]], levels[order[same[0] + 1]]
+        log.warning(
+            "The labels %r and %r in %r are spelled differently, so they are two groups.", one, other, name
+        )
+
+
+def _report_dropped(dropped: Mapping[str, int], emptied: set[str], grouped: bool) -> None:
+    total = sum(dropped.values())
+    worst = sorted(dropped, key=lambda label: (label not in emptied, -dropped[label]))
+    counts = [
+        f"{dropped[label]:,} with no label"
+        if label == NO_LABEL
+        else f"{'all ' if label in emptied else ''}{dropped[label]:,} in {label!r}"
+        for label in worst[:10]
+    ]
+    if len(worst) > 10:
+        counts.append(f"and some in {len(worst) - 10:,} more groups")
+    by_group = f": {', '.join(counts)}" if grouped else ""
+    log.warning("Left out %s with missing values%s.", "1 row" if total == 1 else f"{total:,} rows", by_group)

@@ -1,0 +1,80 @@
+"""A table as it was read, before any column has a role."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from wheeler.data import names
+from wheeler.data.limits import check_limit
+from wheeler.errors import InputError
+
+if TYPE_CHECKING:
+    from wheeler.data.cells import Cells
+
+log = logging.getLogger("wheeler")
+FILE_COLUMN = "file"
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a run of rows came from, so that a message can point at one: `name`, `unit`, `numbers[row]`."""
+
+    name: str
+    unit: str
+    numbers: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Named columns of equal length.
+
+    Attributes:
+        default_group_by: The column of file names, if the table joins several files.
+        file_label: The label of the file, if it is one file. Its rows can be grouped by "file" too.
+    """
+
+    cells: "dict[str, Cells]"
+    origins: tuple[Origin, ...]
+    default_group_by: tuple[str, ...] = ()
+    file_label: str | None = None
+
+    @staticmethod
+    def of(headings: Sequence[str], columns: "Sequence[Cells]", origin: Origin) -> "Table":
+        """A table from one source, whose headings may be blank or repeated."""
+        check_limit("rows", len(origin.numbers), origin.name)
+        if not len(origin.numbers) or not columns:
+            raise InputError(f"{origin.name} has no rows of data.")
+        unique = names.unique_names(headings)
+        for heading, name in zip(headings, unique, strict=True):
+            if heading and heading != name:
+                log.warning("%s has another column named %r, which is now %r.", origin.name, heading, name)
+        return Table(dict(zip(unique, columns, strict=True)), (origin,))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.cells)
+
+    @cached_property
+    def symbols(self) -> dict[str, str]:
+        """What each column is called in formulas."""
+        return names.symbols_for(self.cells)
+
+    def find(self, name: str) -> str:
+        """The column with this name or symbol, or else the only one that differs just in case or spaces."""
+        return names.find(str(name), self.symbols)
+
+    def place(self, row: int, column: str) -> str:
+        """Where a user finds a cell, such as "trial.csv, line 7, column 'conc'"."""
+        for origin in self.origins:
+            if row < len(origin.numbers):
+                break
+            row -= len(origin.numbers)
+        return f"{origin.name}, {origin.unit} {origin.numbers[row]}, column {column!r}"
+
+    def __len__(self) -> int:
+        return sum(len(origin.numbers) for origin in self.origins)
+
+    def __repr__(self) -> str:
+        return f"<Table: {len(self)} rows of {list(self.cells)}>"

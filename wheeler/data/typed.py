@@ -1,0 +1,77 @@
+"""Sources whose columns already have types: DataFrames and Parquet files."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from wheeler.data.arrow import from_numpy, from_strings
+from wheeler.data.cells import Cells
+from wheeler.data.limits import check_limit
+from wheeler.data.table import Origin, Table
+from wheeler.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_frame(frame: "pd.DataFrame") -> Table:
+    """The named levels of the index come first, so that the last column is still the default target."""
+    origin = Origin("The DataFrame", "index", frame.index)
+    check_limit("columns", frame.shape[1], origin.name)
+    check_limit("rows", len(frame), origin.name)
+    columns = [(_heading(name), values) for name, values in frame.items()]
+    taken = {heading for heading, _ in columns}
+    levels = [
+        (_heading(name), frame.index.get_level_values(level))
+        for level, name in enumerate(frame.index.names)
+        if name is not None and _heading(name) not in taken
+    ]
+    columns = levels + columns
+    return Table.of([heading for heading, _ in columns], [_from_pandas(each) for _, each in columns], origin)
+
+
+def read_parquet(content: bytes, name: str) -> Table:
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        check_limit("columns", file.metadata.num_columns, name)
+        check_limit("rows", file.metadata.num_rows, name)
+        table = file.read()
+        table.validate(full=True)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name} is a damaged Parquet file ({error}). Save it again.") from None
+    # pandas writes its index last, where it would be taken for the target.
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    columns = sorted(
+        zip(table.column_names, table.columns, strict=True), key=lambda pair: pair[0] not in index
+    )
+    columns = [pair for pair in columns if not pair[0].startswith("__index_level_")]
+    origin = Origin(name, "row", range(1, len(table) + 1))
+    return Table.of([heading for heading, _ in columns], [_from_arrow(each) for _, each in columns], origin)
+
+
+def _heading(name: object) -> str:
+    return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
+
+
+def _from_pandas(values: "pd.Series | pd.Index") -> Cells:
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
+        # A copy, so that later edits to the DataFrame cannot reach the table.
+        return Cells(from_numpy(np.array(values.values, np.float64 if values.dtype.kind == "f" else None)))
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):  # Mixed objects have no Arrow type.
+        return _from_arrow(pa.array(values.array, from_pandas=True))
+    cells = zip(values, values.isna(), strict=True)
+    return Cells(from_strings(["" if missing else str(cell) for cell, missing in cells]), frozenset("."))
+
+
+def _from_arrow(array: pa.Array | pa.ChunkedArray) -> Cells:
+    """Numbers and strings stay as they are. Dates, truth values and anything else become text."""
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    cells = Cells(array)
+    if cells.typed or array.type in (pa.string(), pa.large_string()):
+        return cells
+    return Cells(from_strings(["" if cell is None else str(cell) for cell in array.to_pylist()]))
