@@ -1,0 +1,237 @@
+"""Runs a tape forwards for values and backwards for exact derivatives, a block of rows at a time."""
+
+import math
+
+import numpy as np
+from numpy import inf, nan
+
+from wheeler.fitting.kernels import elementary
+from wheeler.fitting.kernels.machine import BLOCK, RESIDUAL, Machine, inlined, kernel
+from wheeler.fitting.kernels.pack import WIDTH, Pack, absolute, any_lane, load, root, select, spread, store, total
+from wheeler.fitting.tape import FIXED, LINEAR, NONLINEAR, Op
+from wheeler.forms import Array
+
+
+@kernel
+def _by_libm(op: int, x: float) -> tuple[float, float]:
+    """The value and slope of a function that is too rare to be worth vectorising."""
+    if op == Op.sin:
+        return math.sin(x), math.cos(x)
+    if op == Op.cos:
+        return math.cos(x), -math.sin(x)
+    if op == Op.tan:
+        return math.tan(x), 1 / math.cos(x) ** 2
+    if op == Op.sinh:
+        return math.sinh(x), math.cosh(x)
+    if op == Op.cosh:
+        return math.cosh(x), math.sinh(x)
+    if op == Op.arctan:
+        return math.atan(x), 1 / (1 + x * x)
+    if op == Op.log1p:
+        return math.log1p(x), 1 / (1 + x)
+    if op == Op.expm1:
+        return math.expm1(x), math.exp(x)
+    if op == Op.log10:
+        return math.log10(x), 1 / (x * math.log(10))
+    if op == Op.log2:
+        return np.log2(x), 1 / (x * math.log(2))
+    if op == Op.cbrt:
+        return np.cbrt(x), 1 / (3 * np.cbrt(x) ** 2)
+    return np.sign(x), 0.0
+
+
+@kernel
+def forward(m: Machine, columns: Array, row: int, stage: int, end: int, start: int, stop: int) -> None:
+    """Fill places start:stop of the registers before `end`, but for those of an earlier stage."""
+    v = m.values
+    places = range(start, stop, WIDTH)
+    for i in range(end):
+        if m.code[i, 4] < stage:
+            continue
+        op, a, b, c = m.code[i, 0], m.code[i, 1], m.code[i, 2], m.code[i, 3]
+        if op == Op.multiply:
+            for k in places:
+                store(v, i, k, load(v, a, k) * load(v, b, k))
+        elif op == Op.constant or op == Op.number:
+            value = spread(m.theta[a] if op == Op.constant else m.numbers[i])
+            for k in places:
+                store(v, i, k, value)
+        elif op == Op.add:
+            for k in places:
+                store(v, i, k, load(v, a, k) + load(v, b, k))
+        elif op == Op.divide:
+            for k in places:
+                store(v, i, k, load(v, a, k) / load(v, b, k))
+        elif op == Op.exp:
+            for k in places:
+                store(v, i, k, elementary.exp(load(v, a, k)))
+        elif op == Op.guard:
+            below = above = False
+            for k in places:
+                below |= any_lane(load(v, a, k) < 0.0)
+                above |= any_lane(load(v, a, k) > 0.0)
+            m.pole |= below and above
+        elif op == Op.input:
+            for k in places:
+                store(v, i, k, load(columns, a, row + k))
+        elif op == Op.log:
+            for k in places:
+                store(v, i, k, elementary.log(load(v, a, k)))
+        elif op == Op.power:
+            for k in places:
+                store(v, i, k, elementary.power(load(v, a, k), load(v, b, k), load(v, c, k)))
+        elif op == Op.tanh:
+            for k in places:
+                store(v, i, k, elementary.tanh(load(v, a, k)))
+        elif op == Op.sqrt:
+            for k in places:
+                store(v, i, k, root(load(v, a, k)))
+        elif op == Op.abs:
+            for k in places:
+                store(v, i, k, absolute(load(v, a, k)))
+        elif _is_choice(op):
+            for k in places:
+                store(v, i, k, _choose(op, load(v, a, k), load(v, b, k), load(v, c, k)))
+        elif _is_modest_angle(m, op, a, start, stop):
+            for k in places:
+                store(v, i, k, elementary.sine(load(v, a, k), 0.5 * (op == Op.cos)))
+        else:
+            for k in range(start, stop):
+                v[i, k] = _by_libm(op, v[a, k])[0]
+
+
+@inlined
+def _is_choice(op: int) -> bool:
+    return op == Op.less or op == Op.less_equal or op == Op.minimum or op == Op.maximum or op == Op.where
+
+
+@inlined
+def _choose(op: int, a: Pack, b: Pack, c: Pack) -> Pack:
+    if op == Op.where:
+        return select(a == 0.0, c, b)
+    if op == Op.less or op == Op.less_equal:
+        return select(a < b if op == Op.less else a <= b, 1.0, 0.0)
+    return select(a == a, select(a < b if op == Op.minimum else a > b, a, b), nan)
+
+
+@inlined
+def _is_modest_angle(m: Machine, op: int, a: int, start: int, stop: int) -> bool:
+    if op != Op.sin and op != Op.cos:
+        return False
+    huge = False
+    for k in range(start, stop, WIDTH):
+        huge |= any_lane(absolute(load(m.values, a, k)) > elementary.MAX_ANGLE)
+    return not huge
+
+
+@inlined
+def _pass_on(slopes: Array, source: int, target: int, k: int, slope: Pack) -> None:
+    """The chain rule. Where 0 meets inf, as in 1/(1 + exp(1000)), the curve is flat."""
+    change = load(slopes, source, k) * slope
+    store(slopes, target, k, load(slopes, target, k) + select(absolute(change) < inf, change, 0.0))
+
+
+@kernel
+def _backward(m: Machine, stage: int, count: int) -> None:
+    v, s = m.values, m.slopes
+    places = range(0, count, WIDTH)
+    for i in range(m.output, m.size - 1, -1):
+        op, a, b = m.code[i, 0], m.code[i, 1], m.code[i, 2]
+        if m.code[i, 4] < stage or op == Op.guard or op == Op.less or op == Op.less_equal:
+            continue
+        if op == Op.where:
+            for k in places:
+                chosen = select(load(v, a, k) == 0.0, 0.0, 1.0)
+                _pass_on(s, i, b, k, chosen)
+                _pass_on(s, i, m.code[i, 3], k, 1.0 - chosen)
+            continue
+        for side in range(1 + (b >= 0)):
+            own, other = (b, a) if side else (a, b)
+            if m.code[own, 4] < stage:
+                continue
+            if op == Op.multiply:
+                for k in places:
+                    _pass_on(s, i, own, k, load(v, other, k))
+            elif op == Op.add:
+                for k in places:
+                    _pass_on(s, i, own, k, spread(1.0))
+            elif op == Op.divide:
+                for k in places:
+                    _pass_on(s, i, own, k, (0.0 - load(v, i, k) if side else spread(1.0)) / load(v, b, k))
+            elif op == Op.exp:
+                for k in places:
+                    _pass_on(s, i, a, k, load(v, i, k))
+            elif op == Op.power:
+                for k in places:
+                    rate = load(v, m.code[i, 3], k) if side else load(v, b, k) / load(v, a, k)
+                    _pass_on(s, i, own, k, load(v, i, k) * rate)
+            elif op == Op.log:
+                for k in places:
+                    _pass_on(s, i, a, k, 1.0 / load(v, a, k))
+            elif op == Op.tanh:
+                for k in places:
+                    _pass_on(s, i, a, k, 1.0 - load(v, i, k) * load(v, i, k))
+            elif op == Op.sqrt:
+                for k in places:
+                    _pass_on(s, i, a, k, 0.5 / load(v, i, k))
+            elif op == Op.abs:
+                for k in places:
+                    _pass_on(s, i, a, k, select(load(v, a, k) < 0.0, -1.0, 1.0))
+            elif op == Op.minimum or op == Op.maximum:
+                for k in places:
+                    took_b = select(load(v, i, k) == load(v, b, k), 1.0, 0.0)
+                    _pass_on(s, i, own, k, took_b if side else 1.0 - took_b)
+            elif _is_modest_angle(m, op, a, 0, count):
+                sign, shift = (1.0, 0.5) if op == Op.sin else (-1.0, 0.0)
+                for k in places:
+                    _pass_on(s, i, a, k, sign * elementary.sine(load(v, a, k), shift))
+            else:
+                for k in range(count):
+                    change = s[i, k] * _by_libm(op, v[a, k])[1]
+                    s[a, k] += change if abs(change) < inf else 0.0
+
+
+@kernel
+def sweep(m: Machine, columns: Array, changed: int, wanted: int) -> float:
+    """Return the sum of squares at theta, and leave the normal equations in `gram`.
+
+    `changed` is the earliest stage whose constants moved since the last sweep, and `wanted` the
+    earliest whose derivatives are needed. The last two of `columns` are the target and the weight.
+    """
+    size = m.linear if wanted == LINEAR else m.size
+    v, s = m.values, m.slopes
+    for i in range(size + 1):
+        for j in range(i + 1):
+            m.gram[i, j] = 0.0
+    if changed <= NONLINEAR:
+        m.pole = 0
+    fourth = spread(0.0)
+    for row in range(m.first_row, m.first_row + m.rows, BLOCK):
+        count = min(BLOCK, m.first_row + m.rows - row)
+        places = range(0, count, WIDTH)
+        stage = changed if m.loaded_row == row and m.loaded_rows == count else FIXED
+        m.loaded_row, m.loaded_rows = row, count
+        forward(m, columns, row, stage, m.length, np.int64(0), count)
+        if m.pole and m.forbid_poles:
+            return inf
+        for i in range(m.output + 1):
+            if m.code[i, 4] >= wanted:
+                for k in places:
+                    store(s, i, k, spread(0.0))
+        for k in places:
+            weight = load(columns, len(columns) - 1, row + k)
+            residual = (load(columns, len(columns) - 2, row + k) - load(v, m.output, k)) * weight
+            store(s, m.output, k, weight)
+            store(s, RESIDUAL, k, residual)
+            fourth = fourth + (residual * residual) * (residual * residual)
+        _backward(m, wanted, count)
+        for i in range(size + 1):
+            left = i if i < size else RESIDUAL
+            for j in range(i + 1):
+                right = j if j < size else RESIDUAL
+                products = spread(0.0)
+                for k in places:
+                    products = products + load(s, left, k) * load(s, right, k)
+                m.gram[i, j] += total(products)
+    m.fourth_moment = total(fourth)
+    return m.gram[size, size] if m.gram[size, size] < inf else inf

@@ -1,0 +1,155 @@
+"""The search for each group's best constants: many cheap probes, then a few descents."""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy import inf, nan
+from numpy.typing import NDArray
+
+from wheeler.fitting.kernels.descent import copy, descend, project
+from wheeler.fitting.kernels.draws import draw, uniform
+from wheeler.fitting.kernels.interpreter import sweep
+from wheeler.fitting.kernels.machine import OPTIONS, Machine, inlined
+from wheeler.fitting.kernels.pack import WIDTH
+from wheeler.fitting.kernels.symmetry import choose_usual
+from wheeler.fitting.tape import NONLINEAR
+from wheeler.forms import Array
+
+# The columns of a result, which theta and then J'J follow.
+LOSS, FOURTH_MOMENT, CONVERGED, POLE, THETA = range(5)
+_RECENT = 4  # So many groups just solved lend their constants to the next.
+
+
+@inlined
+def _load(m: Machine, code: Array, rules: Array, bounds: Array) -> None:
+    m.length, m.size = len(code), bounds.shape[1]
+    m.linear = m.size - len(rules)
+    m.output = len(code) - 1
+    m.loaded_row = -1
+    for i in range(len(code)):
+        m.numbers[i] = code[i, 5]
+        for j in range(5):
+            m.code[i, j] = int(code[i, j])
+    for j in range(m.size):
+        m.low[j], m.high[j], m.geometric[j] = bounds[0, j], bounds[1, j], 0
+    for r in range(len(rules)):
+        m.geometric[int(rules[r, 0])] = int(rules[r, 5])
+        for j in range(5):
+            m.rules[r, j] = rules[r, j]
+
+
+@inlined
+def _set_template(m: Machine, source: Array, row: int, column: int) -> None:
+    for j in range(m.size):
+        value = source[row, column + j]
+        m.template[j] = m.low[j] if m.low[j] == m.high[j] else value
+        if value < m.low[j] or value > m.high[j]:
+            m.template[j] = min(max(value, m.low[j]), m.high[j])
+
+
+@inlined
+def _vary_template(m: Machine, afresh: bool) -> None:
+    """Draw all again, or else a few neighbours in the formula, which tend to make up one term."""
+    count = m.size - m.linear
+    first, few = int(uniform(m) * count), 1 + int(uniform(m) ** 2 * min(count, 4))
+    for j in range(m.size):
+        redraw = afresh or 0 <= j - m.linear - first < few
+        m.template[j] = m.low[j] if m.low[j] == m.high[j] else nan if redraw else m.best[j]
+
+
+@inlined
+def _probe(m: Machine, columns: Array, probes: int, least: float) -> float:
+    """Try the template, and keep in `point` whatever beats the loss `least`."""
+    open_constants = 0
+    for j in range(m.linear, m.size):
+        open_constants += math.isnan(m.template[j])
+    for _ in range(max(1, probes * open_constants)):
+        draw(m, columns)
+        loss = project(m, columns)
+        if loss < least:
+            least = loss
+            copy(m.theta, m.point, m.size)
+    return least
+
+
+@njit(cache=True, **OPTIONS)
+def solve(
+    machines: np.ndarray,
+    code: Array,
+    rules: Array,
+    bounds: Array,
+    columns: Array,
+    spans: NDArray[np.int64],
+    starts: Array,
+    donors: Array,
+    effort: tuple[int, int, int, int, int, int, float, float],
+    seed: int,
+    forbid_poles: bool,
+    results: Array,
+) -> None:
+    """Fit the groups at `spans` (first row, rows), each from its own start, the donors and draws."""
+    attempts, probes, steps, sample, polish, usual, tolerance, give_up = effort
+    m = machines[0]
+    _load(m, code, rules, bounds)
+    m.forbid_poles = forbid_poles
+    nonlinear = np.int64(NONLINEAR)
+    for g in range(len(spans)):
+        m.first_row, rows = spans[g, 0], -(-spans[g, 1] // WIDTH) * WIDTH
+        m.random = np.uint64(seed) * np.uint64(1_000_003) + np.uint64(m.first_row)
+        m.rows = min(rows, sample)
+        for j in range(m.size):
+            m.theta[j] = m.best[j] = 1.0
+        sweep(m, columns, nonlinear, nonlinear + 1)  # Loads the rows that draws are judged on.
+        best = inf
+        # First the group's own start, then the best that others lend, then draws.
+        for attempt in range(-2, attempts + 8 if len(rules) else -1):
+            if attempt >= attempts and best < inf:
+                break
+            least = inf
+            if attempt == -2:
+                if len(starts) == 0 and len(rules):
+                    continue
+                if len(starts):
+                    _set_template(m, starts, g, 0)
+                least = _probe(m, columns, probes, least)
+            elif attempt == -1:
+                recent = min(g, _RECENT)
+                for donor in range(len(donors) + recent):
+                    if donor < len(donors):
+                        _set_template(m, donors, donor, 0)
+                    else:
+                        _set_template(m, results, g - 1 - (donor - len(donors)), THETA)
+                    least = _probe(m, columns, np.int64(0), least)
+            else:
+                _vary_template(m, best == inf or uniform(m) < 0.4)
+                least = _probe(m, columns, probes, least)
+            if least < inf:
+                copy(m.point, m.theta, m.size)
+                loss = descend(m, columns, steps, tolerance, best)
+                # An equal fit must not displace an earlier one: like terms would swap from group to group.
+                if loss < best * (1 - 10 * tolerance) - 1e-28:
+                    best = loss
+                    copy(m.point, m.best, m.size)
+            if best < 1e-26:
+                break
+        if polish and best < inf:
+            if usual:
+                choose_usual(m, columns)
+            m.rows = rows
+            copy(m.best, m.theta, m.size)
+            best = descend(m, columns, polish, 1e-13, inf)
+            copy(m.point, m.best, m.size)
+            copy(m.point, m.theta, m.size)
+            sweep(m, columns, nonlinear, nonlinear)
+            results[g, FOURTH_MOMENT], results[g, CONVERGED], results[g, POLE] = m.fourth_moment, m.converged, m.pole
+            for i in range(m.size):
+                for j in range(m.size):
+                    results[g, THETA + (i + 1) * m.size + j] = m.gram[max(i, j), min(i, j)]
+        results[g, LOSS] = best
+        for j in range(m.size):
+            results[g, THETA + j] = m.best[j] if best < inf else nan
+        if g == 0 and best > give_up:
+            for rest in range(1, len(spans)):
+                results[rest, LOSS] = inf
+            return
