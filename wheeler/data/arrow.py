@@ -1,4 +1,4 @@
-"""Arrays between Arrow and NumPy. Arrow's own converters import pandas, which takes longer than most reads."""
+"""Arrays between Arrow and NumPy. Arrow's converters import pandas, which is slower than most reads."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -16,7 +16,7 @@ from wheeler.data.columns import Floats, Mask, Text
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """A column taken as numbers: NaN where a cell is missing, and where it is `stray`, that is, unreadable."""
+    """A column taken as numbers: NaN where a cell is missing, or is `stray`: unreadable."""
 
     values: Floats
     stray: Mask | None = None
@@ -48,11 +48,15 @@ class Cells:
     @cached_property
     def text(self) -> Text:
         codes, distinct = self._distinct
-        spellings = [_spelled(cell) for cell in distinct.to_pylist()]
-        positions = {level: position for position, level in enumerate(dict.fromkeys(spellings))}
-        if len(positions) < len(spellings):  # Some differed only in the spaces around them.
+        if self.typed or distinct.null_count:
+            spellings = list(map(_spelled, distinct.to_pylist()))
+        else:
+            spellings = list(map(str.strip, distinct.to_pylist()))
+        levels = list(dict.fromkeys(spellings))
+        if len(levels) < len(spellings):  # Some differed only in the spaces around them.
+            positions = {level: position for position, level in enumerate(levels)}
             codes = np.array([positions[level] for level in spellings], np.int32)[codes]
-        return Text(codes, list(positions))
+        return Text(codes, levels)
 
     @cached_property
     def numbers(self) -> Numbers:

@@ -117,7 +117,7 @@ class Dataset:
                 )
             if group.label in parts:
                 raise InputError(
-                    f"partition() gave two groups labelled {group.label!r}. Tell them apart with .named(label)."
+                    f"partition() gave two groups labelled {group.label!r}. Rename one with .named()."
                 )
             if not len(group):
                 raise InputError(f"partition() gave a group with no rows, {group.label!r}. Leave it out.")
@@ -143,8 +143,9 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A SHA-256 of the values, roles and groups. It does not depend on the file's name or format."""
-        roles = [self.target, self.inputs, self.group_by, self.sigma_column, self.labels]
-        digest = hashlib.sha256(json.dumps([*roles, list(self.table.values)]).encode())
+        roles = [self.target, self.inputs, self.group_by, self.sigma_column, list(self.table.values)]
+        groups = [self.labels, dict(self.dropped), self.regrouped]
+        digest = hashlib.sha256(json.dumps([roles, groups]).encode())
         for positions in (self.offsets, self.rows):
             digest.update(np.ascontiguousarray(positions, "<i8").data)
         for column in self.table.values.values():
@@ -174,7 +175,7 @@ class Dataset:
         return Dataset, tuple(getattr(self, each.name) for each in fields(self) if each.init)
 
     def __repr__(self) -> str:
-        return f"<Dataset: {self.target!r} from {list(self.inputs)}, {len(self)} groups, {len(self.y)} rows>"
+        return f"<Dataset: {self.target!r} from {list(self.inputs)}, groups={len(self)}, rows={len(self.y)}>"
 
 
 def offsets_of(sizes: ArrayLike) -> Indices:

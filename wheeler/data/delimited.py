@@ -4,17 +4,20 @@ import codecs
 import csv
 import io
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
+from statistics import median_low
 
 import pyarrow as pa
 import pyarrow.csv
 
 from wheeler.data.layout import HEAD_ROWS, Layout, Row, columns_of, find_layout, headings_of, table_of
 from wheeler.data.limits import LIMITS, check_limit
-from wheeler.data.numerals import decimal_marks, is_number
+from wheeler.data.numerals import decimal_marks, is_number, is_word
 from wheeler.data.table import Origin, Table
 from wheeler.errors import InputError
 
@@ -22,6 +25,7 @@ log = logging.getLogger("wheeler")
 
 _SEPARATORS = "\t;,| "  # In order of preference: a decimal comma must not pass for a separator.
 _HEAD_CHARACTERS = 100_000
+_USUAL_ENCODINGS = ["cp1252", "utf_16", "utf_16_le"]
 _REMARKS = ("#", "```")
 
 
@@ -35,20 +39,45 @@ class _Head:
     layout: Layout
 
     @property
-    def body(self) -> list[str]:
-        return [cell for row in self.rows[self.layout.start :] for cell in row]
+    def header(self) -> Row:
+        return [] if self.layout.header is None else self.rows[self.layout.header]
+
+    @cached_property
+    def body(self) -> list[Row]:
+        return [row for row in self.rows[self.layout.start :] if any(row)]
+
+    @cached_property
+    def unnamed(self) -> int:
+        """By how many cells a typical row overshoots the header."""
+        if not self.header or not self.body:
+            return 0
+        widths = [max(at for at, cell in enumerate(row, 1) if cell) for row in self.body]
+        return max(median_low(widths) - len(self.header), 0)
 
     @property
-    def unnamed(self) -> int:
-        """How many of the body's columns lie beyond the end of the header."""
-        if self.layout.header is None:
-            return 0
-        widths = sorted(
-            max(at for at, cell in enumerate(row) if cell) + 1
-            for row in self.rows[self.layout.start :]
-            if any(row)
+    def has_row_names(self) -> bool:
+        """R's `write.table` gives its first column no heading."""
+        names = {row[0] for row in self.body if row[0].isdigit() or is_word(row[0])}
+        return self.separator in "\t " and self.unnamed == 1 and len(names) == len(self.body)
+
+    def merit(self) -> tuple[bool, int, int]:
+        """The right separator uncovers the most numbers, under a header that names them all."""
+        numbers = sum(map(is_number, chain(*self.body)))
+        unsplit = len(self.header) == 1 and "," in self.header[0]
+        named = not unsplit and (not self.unnamed or self.has_row_names)
+        return (
+            named and numbers > 0,
+            numbers - unsplit,
+            0 if numbers or self.separator == " " else self.layout.width,
         )
-        return max(widths[len(widths) // 2] - len(self.rows[self.layout.header]), 0) if widths else 0
+
+    def marks(self) -> frozenset[str]:
+        """The decimal marks that these rows show beyond doubt. Semicolons alone suggest a comma."""
+        cells = set(chain(*self.body))
+        marks = frozenset[str]().union(*(each for each in map(decimal_marks, cells) if len(each) == 1))
+        if not marks and self.separator == ";" and any("," in cell and is_number(cell) for cell in cells):
+            return frozenset(",")
+        return marks
 
 
 def read_delimited(content: bytes, name: str) -> Table:
@@ -57,18 +86,21 @@ def read_delimited(content: bytes, name: str) -> Table:
     check_limit("columns", head.layout.width, name)
     layout = head.layout
     headings = headings_of(head.rows, layout, Origin(name, "line", head.lines))
-    if head.unnamed == 1 and head.separator in "\t ":
-        headings = ["", *headings[:-1]]  # R's write.table gives the row names no heading.
-    elif head.unnamed:
-        headings = headings[: -head.unnamed]  # So that the first row that is too long is refused.
+    if head.unnamed:  # Unless they are row names, the first row that is too long will be refused.
+        headings = headings[: len(head.header)]
+    if head.has_row_names:
+        log.warning("%s has one heading too few, so its first column is taken for row names.", name)
+        headings = ["", *headings]
     check_limit("columns", len(headings), name)
     skip = head.lines[layout.start - 1] if layout.start else 0
     if columns := _read_regular(content, head.separator, skip, len(headings), name):
         lines = range(skip + 1, skip + 1 + len(columns[0]))
-        return table_of(headings, columns, Origin(name, "line", lines), _marks(head))
-    rows = _padded(_rows(_lines(content), head.separator, skip, name), len(headings), name)
+        return table_of(headings, columns, Origin(name, "line", lines), head.marks())
+    rows = _padded(
+        _rows(_lines(content), head.separator, skip, name), len(headings), name, aligned=head.separator == " "
+    )
     columns, numbers = columns_of(rows, len(headings), name)
-    return table_of(headings, columns, Origin(name, "line", numbers), _marks(head))
+    return table_of(headings, columns, Origin(name, "line", numbers), head.marks())
 
 
 def _as_utf8(content: bytes, name: str) -> bytes:
@@ -78,9 +110,11 @@ def _as_utf8(content: bytes, name: str) -> bytes:
                 return content.removeprefix(codecs.BOM_UTF8)
     from charset_normalizer import from_bytes
 
-    text = from_bytes(content).best()
+    # Mostly digits give a detector little to go on: unguided, it takes the "µs" of Windows for Chinese.
+    text = from_bytes(content, cp_isolation=_USUAL_ENCODINGS).best() or from_bytes(content).best()
     if text is None or "\0" in str(text):
         raise InputError(f"{name} is not text, a workbook or Parquet. Save the table as CSV.")
+    log.info("%s: read as %s text.", name, text.encoding)
     return str(text).encode()
 
 
@@ -89,10 +123,7 @@ def _lines(content: bytes) -> Iterator[str]:
 
 
 def _sniff(content: bytes, name: str) -> _Head:
-    """The separator is the one that uncovers the most numbers under a header that names them all.
-
-    Dialect sniffers look for rows of one shape, which titles and decimal commas both defeat.
-    """
+    """Try each separator: `csv.Sniffer` wants rows of one shape, which titles and notes defeat."""
     lines, size = [], 0
     for line in islice(_lines(content), HEAD_ROWS):
         lines.append(line)
@@ -109,22 +140,7 @@ def _sniff(content: bytes, name: str) -> _Head:
             heads.append(_Head(separator, rows, [line for line, _ in numbered], find_layout(rows)))
     if not heads:
         raise InputError(f"{name} is empty. It needs a row of column names, then rows of data.")
-
-    def merit(head: _Head) -> tuple[bool, int, int]:
-        numbers = sum(map(is_number, head.body))
-        named = head.unnamed <= (head.separator in "\t ")
-        return named and numbers > 0, numbers, 0 if numbers or head.separator == " " else head.layout.width
-
-    return max(heads, key=merit)
-
-
-def _marks(head: _Head) -> frozenset[str]:
-    """The decimal marks that the first rows show beyond doubt. Semicolons alone suggest a comma."""
-    readings = map(decimal_marks, set(head.body))
-    marks = frozenset[str]().union(*(each for each in readings if len(each) == 1))
-    if not marks and head.separator == ";" and any("," in cell for cell in head.body):
-        return frozenset(",")
-    return marks
+    return max(heads, key=_Head.merit)
 
 
 def _read_regular(content: bytes, separator: str, skip: int, width: int, name: str) -> list[pa.ChunkedArray]:
@@ -133,7 +149,8 @@ def _read_regular(content: bytes, separator: str, skip: int, width: int, name: s
     if separator == " " or (quoted and f'{separator} "'.encode() in content):
         return []
     start = sum(len(line.encode()) for line in islice(_lines(content), skip))
-    if quoted or len(content) > LIMITS["rows"] * width:
+    lines = len(content) // width  # At the most: a cell takes a byte.
+    if quoted or lines > LIMITS["rows"]:
         breaks = content.count(b"\n", start) or content.count(b"\r", start)
         lines = breaks + (not content.endswith((b"\n", b"\r")))
         check_limit("rows", lines, name)
@@ -155,8 +172,8 @@ def _rows(
 ) -> Iterator[tuple[int, Row]]:
     """Each row after the first `skip` lines, with the line on which it ends."""
     lines = islice(lines, skip, None)
-    if separator == " ":  # Aligned columns.
-        lines = (line.replace("\t", " ").strip() for line in lines)
+    if separator == " ":  # Aligned columns, where the "# " before a header is no cell.
+        lines = (re.sub("^# +", "#", line.replace("\t", " ").strip()) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = skip
     try:
@@ -168,26 +185,26 @@ def _rows(
             raise InputError(f"{name}, line {line + 1}: check the quotation marks ({error}).") from None
 
 
-def _padded(rows: Iterable[tuple[int, Row]], width: int, name: str) -> Iterator[tuple[int, Row]]:
+def _padded(
+    rows: Iterable[tuple[int, Row]], width: int, name: str, *, aligned: bool
+) -> Iterator[tuple[int, Row]]:
     """Rows of exactly `width` cells, without the remarks between them."""
     short = []
     for line, row in rows:
         if len(row) != width:
             if row and row[0].startswith(_REMARKS) and not any(map(is_number, row[1:])):
                 continue
-            if any(map(str.strip, row[width:])):
+            is_short = 1 < len(row) < width and any(map(str.strip, row))
+            # Between spaces, nothing shows which cell a short row lacks.
+            if any(map(str.strip, row[width:])) or (is_short and aligned):
                 raise InputError(
                     f"{name}, line {line} has {len(row)} cells, but the header has {width}. "
-                    "Name every column, and put quotation marks around a cell that holds the separator."
+                    "Give each column one heading and one cell, with quotation marks if it holds a separator."
                 )
-            if 1 < len(row) < width and any(map(str.strip, row)):
+            if is_short:
                 short.append(line)
             row = [*row[:width], *[""] * (width - len(row))]
         yield line, row
     if short:
-        log.warning(
-            "%s: %d of the lines, first line %d, have fewer cells than the header. Their last cells count as missing.",
-            name,
-            len(short),
-            short[0],
-        )
+        more = f" and {len(short) - 1:,} more" if len(short) > 1 else ""
+        log.warning("%s, line %d%s: too few cells, so the last ones count as missing.", name, short[0], more)

@@ -1,11 +1,11 @@
-"""Finding the table in a grid of text: its header among titles and units, and its rows among blanks and notes."""
+"""Finding the table in a grid of text, among titles, units, blank rows and notes."""
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
+from statistics import multimode
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,8 @@ _UNIT = re.compile(
     r"|-|\(.*\)|\[.*\]|.*[/%°].*|units?|a\.?u\.?|sec|min|h|hrs?|d|(second|minute|hour|day|week|year)s?|pp[mb]|rpm"
     r"|[fpnuµμmcdkMG]?(s|m|g|l|L|M|mol|V|A|W|J|N|K|C|F|T|Pa|Hz|eV|Ω|bar|rad)[23²³]?"
 )
-_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|median|std|sd", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.IGNORECASE)
+_MOST_NOTES = 30
 
 
 @dataclass(frozen=True)
@@ -47,50 +48,57 @@ class Layout:
 
 
 def find_layout(head: Sequence[Row]) -> Layout:
-    """The header is the fullest row above the data that has a word where the data has numbers."""
+    """The header is the row above the data that best names the columns in which the data has numbers."""
     filled = [index for index, row in enumerate(head) if any(row)]
-    numbered = [head[index] for index in filled if any(map(is_number, head[index]))]
-    if not numbered:
-        header = max(filled, key=lambda index: sum(map(bool, head[index])))
-        return Layout(header, header + 1, len(head[header]))
-    numbered = numbered[len(numbered) // 2 :]  # Details of an export may hold numbers too, but come first.
-    width = Counter(map(len, numbered)).most_common(1)[0][0]
-    columns = list(zip_longest(*numbered, fillvalue=""))
-    numeric = [
-        at for at, cells in enumerate(columns) if sum(map(is_number, cells)) > sum(map(is_word, cells))
-    ]
-    usual = Counter(sum(map(bool, row)) for row in numbered).most_common(1)[0][0]
+    sample = [row for row in head if any(map(is_number, row))]
+    sample = sample[len(sample) // 2 :]  # Details of an export may hold numbers too, but they come first.
+    width = _commonest(map(len, sample or [head[index] for index in filled]))
+    above, candidates = _above_data(head, filled, sample) if sample else (filled, [])
+    if not above:
+        return Layout(None, filled[0], width)
 
-    candidates: list[int] = []
-    first_data = None
-    for index in filled:
-        row = head[index]
-        under_numbers = [row[at] for at in numeric if at < len(row)]
-        full = 2 * sum(map(bool, row)) > usual or (len(row) == 2 and not row[0])
-        if full and any(map(is_word, under_numbers)):
-            candidates.append(index)
-        elif full and any(map(is_number, under_numbers)):
-            first_data = index
-            break
-    if not candidates:
-        if first_data == filled[0]:
-            return Layout(None, first_data, width)
-        header = max(
-            [index for index in filled if first_data is None or index < first_data],
-            key=lambda index: sum(map(bool, head[index])),
-        )
-        return Layout(header, header + 1, width)
-
-    def merit(index: int) -> tuple[bool, int, bool, int]:
+    def merit(index: int) -> tuple[bool, int, int, int]:
+        """Of two rows that fit equally, a remark yields to any below it, and any row to one below a gap."""
         row = head[index]
         remark = row[0].startswith("#") or row[0].endswith(":")
-        blanks_above = sum(not any(above) for above in head[:index])
-        return not any(row[width:]), len(set(filter(is_word, row))), not remark, blanks_above
+        gaps = sum(not any(earlier) for earlier in head[:index])
+        return not any(row[width:]), len(set(filter(is_word, row))), index if remark else len(head), gaps
 
-    header = max(candidates, key=merit)
-    below = head[header + 1] if header + 1 in candidates else None
-    has_units = below is not None and all(map(_UNIT.fullmatch, below))
+    header = max(candidates, key=merit) if candidates else max(above, key=lambda index: _count(head[index]))
+    has_units = header + 1 in above and _are_units(head[header + 1], head[header])
     return Layout(header, header + 1 + has_units, width)
+
+
+def _above_data(head: Sequence[Row], filled: list[int], sample: list[Row]) -> tuple[list[int], list[int]]:
+    """The rows above the first that resembles the sample, and those of them that could be the header."""
+    columns = enumerate(zip_longest(*sample, fillvalue=""))
+    numeric = [at for at, cells in columns if sum(map(is_number, cells)) > sum(map(is_word, cells))]
+    usual = _commonest(map(_count, sample))
+    candidates = []
+    for position, index in enumerate(filled):
+        row = head[index]
+        if 2 * _count(row) > usual:
+            over_numbers = [row[at] for at in numeric if at < len(row)]
+            if any(map(is_word, over_numbers)):
+                candidates.append(index)
+            elif any(map(is_number, over_numbers)):
+                return filled[:position], candidates
+    return filled, candidates
+
+
+def _are_units(row: Row, header: Row) -> bool:
+    """A heading that is merged over both rows appears in both."""
+    return all(
+        cell in ("", name) or _UNIT.fullmatch(cell) for cell, name in zip_longest(row, header, fillvalue="")
+    )
+
+
+def _count(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _commonest(counts: Iterable[int]) -> int:
+    return min(multimode(counts))
 
 
 def headings_of(head: Sequence[Row], layout: Layout, origin: Origin) -> list[str]:
@@ -136,18 +144,12 @@ def table_of(
     for column in columns[1:]:
         if len(blank):
             blank = blank[_blanks(column.take(from_numpy(blank)))]
-    kept = np.delete(np.arange(len(origin.numbers)), blank)
+    kept = np.arange(len(origin.numbers))
+    if len(blank):
+        kept = np.delete(kept, blank)
 
-    while len(kept) and len(columns) > 1:
-        first, *rest = (column[int(kept[-1])].as_py().strip() for column in columns)
-        where = f"{origin.name}, {origin.unit} {origin.numbers[kept[-1]]}"
-        if not is_word(first) or any(rest) or not _is_note(columns[0], int(kept[-1])):
-            if _SUMMARY.fullmatch(first.rstrip(":")) and _is_note(columns[0], int(kept[-1])):
-                raise InputError(f"{where}: the row {first!r} looks like a summary of the others. Delete it.")
-            break
-        log.info("%s: skipped the note under the table.", where)
-        kept = kept[:-1]
-
+    if len(columns) > 1:
+        kept = _without_notes(columns, kept, origin)
     if len(kept) < len(origin.numbers):
         whole = not len(kept) or kept[-1] == len(kept) - 1
         columns = [column[: len(kept)] if whole else column.take(from_numpy(kept)) for column in columns]
@@ -160,6 +162,20 @@ def _blanks(column: pa.ChunkedArray) -> Indices:
     return np.flatnonzero(to_numpy(pa.chunked_array(lengths, pa.int32()), np.int32) == 0)
 
 
-def _is_note(column: pa.ChunkedArray, row: int) -> bool:
-    """Whether a cell's text is new to its column, which a group's label in its last row is not."""
-    return not pc.any(pc.equal(column[:row], column[row])).as_py()
+def _without_notes(columns: Sequence[pa.ChunkedArray], rows: Indices, origin: Origin) -> Indices:
+    """A note under the table is a lone first cell. A total there would pass for data, so it is refused."""
+    end = len(rows)
+    for position in range(end - 1, max(end - 1 - _MOST_NOTES, 0), -1):
+        row = int(rows[position])
+        first = columns[0][row]
+        text, where = first.as_py().strip(), f"{origin.name}, {origin.unit} {origin.numbers[row]}"
+        alone = position == end - 1 and not any(column[row].as_py().strip() for column in columns[1:])
+        if not (_SUMMARY.fullmatch(text) or (alone and is_word(text))):
+            continue
+        if pc.any(pc.equal(columns[0][:row], first)).as_py():  # It is a group's label.
+            break
+        if not alone:
+            raise InputError(f"{where}: the row {text!r} looks like a summary of the others. Delete it.")
+        log.info("%s: skipped a note under the table.", where)
+        end = position
+    return rows[:end]

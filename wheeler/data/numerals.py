@@ -1,4 +1,4 @@
-"""How numbers and missing values are spelled in files. The patterns suit both Python's `re` and Arrow's RE2."""
+"""How numbers and missing values are spelled in files. The patterns suit both `re` and Arrow's RE2."""
 
 import re
 

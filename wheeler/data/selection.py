@@ -21,7 +21,8 @@ log = logging.getLogger("wheeler")
 
 NO_LABEL = "(no label)"
 _JOINT = " / "
-_ZERO_PADDED = re.compile(r"0\d+")
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back.
+_NO_NUMBER = ("NA", "NaN", "nan", "#N/A")
 
 
 def select(
@@ -50,9 +51,7 @@ def select(
     values = {
         name: numbers[name]
         if name in numbers and name not in roles.group_by
-        else cells.settled(
-            as_labels=name in roles.group_by or bool(_ZERO_PADDED.fullmatch(cells.spelling(0)))
-        )
+        else cells.settled(as_labels=name in roles.group_by or bool(_IDENTIFIER.fullmatch(cells.spelling(0))))
         for name, cells in table.cells.items()
     }
 
@@ -76,7 +75,6 @@ def select(
             raise InputError(f"No row has a value in all of {needed}. Choose fewer columns with --inputs.")
         _report_dropped(dropped, {labels[index] for index in np.flatnonzero(sizes == 0)}, bool(keys))
         labels, sizes = [labels[index] for index in np.flatnonzero(sizes)], sizes[sizes > 0]
-    check_limit("groups", len(labels), f"The grouping by {', '.join(map(repr, keys))}")
 
     return Dataset(
         table=Columns(values, table.symbols),
@@ -106,7 +104,7 @@ def _checked(table: Table, name: str, roles: Roles, required: bool) -> Floats:
         if is_number(cells.spelling(int(numbers.stray.argmax()))):
             raise refuse(
                 numbers.stray,
-                "could have a decimal mark or a thousands mark. Save the column with decimal points and no thousands marks.",
+                "may hold a decimal mark or a thousands mark. Use decimal points and no thousands marks.",
             )
         if cells.numeric:
             raise refuse(
@@ -129,21 +127,24 @@ def _group_codes(keys: Mapping[str, Text], length: int) -> tuple[Indices, list[s
     unlabelled = np.zeros(length, np.bool_)
     for name, key in keys.items():
         # NA is a missing number, but among words it may well be North America.
+        for missing in ("",) if key.numbers is None else ("", *_NO_NUMBER):
+            if missing in key.levels:
+                unlabelled |= key.codes == key.levels.index(missing)
         if key.numbers is not None:
-            unlabelled |= np.isnan(key.numbers)[key.codes]
             _warn_of_respellings(name, key.levels, key.numbers)
-        elif "" in key.levels:
-            unlabelled |= key.codes == key.levels.index("")
     if not keys:
         return np.zeros(length, np.int64), [UNGROUPED], unlabelled
     first, *others = keys.values()
     codes = first.codes.astype(np.int64)
+    owner = f"The grouping by {', '.join(map(repr, keys))}"
     if not others:
+        check_limit("groups", len(first.levels), owner)
         return codes, first.levels, unlabelled
     for key in others:
         _, starts, codes = np.unique(
             codes * len(key.levels) + key.codes, return_index=True, return_inverse=True
         )
+    check_limit("groups", len(starts), owner)
     order = np.argsort(starts)
     parts = zip(*(key.at(starts[order]) for key in keys.values()), strict=True)
     return np.argsort(order)[codes], [_joined(label) for label in parts], unlabelled

@@ -114,6 +114,10 @@ def _restore(file: pq.ParquetFile) -> Dataset:
         dropped=grouping.dropped,
         regrouped=grouping.regrouped,
     )
+    if not all(
+        np.issubdtype(array.dtype, np.float64) for array in (dataset.y, dataset.sigma) if array is not None
+    ):
+        raise ValueError("its target or sigma is text")
     if dataset.fingerprint() != grouping.fingerprint:
         raise ValueError("its checksum is wrong")
     return dataset

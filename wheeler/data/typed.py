@@ -41,10 +41,12 @@ def read_parquet(content: bytes, name: str) -> Table:
         check_limit("rows", file.metadata.num_rows, name)
         table = file.read()
         table.validate(full=True)
-    except (pa.ArrowException, OSError) as error:
+        index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{name} is a damaged Parquet file ({error}). Save it again.") from None
     # pandas writes its index last, where it would be taken for the target.
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     columns = sorted(
         zip(table.column_names, table.columns, strict=True), key=lambda pair: pair[0] not in index
     )
@@ -59,10 +61,13 @@ def _heading(name: object) -> str:
 
 def _from_pandas(values: "pd.Series | pd.Index") -> Cells:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
-        # A copy, so that later edits to the DataFrame cannot reach the table.
-        return Cells(from_numpy(np.array(values.values, np.float64 if values.dtype.kind == "f" else None)))
+        # A copy, so that later edits to the DataFrame cannot reach the table. FITS files are big-endian.
+        dtype = np.dtype(np.float64) if values.dtype.kind == "f" else values.dtype.newbyteorder("=")
+        return Cells(from_numpy(np.array(values.values, dtype)))
     with suppress(pa.ArrowException, OverflowError, UnicodeError):  # Mixed objects have no Arrow type.
-        return _from_arrow(pa.array(values.array, from_pandas=True))
+        array = pa.array(values.array, from_pandas=True)
+        # `concat` leaves a chunk for each piece, and every step would pay for each chunk.
+        return _from_arrow(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
     cells = zip(values, values.isna(), strict=True)
     return Cells(from_strings(["" if missing else str(cell) for cell, missing in cells]), frozenset("."))
 

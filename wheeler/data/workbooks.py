@@ -3,7 +3,13 @@
 import io
 import logging
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+)
 
 from wheeler.data.layout import HEAD_ROWS, columns_of, find_layout, headings_of, table_of
 from wheeler.data.limits import check_limit
@@ -12,10 +18,13 @@ from wheeler.errors import InputError, suggestion
 
 log = logging.getLogger("wheeler")
 
+_Cell = tuple[int, int]
+
 
 def read_workbook(content: bytes, name: str, wanted: str | int | None) -> Table:
     try:
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), name, wanted)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheet, merged = _load_sheet(book, _choose_sheet(book, name, wanted))
     except CalamineError as error:
         raise InputError(f"{name} cannot be read as a workbook ({error}). Save it as .xlsx or CSV.") from None
     name = f"{name}, sheet {sheet.name!r}"
@@ -23,7 +32,7 @@ def read_workbook(content: bytes, name: str, wanted: str | int | None) -> Table:
     check_limit("rows", sheet.height, name)
     rows = [[_as_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
     # A label merged down the side of its rows is stored in the top cell alone.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     first = next((index for index, row in enumerate(rows) if any(row)), None)
@@ -38,27 +47,36 @@ def read_workbook(content: bytes, name: str, wanted: str | int | None) -> Table:
     return table_of(headings, columns, Origin(name, "row", numbers), frozenset("."))
 
 
-def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | int | None) -> CalamineSheet:
-    """The sheet with that name or number, or by default the first that holds a number."""
+def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | int | None) -> str:
+    """The title of the sheet with that name or number, or by default the first that holds a number."""
     titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if not titles:
         raise InputError(f"{name} has no worksheet.")
     if wanted is None:
-        sheets = map(book.get_sheet_by_name, titles)
-        sheet = next(filter(_has_numbers, sheets), None) or book.get_sheet_by_name(titles[0])
-        if others := ", ".join(repr(title) for title in titles if title != sheet.name):
-            log.info("%s: reading the sheet %r. --sheet chooses another: %s.", name, sheet.name, others)
-        return sheet
+        chosen = next((title for title in titles if _has_numbers(book, title)), titles[0])
+        if others := ", ".join(repr(title) for title in titles if title != chosen):
+            log.info("%s: reading the sheet %r. --sheet chooses another: %s.", name, chosen, others)
+        return chosen
     known = {str(number): title for number, title in enumerate(titles, 1)}
     if isinstance(wanted, str):
         known |= {title.casefold(): title for title in titles}
     if str(wanted).casefold() not in known:
         raise InputError(f"{name} has no sheet {wanted!r}. {suggestion(str(wanted), titles)}")
-    return book.get_sheet_by_name(known[str(wanted).casefold()])
+    return known[str(wanted).casefold()]
 
 
-def _has_numbers(sheet: CalamineSheet) -> bool:
-    return any(type(cell) in (int, float) for row in sheet.to_python(nrows=HEAD_ROWS) for cell in row)
+def _has_numbers(book: CalamineWorkbook, title: str) -> bool:
+    head = book.get_sheet_by_name(title, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
+    return any(type(cell) in (int, float) for row in head for cell in row)
+
+
+def _load_sheet(book: CalamineWorkbook, title: str) -> tuple[CalamineSheet, list[tuple[_Cell, _Cell]]]:
+    """A sheet, and the corners of its merged ranges."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        return sheet, sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:  # OpenDocument.
+        return book.get_sheet_by_name(title, load_merged_cells=False), []
 
 
 def _as_text(cell: object) -> str:
