@@ -15,7 +15,7 @@ from wheeler.errors import InputError
         {"Time (h)": "Time_h", "Time": "Time"},
         {"T (K)": "T_K", "T (°C)": "T_C", "[S]": "S"},
         {"lambda": "lambda_", "exp": "exp__2", "exp_": "exp_", "params": "params_"},
-        {"\u00b5": "\u03bc", "m²": "m2"},
+        {"\u00b5": "\u03bc", "m²": "m2", "時間（秒）": "時間"},
     ],
 )
 def test_symbols(expected):

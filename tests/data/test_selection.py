@@ -44,6 +44,11 @@ def test_groups_keep_their_spelling_and_their_order(load, notices):
     assert "'007' and '7'" in notices.text
 
 
+def test_labels_that_only_look_alike_get_a_warning(load, notices):
+    assert len(load("g,x,y\nrat A,1,2\nrat\u00a0A,1,2\n", group_by="g")) == 2
+    assert r"'rat A' and 'rat\xa0A'" in notices.text
+
+
 def test_joined_labels_cannot_collide(load):
     data = load("a,b,x,y\nz,q,1,1\np / q,r,1,2\np,q / r,1,3\nz,q,1,4\np /,r,1,5\np,/ r,1,6\n", group_by="a,b")
     assert data.labels == ("z / q", '"p / q" / r', 'p / "q / r"', '"p /" / r', 'p / "/ r"')

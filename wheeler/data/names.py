@@ -13,7 +13,7 @@ _MEANINGFUL_IN_FORMULAS = (
     "where pi eml np params"
 )
 RESERVED = frozenset([*_MEANINGFUL_IN_FORMULAS.split(), *keyword.kwlist, "__debug__"])
-_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")
 
 
 def unique_names(headings: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -130,8 +131,7 @@ def _group_codes(keys: Mapping[str, Text], length: int) -> tuple[Indices, list[s
         for missing in ("",) if key.numbers is None else ("", *_NO_NUMBER):
             if missing in key.levels:
                 unlabelled |= key.codes == key.levels.index(missing)
-        if key.numbers is not None:
-            _warn_of_respellings(name, key.levels, key.numbers)
+        _warn_of_respellings(name, key)
     if not keys:
         return np.zeros(length, np.int64), [UNGROUPED], unlabelled
     first, *others = keys.values()
@@ -158,13 +158,21 @@ def _joined(parts: Sequence[str]) -> str:
     )
 
 
-def _warn_of_respellings(name: str, levels: Sequence[str], numbers: Floats) -> None:
-    order = np.argsort(numbers, kind="stable")
-    if len(same := np.flatnonzero(numbers[order[1:]] == numbers[order[:-1]])):
-        one, other = levels[order[same[0]]], levels[order[same[0] + 1]]
-        log.warning(
-            "The labels %r and %r in %r are spelled differently, so they are two groups.", one, other, name
-        )
+def _warn_of_respellings(name: str, key: Text) -> None:
+    """7 and 007, or labels that differ by a no-break space, were probably meant as one group."""
+    if key.numbers is not None:
+        meanings = key.numbers.tolist()
+    elif all(map(str.isascii, key.levels)):
+        return
+    else:
+        meanings = [unicodedata.normalize("NFKC", level) for level in key.levels]
+    seen: dict[object, str] = {}
+    for meaning, level in zip(meanings, key.levels, strict=True):
+        if (first := seen.setdefault(meaning, level)) != level:
+            log.warning(
+                "In %r, %r and %r are spelled differently, so they are two groups.", name, first, level
+            )
+            return
 
 
 def _report_dropped(dropped: Mapping[str, int], emptied: set[str], grouped: bool) -> None:
