@@ -1,0 +1,96 @@
+"""Full EML trees trained by gradient descent: all seeds at once, a level of the tree at a time."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from wheeler.eml import protocol
+from wheeler.eml.results import Depth, Run, Sweep
+from wheeler.eml.target import GRID, read_target, values_at
+from wheeler.errors import InputError
+from wheeler.forms import Form
+
+SYMBOLS = ("x", "1")
+
+Progress = Callable[[int, int], None]  # Told the depth and the steps taken, now and then.
+_PROGRESS_STEPS = 100
+
+
+def train(
+    target: str,
+    depth: int,
+    seed: int,
+    iterations: int = protocol.ITERATIONS,
+    progress: Progress | None = None,
+) -> Run:
+    """One run: the same that a sweep makes for this depth and seed."""
+    _require_within("depth", depth, 1, protocol.MAX_DEPTH)
+    _require_within("seed", seed, 0, protocol.MAX_SEED)
+    return _train_together(read_target(target), depth, [seed], iterations, progress)[0]
+
+
+def sweep(target: str, iterations: int = protocol.ITERATIONS, progress: Progress | None = None) -> Sweep:
+    """Every depth and seed of the protocol."""
+    form = read_target(target)
+    runs = [_train_together(form, depth, protocol.SEEDS, iterations, progress) for depth in protocol.DEPTHS]
+    return Sweep(form.expression, iterations, tuple(map(Depth.of, runs)))
+
+
+def initial_logits(depth: int, seed: int) -> Tensor:
+    """Standard normal, of shape (leaves, symbols)."""
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(2**depth, len(SYMBOLS), generator=generator, dtype=torch.float64)
+
+
+def losses(weights: Tensor, y: Tensor) -> Tensor:
+    """Each run's mean squared error, from its leaves' weights of shape (runs, leaves, symbols)."""
+    x = torch.from_numpy(GRID)
+    level = weights @ torch.stack([x, torch.ones_like(x)])
+    while level.shape[1] > 1:
+        left, right = level.unflatten(1, (-1, 2)).unbind(2)
+        level = left.exp() - right.clamp(min=protocol.LOG_FLOOR).log()
+    return (level.squeeze(1) - y).square().mean(1)
+
+
+def _train_together(
+    target: Form, depth: int, seeds: Sequence[int], iterations: int, progress: Progress | None
+) -> list[Run]:
+    """Adam treats each logit alone, so runs that share an optimizer do not affect each other."""
+    _require_within("number of iterations", iterations, 1, protocol.MAX_ITERATIONS)
+    y = torch.tensor(values_at(target, GRID))
+    logits = torch.stack([initial_logits(depth, seed) for seed in seeds]).requires_grad_()
+    optimizer = torch.optim.Adam([logits], lr=protocol.LEARNING_RATE)
+    last_finite = logits.detach().clone()
+    curves: list[list[float]] = [[] for _ in seeds]
+    for step in range(iterations + 1):
+        if progress and step % _PROGRESS_STEPS == 0:
+            progress(depth, step)
+        loss = losses(logits.softmax(-1), y)
+        alive = logits.detach().isfinite().flatten(1).all(1)
+        last_finite = torch.where(alive[:, None, None], logits.detach(), last_finite)
+        for curve, value, is_alive in zip(curves, loss.tolist(), alive.tolist(), strict=True):
+            if is_alive or math.isfinite(curve[-1]):
+                curve.append(value)
+        if step == iterations or not alive.any():  # A logit that is NaN stays NaN.
+            break
+        optimizer.zero_grad()
+        loss.sum().backward()
+        optimizer.step()
+    choices = last_finite.argmax(-1)
+    snapped = losses(torch.eye(len(SYMBOLS), dtype=torch.float64)[choices], y)
+    return [
+        Run(target.expression, depth, seed, tuple(curve), _text(leaves), loss)
+        for seed, curve, leaves, loss in zip(seeds, curves, choices.tolist(), snapped.tolist(), strict=True)
+    ]
+
+
+def _text(leaves: list[int]) -> str:
+    half = len(leaves) // 2
+    return f"eml({_text(leaves[:half])}, {_text(leaves[half:])})" if half else SYMBOLS[leaves[0]]
+
+
+def _require_within(name: str, value: int, low: int, high: int) -> None:
+    if not low <= value <= high:
+        raise InputError(f"The {name} must be from {low} to {high:,}, not {value:,}.")

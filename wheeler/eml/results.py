@@ -1,0 +1,111 @@
+"""What the experiment measures. In JSON, a loss that is not finite is null."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+from wheeler.eml.protocol import SUCCESS_LOSS
+
+
+@dataclass(frozen=True)
+class Run:
+    target: str
+    depth: int
+    seed: int
+    losses: tuple[float, ...]  # After 0, 1, 2, ... steps, until the end or until the logits were lost.
+    tree: str  # By each leaf's argmax, from the last logits that were finite.
+    snapped_loss: float  # That tree's own loss.
+
+    @property
+    def final_loss(self) -> float:
+        return self.losses[-1]
+
+    @property
+    def success(self) -> bool:
+        return self.final_loss < SUCCESS_LOSS
+
+    @property
+    def first_nonfinite(self) -> int | None:
+        """How many steps had been taken when the loss was first NaN or Inf."""
+        return next((step for step, loss in enumerate(self.losses) if not math.isfinite(loss)), None)
+
+    @property
+    def outcome(self) -> str:
+        if self.first_nonfinite is None:
+            return f"{'Success' if self.success else 'No success'}: the threshold is {SUCCESS_LOSS:g}."
+        when = f"at step {self.first_nonfinite}" if self.first_nonfinite else "before the first step"
+        return f"The loss stopped being finite {when}."
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "seed": self.seed,
+            "success": self.success,
+            "final_loss": _or_none(self.final_loss),
+            "snapped_loss": _or_none(self.snapped_loss),
+            "first_nonfinite": self.first_nonfinite,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        losses = [_or_none(loss) for loss in self.losses]
+        return {
+            "target": self.target,
+            "depth": self.depth,
+            **self.summary(),
+            "tree": self.tree,
+            "losses": losses,
+        }
+
+
+@dataclass(frozen=True)
+class Depth:
+    """All seeds at one depth. The mean and deviation are of the runs that ended finite, if any did."""
+
+    depth: int
+    success_rate: float
+    mean_loss: float | None
+    std_loss: float | None
+    nonfinite_rate: float
+    runs: tuple[Run, ...]
+
+    @classmethod
+    def of(cls, runs: list[Run]) -> "Depth":
+        finite = [run.final_loss for run in runs if math.isfinite(run.final_loss)]
+        return cls(
+            depth=runs[0].depth,
+            success_rate=sum(run.success for run in runs) / len(runs),
+            # `statistics` works in fractions, so squaring a loss of 1e200 does not overflow.
+            mean_loss=statistics.mean(finite) if finite else None,
+            std_loss=statistics.pstdev(finite) if finite else None,
+            nonfinite_rate=(len(runs) - len(finite)) / len(runs),
+            runs=tuple(runs),
+        )
+
+    def row(self) -> dict[str, str]:
+        """The depth's line of the table, by heading."""
+        steps = sorted({run.first_nonfinite for run in self.runs if run.first_nonfinite is not None})
+        return {
+            "Depth": str(self.depth),
+            "Success": f"{self.success_rate:.0%}",
+            "Mean loss": "no finite run" if self.mean_loss is None else f"{self.mean_loss:.4g}",
+            "Std": "n/a" if self.std_loss is None else f"{self.std_loss:.2g}",
+            "NaN/Inf": f"{self.nonfinite_rate:.0%}",
+            "From step": ", ".join(map(str, steps)) or "never",
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"runs": [run.summary() for run in self.runs]}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    target: str
+    iterations: int
+    depths: tuple[Depth, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"depths": [depth.to_dict() for depth in self.depths]}
+
+
+def _or_none(loss: float) -> float | None:
+    return loss if math.isfinite(loss) else None
