@@ -24,6 +24,7 @@ class Strategy:
     keep_labels: bool = False  # Leave signs and the order of like terms as the starts have them.
     seed: int = 0
     jobs: int = 1
+    deadline: float = np.inf  # By time.time(). A slow evaluation raises TimeoutError once past it.
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Fits:
 
     theta: Array
     loss: Array  # The weighted sum of squared residuals.
-    gram: Array  # J'WJ, of shape (groups, constants, constants).
+    gram: Array  # A'WA, where A is the Jacobian with the residuals as one more column.
     kurtosis: Array  # Of the weighted residuals.
     converged: NDArray[np.bool_]
     pole: NDArray[np.bool_]  # A denominator changes sign among the rows.
@@ -48,7 +49,10 @@ def fit_groups(form: Form, rows: Rows, strategy: Strategy, starts: Array | None 
 
     size = len(problem.order)
     back = np.array([problem.order.index(name) for name in form.constants], dtype=int)
-    gram = results[:, THETA + size :].reshape(len(rows), size, size)[:, back[:, None], back]
+    with_residual = np.append(back, size)
+    gram = results[:, THETA + size :].reshape(-1, size + 1, size + 1)[
+        :, with_residual[:, None], with_residual
+    ]
     with np.errstate(all="ignore"):
         return Fits(
             theta=results[:, THETA + back],
@@ -80,14 +84,18 @@ def _search(problem: Problem, rows: Rows, strategy: Strategy, starts: Array | No
     if len(scouts) == len(rows):
         starts = found[:, theta]
     effort = finish._replace(attempts=int(len(scouts) < len(rows) and not many))
-    results = problem.solve(rows, effort, starts, donors[: 6 if many else None], strategy.seed + 1, strategy.jobs)
+    results = problem.solve(
+        rows, effort, starts, donors[: 6 if many else None], strategy.seed + 1, strategy.jobs
+    )
 
     shares = _unexplained(results, rows)
     typical = np.median(shares)
     doubtful = np.flatnonzero(shares > max(typical * (1 + 6 / np.sqrt(np.median(rows.sizes))), 1e-24))
     if len(doubtful):
         effort = finish._replace(attempts=min(max(2 * budget // len(doubtful), 2), max(2, budget // 8)))
-        again = problem.solve(rows[doubtful], effort, results[doubtful, theta], donors, strategy.seed + 2, strategy.jobs)
+        again = problem.solve(
+            rows[doubtful], effort, results[doubtful, theta], donors, strategy.seed + 2, strategy.jobs
+        )
         better = again[:, LOSS] < results[doubtful, LOSS]
         results[doubtful[better]] = again[better]
     return results

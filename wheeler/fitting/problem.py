@@ -27,7 +27,9 @@ class Effort(NamedTuple):
     probes: int = 6  # Draws tried before each, per constant drawn.
     steps: int = 30
     sample: int = 128  # The search sees at most so many rows of a group.
-    polish: int = 0  # Steps of a last descent on all rows, which also gives J'J and the flags.
+    polish: int = (
+        0  # Steps of a last descent on all rows, which also gives the normal equations and the flags.
+    )
     usual: int = 0  # Whether to choose among constants that give the same curve.
     tolerance: float = 1e-5
     give_up: float = math.inf  # Skip the other groups if the first one's scaled loss is above this.
@@ -36,7 +38,9 @@ class Effort(NamedTuple):
 class Problem:
     """Arrays of constants that go in or come out are in `order`, and losses are on the rows' unit scale."""
 
-    def __init__(self, graph: Node, inputs: Sequence[str], bounds: Bounds | None = None, forbid_poles: bool = False):
+    def __init__(
+        self, graph: Node, inputs: Sequence[str], bounds: Bounds | None = None, forbid_poles: bool = False
+    ):
         tape = Tape(graph, inputs, bounds or ())
         self.order = tape.order
         self.nonlinear = len(tape.order) - len(tape.linear)
@@ -60,7 +64,7 @@ class Problem:
     ) -> Array:
         """A row of results per group; see `kernels.solver`. NaN in `starts` stands for a draw."""
         size = len(self.order)
-        results = np.zeros((len(rows), solver.THETA + size * (1 + size * bool(effort.polish))))
+        results = np.zeros((len(rows), solver.THETA + size + (size + 1) ** 2 * bool(effort.polish)))
         own = self._none if starts is None else np.ascontiguousarray(starts)
         lent = self._none if donors is None else np.ascontiguousarray(donors)
 
@@ -90,7 +94,9 @@ class _CompilationNotice(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not self.said:
             self.said = True
-            logging.getLogger("wheeler").warning("Compiling the fitting engine. This happens once, and takes some seconds.")
+            logging.getLogger("wheeler").warning(
+                "Compiling the fitting engine. This happens once, and takes some seconds."
+            )
 
     def on_end(self, _: event.Event) -> None:
         pass

@@ -50,6 +50,14 @@ class Rows:
     def __getitem__(self, groups: Indices | slice) -> "Rows":
         return replace(self, spans=self.spans[groups], scale=self.scale[groups], total=self.total[groups])
 
+    def pooled(self) -> "Rows":
+        """All these groups' rows as one group."""
+        ends = np.cumsum(self.sizes)
+        places = np.arange(ends[-1]) + np.repeat(self.spans[:, 0] - ends + self.sizes, self.sizes)
+        *inputs, y, root_weight = self.columns[:, places]
+        weights = root_weight**2 * np.repeat(self.scale, self.sizes)
+        return Rows.pack(np.reshape(inputs, (-1, len(y))).T, y, np.array([0, len(y)]), weights)
+
     @property
     def sizes(self) -> Indices:
         return self.spans[:, 1]

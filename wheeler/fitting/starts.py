@@ -98,7 +98,9 @@ class _Planner:
         else:
             periodic = OPERATORS[node.op].periodic
             for arg in node.args:
-                self.plan(arg, (Role.frequency if arg.varies else Role.phase) if periodic else Role.argument, arg)
+                self.plan(
+                    arg, (Role.frequency if arg.varies else Role.phase) if periodic else Role.argument, arg
+                )
 
     def plan_alone(self, factor: Node) -> None:
         """A factor whose size another takes care of."""

@@ -8,7 +8,9 @@ from wheeler.forms import OPERATORS, Node
 from wheeler.forms.graph import operands
 from wheeler.forms.parser import MAX_NODES
 
-OPCODES = {name: code for code, name in enumerate([*OPERATORS, "constant", "number", "input", "divide", "guard"])}
+OPCODES = {
+    name: code for code, name in enumerate([*OPERATORS, "constant", "number", "input", "divide", "guard"])
+}
 Op: Any = namedtuple("Op", OPCODES)(**OPCODES)  # type: ignore[misc]  # Numba reads a named tuple as constants.
 
 MAX_INSTRUCTIONS = 4 * MAX_NODES
@@ -29,7 +31,12 @@ def linear_constants(node: Node) -> list[str]:
         names = [name for part in found for name in part]
         if not repeats:
             return names
-        spoilt = {name for arg, part in zip(node.args, found, strict=True) for name in arg.constants if name not in part}
+        spoilt = {
+            name
+            for arg, part in zip(node.args, found, strict=True)
+            for name in arg.constants
+            if name not in part
+        }
         return [name for name in dict.fromkeys(names) if name not in spoilt]
     if repeats:
         found = [

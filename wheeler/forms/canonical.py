@@ -202,7 +202,10 @@ class _Simplifier:
         unit = next(term for term in base.args if term.varies) if _is_whole(exponent) else base.args[0]
         scale, *body = operands(unit, "multiply")
         others = [self.product([self.fold(divide(ONE, scale)), t]) for t in base.args if t is not unit]
-        return [self.fold(power(scale, exponent)), self.power(self.sum([self.product(body), *others]), exponent)]
+        return [
+            self.fold(power(scale, exponent)),
+            self.power(self.sum([self.product(body), *others]), exponent),
+        ]
 
     def power(self, base: Node, exponent: Node) -> Node:
         if exponent.value == 1:
@@ -215,7 +218,9 @@ class _Simplifier:
             return self.function("exp", [self.product([base.args[0], exponent])])
         if not base.varies and (self.gain(base) or self.gain(exponent)):
             return self.function("exp", [self.product([self.function("log", [base]), exponent])])
-        if base.op == "power" and (_is_whole(exponent) or not _is_whole(base.args[1]) or base.args[1].value % 2):
+        if base.op == "power" and (
+            _is_whole(exponent) or not _is_whole(base.args[1]) or base.args[1].value % 2
+        ):
             return self.power(base.args[0], self.product([base.args[1], exponent]))
         if base.op == "multiply" and _is_whole(exponent):
             return self.product([self.power(factor, exponent) for factor in base.args])
@@ -236,7 +241,11 @@ class _Simplifier:
                 return self.power(last.args[0], self.product(weights))
         if op == "log" and inner.op == "exp":
             return inner.args[0]
-        if op == "log" and inner.op == "power" and not (_is_whole(inner.args[1]) and inner.args[1].value % 2 == 0):
+        if (
+            op == "log"
+            and inner.op == "power"
+            and not (_is_whole(inner.args[1]) and inner.args[1].value % 2 == 0)
+        ):
             return self.product([inner.args[1], self.function("log", [inner.args[0]])])
         if op == "abs" and inner.op in ("abs", "exp"):
             return inner

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wheeler.forms.canonical import canonical, shape_key
-from wheeler.forms.graph import Node, complexity, evaluate
+from wheeler.forms.graph import Node, complexity, evaluate, operands, walk
+from wheeler.forms.operators import OPERATORS
 from wheeler.forms.printing import to_text
 
 Array = NDArray[np.float64]
@@ -73,3 +74,10 @@ def constant_names(taken: Collection[str]) -> Iterator[str]:
     """a, b, c, ..., without the names in use and letters that read as something else."""
     names = itertools.chain("abcdfghkmnpqr", (f"c{index}" for index in itertools.count(1)))
     return (name for name in names if name not in taken)
+
+
+def count_frequencies(graph: Node, shared: Collection[str] = ()) -> int:
+    """How many distinct terms inside periodic functions have a constant that each group fits."""
+    angles = [node.args[0] for node in walk(graph) if node.args and OPERATORS[node.op].periodic]
+    terms = {term for angle in angles for term in operands(angle, "add") if term.varies}
+    return sum(any(name not in shared for name in term.constants) for term in terms)

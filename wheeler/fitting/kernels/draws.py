@@ -44,7 +44,9 @@ def _stretch(m: Machine, columns: Array, role: int, anchor: int, sibling: int, s
     if role == Role.term:
         other = m.values[sibling, k]
         if chance < 0.4:  # The terms cancel in or near the data: a midpoint, a peak, a threshold.
-            return (_extent(m, sibling, start) * (uniform(m) - 0.5) * (2.0 if chance < 0.1 else 0.1) - other) / now
+            return (
+                _extent(m, sibling, start) * (uniform(m) - 0.5) * (2.0 if chance < 0.1 else 0.1) - other
+            ) / now
         return (sign if chance < 0.7 else np.sign(other * now)) * abs(other / now) * _between(m, 0.03, 20.0)
     if role == Role.output:
         return columns[len(columns) - 2, m.loaded_row + k] / now * _between(m, 0.2, 5.0)

@@ -68,7 +68,12 @@ def log(x: Pack) -> Pack:
     normal = x * select(subnormal, 2.0**54, 1.0)
     m = mantissa(normal)
     high = m > math.sqrt(2)
-    k = exponent_as_low_bits(normal) - (2.0**52 + 1023) + select(high, 1.0, 0.0) - select(subnormal, 54.0, 0.0)
+    k = (
+        exponent_as_low_bits(normal)
+        - (2.0**52 + 1023)
+        + select(high, 1.0, 0.0)
+        - select(subnormal, 54.0, 0.0)
+    )
     m = m * select(high, 0.5, 1.0)
     s = (m - 1.0) / (m + 1.0)
     result = k * _LN2[0] + (s * _polynomial(_ARTANH, s * s) + k * _LN2[1])

@@ -7,7 +7,18 @@ from numpy import inf, nan
 
 from wheeler.fitting.kernels import elementary
 from wheeler.fitting.kernels.machine import BLOCK, RESIDUAL, Machine, inlined, kernel
-from wheeler.fitting.kernels.pack import WIDTH, Pack, absolute, any_lane, load, root, select, spread, store, total
+from wheeler.fitting.kernels.pack import (
+    WIDTH,
+    Pack,
+    absolute,
+    any_lane,
+    load,
+    root,
+    select,
+    spread,
+    store,
+    total,
+)
 from wheeler.fitting.tape import FIXED, LINEAR, NONLINEAR, Op
 from wheeler.forms import Array
 

@@ -52,7 +52,9 @@ def _widened(context: Any, builder: Any, signature: Any, values: Any) -> list[An
 
 
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda context, builder, signature, args: emit(builder, *_widened(context, builder, signature, args))
+    return lambda context, builder, signature, args: emit(
+        builder, *_widened(context, builder, signature, args)
+    )
 
 
 def _infix(function: Callable[..., Any], result: _Vector, emit: Callable[..., Any]) -> None:
@@ -96,7 +98,9 @@ def _any(builder: Any, mask: Any) -> Any:
 
 
 def _on_bits(emit: Callable[..., Any]) -> Any:
-    return _unary(PACK, lambda builder, a: builder.bitcast(emit(builder, builder.bitcast(a, _BITS)), PACK.llvm))
+    return _unary(
+        PACK, lambda builder, a: builder.bitcast(emit(builder, builder.bitcast(a, _BITS)), PACK.llvm)
+    )
 
 
 def _bits(value: int) -> ir.Constant:
@@ -110,7 +114,9 @@ total = _unary(types.float64, _total)
 any_lane = _unary(types.boolean, _any)
 # A double's parts, for exp and log: 2**52 + n holds the integer n in its lowest bits.
 low_bits_as_exponent = _on_bits(lambda builder, a: builder.shl(a, _bits(52)))
-exponent_as_low_bits = _on_bits(lambda builder, a: builder.or_(builder.lshr(a, _bits(52)), _bits(0x433 << 52)))
+exponent_as_low_bits = _on_bits(
+    lambda builder, a: builder.or_(builder.lshr(a, _bits(52)), _bits(0x433 << 52))
+)
 mantissa = _on_bits(lambda builder, a: builder.or_(builder.and_(a, _bits(2**52 - 1)), _bits(0x3FF << 52)))
 
 

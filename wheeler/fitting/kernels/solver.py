@@ -16,7 +16,7 @@ from wheeler.fitting.kernels.symmetry import choose_usual
 from wheeler.fitting.tape import NONLINEAR
 from wheeler.forms import Array
 
-# The columns of a result, which theta and then J'J follow.
+# The columns of a result, which theta and then the normal equations follow.
 LOSS, FOURTH_MOMENT, CONVERGED, POLE, THETA = range(5)
 _RECENT = 4  # So many groups just solved lend their constants to the next.
 
@@ -133,23 +133,27 @@ def solve(
                     copy(m.point, m.best, m.size)
             if best < 1e-26:
                 break
+        if usual and best < inf:
+            choose_usual(m, columns)
         if polish and best < inf:
-            if usual:
-                choose_usual(m, columns)
             m.rows = rows
             copy(m.best, m.theta, m.size)
             best = descend(m, columns, polish, 1e-13, inf)
             copy(m.point, m.best, m.size)
             copy(m.point, m.theta, m.size)
             sweep(m, columns, nonlinear, nonlinear)
-            results[g, FOURTH_MOMENT], results[g, CONVERGED], results[g, POLE] = m.fourth_moment, m.converged, m.pole
-            for i in range(m.size):
-                for j in range(m.size):
-                    results[g, THETA + (i + 1) * m.size + j] = m.gram[max(i, j), min(i, j)]
+            results[g, FOURTH_MOMENT], results[g, CONVERGED], results[g, POLE] = (
+                m.fourth_moment,
+                m.converged,
+                m.pole,
+            )
+            for i in range(m.size + 1):
+                for j in range(m.size + 1):
+                    results[g, THETA + m.size + i * (m.size + 1) + j] = m.gram[max(i, j), min(i, j)]
         results[g, LOSS] = best
         for j in range(m.size):
             results[g, THETA + j] = m.best[j] if best < inf else nan
-        if g == 0 and best > give_up:
+        if g == 0 and give_up < best < inf:
             for rest in range(1, len(spans)):
                 results[rest, LOSS] = inf
             return

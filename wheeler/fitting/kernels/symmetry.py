@@ -58,7 +58,10 @@ def choose_usual(m: Machine, columns: Array) -> None:
         for i in range(m.linear, m.size):
             for j in range(i, m.size):
                 for move in range(4):
-                    if not _transform(m, i, j, move) or not abs(project(m, columns) - loss) < 1e-7 * loss + 1e-14:
+                    if (
+                        not _transform(m, i, j, move)
+                        or not abs(project(m, columns) - loss) < 1e-7 * loss + 1e-14
+                    ):
                         continue
                     rises = move > 0 and i < j and abs(m.theta[i]) < abs(m.theta[j])
                     if _oddness(m) < oddness + (1e-9 if rises else -1e-9):

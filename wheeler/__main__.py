@@ -1,0 +1,3 @@
+from wheeler.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The Python interface. The commands are a thin skin over it."""

@@ -1,0 +1,93 @@
+"""`wheeler.fit`: one known form."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wheeler.api.objective import build_evaluator
+from wheeler.api.options import Names, checked_seed, job_count, on_inputs, read_form
+from wheeler.api.results import FitResult
+from wheeler.data import Source, read_table, select
+from wheeler.errors import InputError, suggestion
+from wheeler.fitting.engine import Strategy
+from wheeler.fitting.problem import Bounds
+from wheeler.forms import Array, Form
+
+
+def fit(
+    data: Source,
+    form: str,
+    *,
+    target: str | None = None,
+    inputs: Names | None = None,
+    group_by: Names | None = None,
+    sigma: str | None = None,
+    sheet: str | None = None,
+    shared: Names | None = None,
+    start: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    scorer: Any = None,
+    optimizer: Any = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    **points: Callable[..., Any],
+) -> FitResult:
+    """Fit a formula to every group, each with constants of its own. No starting values are needed.
+
+    Args:
+        data: A path, several paths (a group each) or a DataFrame.
+        form: A formula such as "a*s/(b + s)". Names of columns are inputs, and other names are constants.
+        shared: Constants that take one value in all groups.
+        start: Values to start from, by constant. They are tried first, beside the usual draws.
+        bounds: (low, high) by constant, with None for no limit.
+        points: Plug-ins as plain functions: partition, bind, score, metric, constrain, optimize.
+    """
+    table = read_table(data, sheet=sheet)
+    parsed, used = read_form(form, table, shared)
+    if target is not None:
+        on_inputs(parsed, used, used, (), table.find(target))
+    dataset = select(
+        table, target=target, inputs=used if inputs is None else inputs, group_by=group_by, sigma=sigma
+    )
+    parsed = on_inputs(parsed, used, dataset.inputs, dataset.symbols, dataset.target)
+    evaluator = build_evaluator(dataset, scorer, optimizer, **points)
+    limits = _limits(parsed, bounds or {})
+    strategy = Strategy(bounds=limits, keep_labels=bool(start), seed=checked_seed(seed), jobs=job_count(jobs))
+    starts = np.tile(_start(parsed, start, limits), (len(evaluator.dataset), 1)) if start else None
+    return FitResult(replace(evaluator.evaluate(parsed, strategy, starts), id=0), evaluator.dataset)
+
+
+def _check_name(form: Form, name: str, option: str) -> None:
+    if name not in form.constants:
+        raise InputError(
+            f"{option} names {name!r}, which is no constant of {form}. {suggestion(name, form.constants)}"
+        )
+
+
+def _limits(form: Form, bounds: Mapping[str, tuple[float | None, float | None]]) -> Bounds:
+    limits = {}
+    for name, (low, high) in bounds.items():
+        _check_name(form, name, "--bounds")
+        limits[name] = low, high = (
+            -math.inf if low is None else float(low),
+            math.inf if high is None else float(high),
+        )
+        if not low <= high or low == math.inf or high == -math.inf:
+            raise InputError(
+                f"--bounds gives {name} the range {low:g} to {high:g}, which is empty. Write LOW:HIGH."
+            )
+    return limits
+
+
+def _start(form: Form, start: Mapping[str, float], limits: Bounds) -> Array:
+    for name, value in start.items():
+        _check_name(form, name, "--start")
+        low, high = limits.get(name, (-math.inf, math.inf))
+        if not (math.isfinite(value) and low <= value <= high):
+            raise InputError(
+                f"--start gives {name} the value {value:g}. It must be finite, and within its bounds."
+            )
+    return np.array([start.get(name, np.nan) for name in form.constants])

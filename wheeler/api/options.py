@@ -1,0 +1,75 @@
+"""Checks on options that several functions take."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from wheeler.data import Table
+from wheeler.errors import InputError
+from wheeler.forms import Form, parse
+from wheeler.forms.graph import input_names
+
+Names = str | Sequence[str]
+
+
+def names_in(names: Names | None) -> list[str]:
+    parts = names.split(",") if isinstance(names, str) else names or ()
+    return [part.strip() for part in parts if part.strip()]
+
+
+def job_count(jobs: int | None) -> int:
+    """All the cores that this process may use, unless told otherwise."""
+    if jobs is None or jobs == -1:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not 1 <= jobs <= 1024:
+        raise InputError(f"--jobs must be from 1 to 1024, not {jobs}.")
+    return jobs
+
+
+def checked_seed(seed: int) -> int:
+    if seed < 0:
+        raise InputError(f"--seed must not be negative, and is {seed}.")
+    return seed
+
+
+def read_form(text: str, table: Table, shared: Names | None = None) -> tuple[Form, list[str]]:
+    """A formula over the table's columns, and the columns that it uses, in the table's order.
+
+    A column is written by its symbol, or by its own name between backticks.
+    """
+    text = re.sub(r"`([^`]+)`", lambda match: table.symbols[table.find(match[1])], text)
+    symbols = table.symbols
+    form = parse(text, list(symbols.values()), names_in(shared))
+    used = input_names(form.graph)
+    if not used:
+        _refuse_miscased(form, table)
+    return form, [column for column, symbol in symbols.items() if symbol in used]
+
+
+def _refuse_miscased(form: Form, table: Table) -> None:
+    for name in form.constants:
+        for symbol in table.symbols.values():
+            if len(form.constants) > 1 and name.casefold() == symbol.casefold():
+                raise InputError(
+                    f"{form} uses no column, since {name!r} is read as a constant. Did you mean {symbol!r}?"
+                )
+    if len(form.constants) > 1:
+        raise InputError(
+            f"{form} uses no column of the data. The columns are {', '.join(list(table.symbols.values())[:12])}."
+        )
+
+
+def on_inputs(
+    form: Form, used: Sequence[str], inputs: Sequence[str], symbols: Sequence[str], target: str
+) -> Form:
+    """The form over a dataset's inputs, which must include the columns that it uses."""
+    for column in used:
+        if column == target:
+            raise InputError(
+                f"{form} uses the target, {target!r}. If a constant is meant, give it another name."
+            )
+        if column not in inputs:
+            raise InputError(
+                f"{form} uses the column {column!r}, which is not an input. Add it to --inputs, or if a constant is meant, give it another name."
+            )
+    return Form(form.graph, tuple(symbols), form.shared)

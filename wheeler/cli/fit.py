@@ -1,0 +1,76 @@
+"""`wheeler fit`."""
+
+from typing import Annotated
+
+import wheeler
+from wheeler.cli import options
+from wheeler.cli.options import option
+from wheeler.cli.output import show
+from wheeler.errors import InputError, WheelerError
+
+
+def fit(
+    data: options.Data,
+    form: Annotated[
+        str, option("EXPR", "The formula. Names of columns are inputs, and other names are constants.")
+    ],
+    target: options.Target = None,
+    inputs: Annotated[
+        str | None, option("COL,...", "The columns of X. Default: those that the formula names.")
+    ] = None,
+    group_by: options.GroupBy = None,
+    sigma: options.Sigma = None,
+    sheet: options.Sheet = None,
+    shared: Annotated[str | None, option("NAME,...", "Constants that take one value in all groups.")] = None,
+    start: Annotated[list[str] | None, option("NAME=VALUE", "A value to start from. None is needed.")] = None,
+    bounds: Annotated[
+        list[str] | None, option("NAME=LOW:HIGH", "A constant's limits. Either may be left out.")
+    ] = None,
+    scorer: options.Scorer = None,
+    optimizer: options.Optimizer = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    format: options.Format = "text",
+    json: options.Json = False,
+) -> None:
+    """Fit one known form to every group."""
+    result = wheeler.fit(
+        options.source(data),
+        form,
+        target=target,
+        inputs=inputs,
+        group_by=group_by,
+        sigma=sigma,
+        sheet=sheet,
+        shared=shared,
+        start={
+            name: value
+            for name, (value,) in _assignments(start, "--start", "NAME=VALUE").items()
+            if value is not None
+        },
+        bounds={
+            name: (low, high)
+            for name, (low, high) in _assignments(bounds, "--bounds", "NAME=LOW:HIGH").items()
+        },
+        scorer=scorer,
+        optimizer=optimizer,
+        seed=seed,
+        jobs=jobs,
+    )
+    show(result, "json" if json else format)
+    if result.submission.failed.all():
+        raise WheelerError(f"The form failed on every group: {result.submission.failures[0]}.")
+
+
+def _assignments(texts: list[str] | None, flag: str, shape: str) -> dict[str, list[float | None]]:
+    found = {}
+    for text in (part for each in texts or () for part in each.split(",")):
+        name, equals, values = text.partition("=")
+        try:
+            numbers = [float(value) if value.strip() else None for value in values.split(":")]
+        except ValueError:
+            numbers = []
+        if not (equals and values) or len(numbers) != shape.count(":") + 1:
+            raise InputError(f"{flag} cannot be {text!r}. Write {shape}.")
+        found[name.strip()] = numbers
+    return found

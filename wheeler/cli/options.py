@@ -1,0 +1,41 @@
+"""Options that several commands take."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+Data = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="A CSV, Excel or Parquet file; several, as one group each; or - for standard input.",
+    ),
+]
+RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A folder that a search wrote.")]
+Target = Annotated[str | None, option("COL", "The column to explain. Default: the last.")]
+Inputs = Annotated[
+    str | None, option("COL,...", "The columns that may explain it. Default: the other numeric ones.")
+]
+GroupBy = Annotated[
+    str | None, option("COL,...", "Rows that agree in these columns get their own constants.")
+]
+Sigma = Annotated[str | None, option("COL", "The target's standard deviation in each row.")]
+Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
+Scorer = Annotated[str | None, option("NAME|FILE.py|MODULE", "A built-in scorer, or your own module.")]
+Optimizer = Annotated[
+    str | None, option("NAME", "auto (the default), lm, bfgs, nelder-mead or differential-evolution.")
+]
+FailedGroups = Annotated[str | None, option("POLICY", "reject, tolerate:N, tolerate:N% or penalize[:SCORE].")]
+Seed = Annotated[int, option("N", "The random seed. Default: 0.")]
+Jobs = Annotated[int | None, option("N", "How many cores to use. Default: all.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Format = Annotated[str, option("FORMAT", "text (the default), json, latex, python or csv.", "--format")]
+
+
+def source(data: list[str]) -> str | list[str]:
+    return data[0] if len(data) == 1 else data

@@ -1,0 +1,46 @@
+"""A search's progress, on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wheeler.loop.search import Progress
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+def _line(progress: "Progress") -> str:
+    clock = (
+        f"{progress.seconds:.0f} s"
+        if progress.seconds_left is None
+        else f"{progress.seconds_left:.0f} s left"
+    )
+    return (
+        f"{clock} | {progress.tried:,} forms tried | best so far: {progress.leader.expression or 'a program'}"
+    )
+
+
+@contextmanager
+def display() -> Iterator[Callable[["Progress"], None]]:
+    """One line that a terminal redraws; elsewhere, a line every few seconds."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
+
+        with Live(console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+            yield lambda progress: live.update(Text(_line(progress), no_wrap=True, overflow="ellipsis"))
+        return
+
+    due = 0.0
+
+    def print_if_due(progress: "Progress") -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+            print(_line(progress), file=sys.stderr)
+
+    yield print_if_due

@@ -1,0 +1,86 @@
+"""`wheeler search`."""
+
+import contextlib
+import sys
+from typing import Annotated
+
+import typer
+
+import wheeler
+from wheeler.cli import options, progress
+from wheeler.cli.options import option
+from wheeler.cli.output import show
+from wheeler.errors import WheelerError
+
+INTERRUPTED = 130
+
+
+def search(
+    data: options.Data,
+    target: options.Target = None,
+    inputs: options.Inputs = None,
+    group_by: options.GroupBy = None,
+    sigma: options.Sigma = None,
+    sheet: options.Sheet = None,
+    scorer: options.Scorer = None,
+    optimizer: options.Optimizer = None,
+    cluster_by: Annotated[
+        str | None, option("RULE", "What the buffer sees: raw, round:STEP or pass:THRESHOLD.")
+    ] = None,
+    failed_groups: options.FailedGroups = None,
+    form: Annotated[list[str] | None, option("EXPR", "A candidate of your own. May be repeated.")] = None,
+    proposers: Annotated[
+        str | None, option("NAME,...", "Some of catalogue, eml, evolve and llm, or none.")
+    ] = None,
+    holdout_groups: Annotated[
+        str | None, option("N|SHARE", "Keep groups out of the search, and refit the winner on them.")
+    ] = None,
+    buffer: Annotated[
+        str, option("PACKAGE", "Another FunSearch buffer, such as llmsr.")
+    ] = "wheeler_funsearch",
+    time: Annotated[float | None, option("SECONDS", "How long to search. Default: 30.")] = None,
+    max_forms: Annotated[
+        int | None, option("N", "Stop after N forms. With a seed, the run is repeatable.")
+    ] = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    out: Annotated[
+        str | None, option("DIR", "The run's folder. Default: a new one under submissions/.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Search for the law that all groups share."""
+    format = "json" if json else "text"
+    try:
+        with progress.display() as report:
+            result = wheeler.search(
+                options.source(data),
+                target=target,
+                inputs=inputs,
+                group_by=group_by,
+                sigma=sigma,
+                sheet=sheet,
+                scorer=scorer,
+                optimizer=optimizer,
+                cluster_by=cluster_by,
+                failed_groups=failed_groups,
+                form=form or (),
+                proposers=proposers,
+                holdout_groups=holdout_groups,
+                buffer=buffer,
+                time=time,
+                max_forms=max_forms,
+                seed=seed,
+                jobs=jobs,
+                out=out,
+                resume=resume,
+                progress=report,
+            )
+    except KeyboardInterrupt as interruption:
+        if path := getattr(interruption, "path", None):
+            print(f"Interrupted. To go on, repeat the command with --resume --out {path}", file=sys.stderr)
+            with contextlib.suppress(typer.Exit, WheelerError):
+                show(wheeler.best(path, failed_groups=failed_groups), format)
+        raise typer.Exit(INTERRUPTED) from None
+    show(result, format)

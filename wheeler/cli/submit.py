@@ -1,0 +1,3 @@
+"""Commands through which a person or an agent proposes forms."""
+
+COMMANDS = ()

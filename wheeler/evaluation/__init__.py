@@ -1,0 +1,1 @@
+"""A form becomes a submission, through the five plug-in points."""

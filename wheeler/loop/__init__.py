@@ -1,0 +1,1 @@
+"""The search: propose, screen, evaluate, log, register."""

@@ -1,0 +1,168 @@
+"""Mutation and crossover. The moves are formulas: `u` is the part changed, and `v` a new piece."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from random import Random
+
+import numpy as np
+
+from wheeler.forms import Array, Form, Node, evaluate, parse
+from wheeler.forms.graph import call, constant, input_names, number, operands, substitute, variable
+from wheeler.proposers.proposal import Parent, Proposal, Values, simplified, with_gains
+from wheeler.proposers.sites import Path, replaced, sites, without
+
+# Each with how often it is chosen.
+PIECES = {
+    "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
+    "exp(a*x)": 4, "exp(x)": 1, "exp(-x)": 1, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2,
+    "log(x)": 1.5, "log(1 + a*x)": 1, "log(1 + x)": 0.5,
+    "1/(a + x)": 2, "x/(a + x)": 2, "1/(1 + x)": 0.7, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
+    "sin(a*x)": 2, "cos(a*x)": 1.5, "sin(a*x + b)": 1.5, "sin(x)": 1, "cos(x)": 1, "sin(a*x**2)": 0.3,
+    "tanh(a*x)": 1.5, "tanh(x)": 0.3, "x*z": 2, "x/z": 0.5,
+}  # fmt: skip
+GRAFTS = {
+    "u + a*v": 6, "u*v": 5, "u/v": 1, "u*(1 + a*v)": 1.5, "u/(1 + a*v)": 3, "u + v": 0.7, "v": 4, "a*v": 1,
+}  # fmt: skip
+WRAPS = {
+    "a*u": 3, "u + a": 4, "u + 1": 0.7, "u**a": 2, "u**2": 1.5, "sqrt(u)": 1.5, "1/u": 1, "1/(a + u)": 1,
+    "u/(a + u)": 0.7, "exp(a*u)": 1.5, "exp(u)": 0.4, "exp(-u)": 0.4, "1 - exp(a*u)": 0.5, "log(u)": 0.7,
+    "log(1 + a*u)": 1, "sin(a*u)": 0.7, "cos(a*u)": 0.4, "sin(u)": 0.3, "tanh(a*u)": 0.7, "abs(u)": 0.2,
+    "arctan(a*u)": 0.15,
+}  # fmt: skip
+FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sqrt")
+EXPONENTS = (2, 3, 4, 0.5, 1.5, -1, -2, -0.5)
+SECOND_MOVE = 0.3  # The chance of another move after each one.
+
+
+class _Menu:
+    def __init__(self, weights: Mapping[Node, float]):
+        self.choices, self.cumulative = list(weights), list(itertools.accumulate(weights.values()))
+
+    @classmethod
+    def of(cls, formulas: Mapping[str, float]) -> "_Menu":
+        return cls({parse(formula, "uv").graph: weight for formula, weight in formulas.items()})
+
+    def pick(self, random: Random) -> Node:
+        return random.choices(self.choices, cum_weights=self.cumulative)[0]
+
+
+def usable_pieces(formulas: Mapping[str, float], inputs: Sequence[str], X: Array) -> dict[Node, float]:
+    """The formulas on each input, but for those that are seldom finite on these rows."""
+    columns, pieces = dict(zip(inputs, X.T, strict=True)), {}
+    for formula, weight in formulas.items():
+        template = parse(formula, "xz").graph
+        slots = sorted(input_names(template))
+        choices = list(itertools.permutations(inputs, len(slots)))
+        for chosen in choices:
+            piece = substitute(template, {name: constant(f"piece {name}") for name in template.constants}
+                               | dict(zip(slots, map(variable, chosen), strict=True)))  # fmt: skip
+            with np.errstate(all="ignore"):
+                values = evaluate(piece, columns | dict.fromkeys(piece.constants, 1.234e-50))
+            if np.isfinite(values).mean() > 0.97:
+                pieces[piece] = weight / len(choices)
+    return pieces
+
+
+class Breeder:
+    def __init__(self, inputs: Sequence[str], X: Array):
+        self.inputs = tuple(inputs)
+        self.pieces = _Menu(usable_pieces(PIECES, inputs, X))
+        self.grafts, self.wraps = _Menu.of(GRAFTS), _Menu.of(WRAPS)
+
+    def children(self, parent: Parent, mate: Parent, island: int, seed: int) -> Iterator[Proposal]:
+        """Endless, and with repeats."""
+        graph, values = _prefixed(parent, "parent ")
+        mate_graph, mate_values = _prefixed(mate, "mate ")
+        values = {**values, **mate_values}
+        moves = _Moves(self, mate_graph, Random(seed))
+        places = _Places(graph)
+        while True:
+            child = moves.apply(graph, places)
+            while moves.random.random() < SECOND_MOVE:
+                child = moves.apply(child, _Places(child))
+            child, starts = with_gains(*simplified(child, values))
+            yield Proposal(Form(child, self.inputs), "evolve", island=island, starts=starts, derived=True)
+
+
+def _prefixed(parent: Parent, prefix: str) -> tuple[Node, Values]:
+    graph = substitute(parent.form.graph, {name: constant(prefix + name) for name in parent.form.constants})
+    return simplified(graph, {prefix + name: value for name, value in parent.values.items()})
+
+
+class _Places:
+    def __init__(self, graph: Node):
+        self.all = sites(graph)
+        self.varying = [site for site in self.all if site[1].varies] or self.all
+
+
+class _Moves:
+    def __init__(self, breeder: Breeder, mate: Node, random: Random):
+        self.breeder, self.random = breeder, random
+        self.mate_parts = [node for _, node in _Places(mate).varying]
+        self.names = (f"new {index}" for index in itertools.count())
+
+    def apply(self, graph: Node, places: _Places) -> Node:
+        random, chance = self.random, self.random.random()
+        path, part = random.choice(places.varying)
+        if chance < 0.12:
+            path, part = (), graph
+        if chance < 0.5:
+            return replaced(
+                graph, path, self.fill(self.breeder.grafts.pick(random), u=part, v=self.piece(places))
+            )
+        if chance < 0.72:
+            return replaced(graph, path, self.fill(self.breeder.wraps.pick(random), u=part))
+        return self.alter(graph, *random.choice(places.all), places)
+
+    def piece(self, places: _Places) -> Node:
+        chance = self.random.random()
+        if chance < 0.15:
+            return self.random.choice(self.mate_parts)
+        if chance < 0.2:
+            return self.fill(self.random.choice(places.varying)[1])
+        return self.fill(self.breeder.pieces.pick(self.random))
+
+    def fill(self, template: Node, **parts: Node) -> Node:
+        """The template with these parts, and with new constants."""
+        fresh = {name: constant(next(self.names)) for name in dict.fromkeys(template.constants)}
+        return substitute(template, fresh | parts) if fresh or parts else template
+
+    def alter(self, graph: Node, path: Path, part: Node, places: _Places) -> Node:
+        """Change one node, or take something away."""
+        random = self.random
+        if part.op == "constant":
+            new = random.choice(
+                [number(1), number(-1), self.piece(places), call("add", part, self.gained(places))]
+            )
+        elif part.op == "number":
+            new = constant(next(self.names)) if random.random() < 0.4 else number(random.choice(EXPONENTS))
+        elif part.op == "input":
+            new = (
+                variable(random.choice(self.breeder.inputs)) if random.random() < 0.5 else self.piece(places)
+            )
+        elif part.op in ("add", "multiply"):
+            index = random.randrange(len(part.args))
+            new = without(part, index)
+            if random.random() < 0.4:  # Trade it for another.
+                new = call(part.op, new, self.gained(places) if part.op == "add" else self.piece(places))
+            elif part.op == "add" and random.random() < 0.3:  # Take one term's factor outside the sum.
+                term = part.args[index]
+                new = call(
+                    "add",
+                    term,
+                    call("multiply", random.choice(operands(term, "multiply")[1:] or [term]), new),
+                )
+        else:
+            inner = part.args[0]
+            chance = random.random()
+            new = (
+                inner
+                if chance < 0.3
+                else call(random.choice(FUNCTIONS), inner)
+                if chance < 0.6
+                else self.fill(self.breeder.wraps.pick(random), u=inner)
+            )
+        return replaced(graph, path, new)
+
+    def gained(self, places: _Places) -> Node:
+        return call("multiply", constant(next(self.names)), self.piece(places))

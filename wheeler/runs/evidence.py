@@ -1,0 +1,138 @@
+"""Fit and complexity in one currency, nats. docs/selection.md gives the reasoning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from wheeler.forms import Array
+from wheeler.runs.submission import Entry
+
+# What a scorer's numbers mean.
+Likelihood = Literal[
+    "gain",  # -ln(RSS/TSS)/2, or its like.
+    "squares",  # Minus a multiple of the sum of squares.
+    "log-likelihood",  # Per row.
+    "unknown",
+]
+
+EXACT = 1e-20  # A fit that leaves less than this share unexplained is exact.
+NATS_PER_COMPLEXITY = 1.5  # Above the log of the number of forms that one more unit admits.
+NATS_PER_FREQUENCY = 3.0  # A free frequency finds some pattern in any noise.
+PRIOR_ROWS = 3.0  # The weight of the other groups in the estimate of a group's noise.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For forms (first axis) and groups (second): what fit gains over the baseline, and what it costs."""
+
+    gain: Array  # NaN where a group failed.
+    constants_price: Array  # Of each group's own constants.
+    structure_price: Array  # Paid once.
+
+    @classmethod
+    def of(
+        cls, entries: Sequence[Entry], baseline: Entry, likelihood: Likelihood, scores: Array | None = None
+    ) -> "Evidence":
+        """`baseline` is the constant form. `scores` replaces the entries' own."""
+        scores = np.array([entry.scores for entry in entries]) if scores is None else scores
+        own, shared, complexity, frequencies, named = np.array(
+            [
+                (
+                    len(e.constants) - len(e.shared),
+                    len(e.shared),
+                    e.complexity,
+                    e.frequencies,
+                    e.law is not None,
+                )
+                for e in entries
+            ],
+            dtype=float,
+        ).T
+        is_gaussian = likelihood in ("gain", "squares")
+        rows = baseline.rows * (baseline.losses != 0 if is_gaussian else 1.0)  # A flat group tells nothing.
+        spent = np.minimum(own[:, None], rows)
+        freedom = rows - spent
+        spare = freedom.sum(axis=1) - shared
+        # With few rows to spare, luck goes further: the same factor corrects AIC for small samples.
+        caution = np.where(spare > 0, rows.sum() / np.maximum(spare, 1), 1e9)
+        with np.errstate(all="ignore"):
+            if is_gaussian:
+                unexplained = (
+                    np.exp(-2 * scores) if likelihood == "gain" else np.abs(scores / baseline.scores)
+                )
+                gain = _gaussian_gain(unexplained.clip(EXACT, 1e100), freedom, rows, baseline.losses)
+                gain[np.isnan(scores)] = np.nan
+            else:
+                gain = _without_interpolation(scores - np.nan_to_num(baseline.scores), freedom)
+                gain *= rows if likelihood == "log-likelihood" else 1.0
+        # BIC's ln(n)/2 a constant. An unbiased estimate of the noise has already charged 1/2 of that.
+        per_constant = np.maximum(np.log(np.maximum(rows, 1)) / 2, 1.1) - 0.5 * is_gaussian
+        constants = spent * per_constant + NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
+        # A classic law is one of a short list, so it was less likely to fit by luck.
+        structure = (
+            NATS_PER_COMPLEXITY * complexity * (1 - named / 2) + shared * np.log(max(rows.sum(), 1)) / 2
+        )
+        return cls(gain, constants * caution[:, None], structure * caution)
+
+
+def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, totals: Array) -> Array:
+    """Rows/2 times the fall in the log of each group's noise variance.
+
+    A group's variance is shrunk towards the typical one, or a lucky near-perfect fit in one small group
+    would earn without bound. Typical is in absolute terms or as a share of each group's own variance,
+    whichever the groups agree on better.
+    """
+    spread = np.where(totals > 0, totals, np.nanmax(totals, initial=1e-300)) / np.maximum(rows - 1, 1)
+    squares = np.where(freedom > 0, unexplained * np.maximum(rows - 1, 1), 0.0)  # In units of `spread`.
+    median_bias = (1 - 2 / (9 * freedom)) ** 3  # Of a chi-squared variable over its degrees of freedom.
+    relative = np.where(freedom > 0, np.log(squares / freedom / median_bias), np.nan)
+    units = np.stack([np.zeros(len(rows)), np.log(spread)])[:, None, :]
+    centres = _median(relative + units)
+    scatter = np.nansum(np.abs(relative + units - centres), axis=-1, keepdims=True)
+    prior = np.exp(np.where(scatter[0] <= scatter[1], *(centres - units)))
+    variance = np.maximum((squares + PRIOR_ROWS * prior) / (freedom + PRIOR_ROWS), EXACT)
+    return np.nan_to_num(-0.5 * rows * np.log(variance))
+
+
+def _median(values: Array) -> Array:
+    """Along the last axis, ignoring NaN. Far quicker than np.nanmedian on small arrays."""
+    ordered, count = np.sort(values, axis=-1), (~np.isnan(values)).sum(axis=-1, keepdims=True)
+    middle = np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], axis=-1)
+    return np.take_along_axis(ordered, middle, axis=-1).mean(axis=-1, keepdims=True)
+
+
+def _without_interpolation(gain: Array, freedom: Array) -> Array:
+    """A form with a constant for each of a group's rows gains there no more than smaller forms do."""
+    honest = np.nanmax(np.where(freedom > 0, gain, 0.0), axis=0, initial=0.0)
+    return np.where(freedom > 0, gain, np.minimum(gain, honest))
+
+
+def nats_per_point(entries: Sequence[Entry], baseline: Entry) -> float:
+    """The worth of one point of a score whose units are unknown, from the run itself.
+
+    Each of two estimates errs low, so the larger is taken. If the score has a ceiling, as minus a loss
+    has, what the best form still lacks is noise, worth half a nat a row. And among forms that are too
+    large, a constant gains about half a nat a group: the slope heuristic of Birgé and Massart.
+    """
+    scores = np.array([entry.scores for entry in entries])
+    usable = ~np.isnan(scores).all(axis=0)
+    scores, rows = scores[:, usable], baseline.rows[usable]
+    totals = np.where(np.isnan(scores), np.nanmin(scores, axis=0), scores).sum(axis=1)
+    sizes = np.array([len(entry.constants) - len(entry.shared) for entry in entries])
+    modest = sizes <= max(1, np.median(rows) / 2)
+    totals, sizes = totals[modest], sizes[modest]
+    rounding = 1e-12 * abs(totals.max() - totals[0]) + 1e-300
+
+    estimates = [0.0]
+    if (highest := np.nanmax(scores)) <= 1:
+        lacking = len(rows) * (highest > 0) - totals.max()
+        estimates.append(rows.sum() / 2 / max(lacking, rounding))
+    largest = sizes.max()
+    if (middle := (2 * largest) // 3) >= sizes.min():
+        slope = (totals.max() - totals[sizes <= middle].max()) / max(largest - middle, 1)
+        if largest >= 4:
+            estimates.append(len(rows) / 2 / max(3 * slope, rounding))
+    # With too few forms for either, the best one's whole gain over the baseline is worth two nats a row.
+    return max(estimates) or 2 * rows.sum() / max(totals.max() - totals[0], rounding)

@@ -1,0 +1,167 @@
+"""The run folder: what was asked, the table as it was read, the log, and a summary."""
+
+import itertools
+import os
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from wheeler.errors import InputError, WheelerError
+from wheeler.runs.evidence import Likelihood
+from wheeler.runs.log import Log
+
+if TYPE_CHECKING:
+    from wheeler.data import Dataset
+
+FORMAT = 1
+Document = TypeVar("Document")
+
+
+class Columns(msgspec.Struct, frozen=True):
+    """The columns' roles, so that a result can be shown without opening the table."""
+
+    target: str
+    target_symbol: str
+    inputs: dict[str, str]  # Each input's column, by its name in formulas.
+    group_by: tuple[str, ...]
+    sigma: str | None
+
+    @classmethod
+    def of(cls, dataset: "Dataset") -> "Columns":
+        inputs = dict(zip(dataset.symbols, dataset.inputs, strict=True))
+        return cls(dataset.target, dataset.target_symbol, inputs, dataset.group_by, dataset.sigma_column)
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """run.json, written once."""
+
+    format: int = FORMAT
+    columns: Columns
+    likelihood: Likelihood
+    held_out: tuple[str, ...] = ()  # Groups in the table that the search never saw.
+    data_fingerprint: str
+    scorer_fingerprint: str
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+
+class Summary(msgspec.Struct, kw_only=True):
+    """summary.json: what the log does not hold. A search that was killed has none."""
+
+    tried: int = 0
+    screened_out: int = 0
+    clusters: int = 0
+    seconds: float = 0.0
+    model: dict[str, Any] | None = None  # Calls, tokens, and replies by fate.
+    pooled: dict[int, float | None] = {}  # By id: the mean score of the groups under one theta.
+    tests: dict[int, dict[str, float | None]] = {}  # By id: the normalised error on each test file.
+    held_out: dict[int, dict[str, Any]] = {}  # By id: the submission, refitted on the held-out groups.
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class Run:
+    def __init__(self, path: str | os.PathLike[str]):
+        self.path = Path(path)
+        if self.path.name in ("run.json", "submissions.jsonl"):
+            self.path = self.path.parent
+        for name in ("run.json", "submissions.jsonl"):
+            if not (self.path / name).is_file():
+                raise InputError(
+                    f"{self.path} is not a run: it has no {name}. Name a folder that a search wrote."
+                )
+        if (version := self._read("run.json", _Versioned).format) != FORMAT:
+            raise InputError(
+                f"{self.path} has format {version}, and this Wheeler reads {FORMAT}. Upgrade Wheeler."
+            )
+        self.manifest = self._read("run.json", Manifest)
+        self.log = Log(self.path / "submissions.jsonl")
+
+    @classmethod
+    def create(cls, path: str | os.PathLike[str] | None, dataset: "Dataset", manifest: Manifest) -> "Run":
+        try:
+            folder = _new_folder() if path is None else Path(path)
+            folder.mkdir(parents=True, exist_ok=True)
+            check_unused(folder)
+            (folder / "submissions.jsonl").touch(exist_ok=True)
+            dataset.save(folder / "table.parquet")
+            _write(folder / "run.json", manifest)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write a run to {path or 'submissions'}: {error.strerror}. Try another --out."
+            ) from None
+        return cls(folder)
+
+    def check_continues(self, manifest: Manifest) -> None:
+        """Scores on other data, or by another scorer, cannot share a log."""
+        if manifest.data_fingerprint != self.manifest.data_fingerprint:
+            raise InputError(
+                f"The data or its columns' roles have changed since {self.path} began. Choose another --out."
+            )
+        self.check_scorer(manifest.scorer_fingerprint)
+
+    def check_scorer(self, fingerprint: str) -> None:
+        if fingerprint != self.manifest.scorer_fingerprint:
+            raise InputError(
+                f"{self.path} was scored by {self.manifest.settings.get('scorer')!r}, and the scorer given now "
+                "is another or has changed. Name the same one with --scorer, or start a new run."
+            )
+
+    @cached_property
+    def dataset(self) -> "Dataset":
+        """All groups, held-out ones too."""
+        from wheeler.data import Dataset
+
+        return Dataset.load(self.path / "table.parquet")
+
+    @property
+    def summary(self) -> Summary | None:
+        return self._read("summary.json", Summary) if (self.path / "summary.json").exists() else None
+
+    def save_summary(self, summary: Summary) -> None:
+        try:
+            _write(self.path / "summary.json", summary)
+        except OSError as error:
+            raise WheelerError(f"Cannot write to {self.path}: {error.strerror}. The log is safe.") from None
+
+    def _read(self, name: str, kind: type[Document]) -> Document:
+        try:
+            return msgspec.json.decode((self.path / name).read_bytes(), type=kind)
+        except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+            raise InputError(f"{self.path / name} is damaged ({error}). Restore it from a copy.") from None
+
+
+def check_unused(folder: Path) -> None:
+    """Refuse a folder in which a new run would overwrite anything. A run that never got going may be redone."""
+    log = folder / "submissions.jsonl"
+    if (folder / "run.json").exists() or (log.exists() and log.stat().st_size):
+        raise InputError(
+            f"{folder} already holds a run. Add --resume to continue it, or choose another --out."
+        )
+    for name in ("table.parquet", "summary.json"):
+        if (folder / name).exists() and not log.exists():
+            raise InputError(f"{folder} holds a {name} that a run would overwrite. Choose another --out.")
+
+
+def _new_folder() -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    for number in itertools.count(1):
+        folder = Path("submissions", stamp if number == 1 else f"{stamp}-{number}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+def _write(path: Path, document: object) -> None:
+    """All or nothing."""
+    draft = path.with_suffix(".part")
+    draft.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+    draft.replace(path)

@@ -1,0 +1,176 @@
+"""Choosing the winner from a log's entries, whose first is the constant form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wheeler.errors import InputError, WheelerError
+from wheeler.forms import Array
+from wheeler.runs.evidence import Evidence, Likelihood, nats_per_point
+from wheeler.runs.policy import REJECT, TOLERATE_QUARTER, Policy
+from wheeler.runs.submission import Entry
+
+SELECTIONS = ("parsimony", "score")
+DECISIVE_NATS = 10.0  # A contest takes this much, and one nat more for each group.
+CLOSE_NATS = 3.0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Forms are given by their position among the entries, and groups by theirs."""
+
+    winner: int | None
+    front: list[int]  # The best form at each complexity, where it fits better than all simpler ones.
+    ranking: list[int]  # All forms that the policy admits, best first.
+    merit: Array  # Per form: nats of fit less the price of complexity, or the mean score.
+    rivals: list[int] = field(
+        default_factory=list
+    )  # No larger, and the data cannot tell them from the winner.
+    contested: dict[str, int | None] | None = None  # Each policy's winner.
+    unusable: list[int] = field(default_factory=list)  # Groups that no form can use.
+    poorly_fitted: list[int] = field(default_factory=list)  # Groups that the winner fits far worse than most.
+
+
+def choose(
+    entries: Sequence[Entry], likelihood: Likelihood, policy: Policy | None = None, select: str = "parsimony"
+) -> Verdict:
+    if select not in SELECTIONS:
+        raise InputError(f"--select cannot be {select!r}. Use {' or '.join(SELECTIONS)}.")
+    if not entries:
+        raise WheelerError("The run holds no submission yet. Continue it with --resume.")
+    usable = ~np.all([entry.failed for entry in entries], axis=0)
+    if not usable.any():
+        raise WheelerError("Every form failed on every group. The log has the reasons.")
+    if not usable.all():
+        entries = [
+            replace(e, rows=e.rows[usable], scores=e.scores[usable], losses=e.losses[usable]) for e in entries
+        ]
+
+    table = _Table(entries, likelihood, policy, select)
+    verdict = table.verdict(policy or REJECT)
+    if policy is None and table.failed.any():
+        lenient = table.verdict(TOLERATE_QUARTER)
+        if lenient.winner is not None and table.is_decisive(lenient.winner, verdict.winner):
+            rivals = {str(REJECT): verdict.winner, str(TOLERATE_QUARTER): lenient.winner}
+            verdict = replace(verdict, winner=None, rivals=[], contested=rivals)
+    if verdict.winner is None and verdict.contested is None:
+        least = table.failed.sum(axis=1).min()
+        raise WheelerError(
+            f"Every form fails on {least} or more groups. Try --failed-groups tolerate:{least}."
+        )
+    poor = [] if verdict.winner is None else _poorly_fitted(entries[verdict.winner], entries[0])
+    return replace(
+        verdict,
+        unusable=np.flatnonzero(~usable).tolist(),
+        poorly_fitted=np.flatnonzero(usable)[poor].tolist(),
+    )
+
+
+class _Table:
+    """Every form's net worth in every group."""
+
+    def __init__(self, entries: Sequence[Entry], likelihood: Likelihood, policy: Policy | None, select: str):
+        self.entries, self.by_score = entries, select == "score"
+        scores = np.array([entry.scores for entry in entries])
+        self.failed = np.isnan(scores)
+        baseline = baseline_of(entries, likelihood)
+        if policy and policy.kind == "penalize":
+            scores = np.where(
+                self.failed, baseline.scores if policy.amount is None else policy.amount, scores
+            )
+        self.scores, self.baseline_scores = scores, baseline.scores
+        evidence = Evidence.of(entries, baseline, likelihood, scores)
+        gain = evidence.gain * (nats_per_point(entries, baseline) if likelihood == "unknown" else 1.0)
+
+        # Where noise grows with the signal or has outliers, a few rows hold most of it, and a constant
+        # spent on those gains more than its due, by about the residuals' kurtosis.
+        self.caution = 1.0
+        for _ in range(3):
+            self.net = gain - self.caution * evidence.constants_price
+            self.structure = self.caution * evidence.structure_price
+            leader = entries[int(np.argmax(np.nansum(self.net, axis=1) - self.structure))]
+            if likelihood in ("gain", "squares") and leader.kurtosis > self.caution:
+                self.caution = leader.kurtosis
+
+    def verdict(self, policy: Policy) -> Verdict:
+        groups = self.failed.shape[1]
+        admitted = (self.failed.sum(axis=1) <= policy.allowance(groups)) & ~self.failed.all(axis=1)
+        # A failed group counts as the reference does there, so failing on hard groups gains nothing.
+        reference = self.verdict(REJECT).winner if policy.kind == "tolerate" else None
+        scores = np.where(
+            np.isnan(self.scores),
+            self.baseline_scores if reference is None else self.scores[reference],
+            self.scores,
+        )
+        mean_score = scores.mean(axis=1)
+        merit = mean_score if self.by_score else self._merit(reference)
+        ranking = [int(index) for index in np.argsort(-merit, kind="stable") if admitted[index]]
+        if not ranking:
+            return Verdict(None, [], [], merit)
+        return Verdict(
+            ranking[0], self._front(ranking, mean_score), ranking, merit, self._rivals(ranking, merit)
+        )
+
+    def _merit(self, reference: int | None) -> Array:
+        filled = np.where(np.isnan(self.net), 0.0 if reference is None else self.net[reference], self.net)
+        return filled.sum(axis=1) - self.structure
+
+    def is_decisive(self, challenger: int, holder: int | None) -> bool:
+        if holder is None:
+            return True
+        merit = self._merit(holder)
+        return bool(merit[challenger] - merit[holder] > DECISIVE_NATS + self.failed.shape[1])
+
+    def _front(self, ranking: list[int], mean_score: Array) -> list[int]:
+        best_at = {self.entries[index].complexity: index for index in reversed(ranking)}
+        winner, front = ranking[0], list[int]()
+        for complexity in sorted(best_at):
+            index = best_at[complexity]
+            if index == winner:
+                front = [*(other for other in front if mean_score[other] < mean_score[winner]), winner]
+            elif not front or mean_score[index] > mean_score[front[-1]] + 1e-9 * abs(mean_score[index]):
+                front.append(index)
+        return front
+
+    def _rivals(self, ranking: list[int], merit: Array) -> list[int]:
+        if self.by_score:
+            return []
+        winner, fit = self.entries[ranking[0]], merit + self.structure
+        found = ranking[:1]
+        for index in ranking[1:]:
+            entry = self.entries[index]
+            close = merit[index] > merit[found[0]] - CLOSE_NATS * self.caution
+            as_good = (
+                fit[index] > fit[found[0]] - CLOSE_NATS * self.caution
+                and entry.complexity <= winner.complexity + 2
+            )
+            is_larger = len(entry.constants) > len(winner.constants)
+            if close or (as_good and not is_larger):
+                if not any(np.allclose(self.scores[index], self.scores[other], rtol=1e-7) for other in found):
+                    found.append(index)  # The same curves, written another way, are no rival.
+                if len(found) > 3:
+                    break
+        return found[1:]
+
+
+def baseline_of(entries: Sequence[Entry], likelihood: Likelihood) -> Entry:
+    """The constant form. Where a constraint refused it, it counts as the worst form that was let through."""
+    constant = entries[0]
+    if not constant.failed.any():
+        return constant
+    worst = 0.0 if likelihood == "gain" else np.fmin.reduce([entry.scores for entry in entries])
+    return replace(constant, scores=np.where(constant.failed, worst, constant.scores))
+
+
+def _poorly_fitted(winner: Entry, baseline: Entry) -> NDArray[np.intp]:
+    """Groups whose residuals are far above the usual, both in size and against the group's own variation."""
+    freedom = winner.rows - (len(winner.constants) - len(winner.shared))
+    telling = np.flatnonzero((freedom > 0) & (winner.losses >= 0) & (baseline.losses > 0))
+    if len(telling) < 3:
+        return telling[:0]
+    variance = winner.losses[telling] / freedom[telling]
+    share = variance / (baseline.losses / baseline.rows)[telling]
+    limit = 4 + 24 / freedom[telling]
+    return telling[(variance > limit * np.median(variance)) & (share > limit * np.median(share))]

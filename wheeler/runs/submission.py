@@ -1,0 +1,154 @@
+"""A form with its per-group results, in memory and as a line of the log."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from wheeler.forms import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What it takes to rank a submission. Arrays have one value per group, NaN where the group failed."""
+
+    id: int = -1
+    expression: str | None
+    constants: tuple[str, ...]
+    shared: tuple[str, ...] = ()
+    complexity: int
+    frequencies: int = 0  # Periodic functions whose frequency each group fits.
+    kurtosis: float = math.nan  # Of the residuals, as a multiple of what Gaussian noise would give.
+    origin: str = "user"
+    law: str | None = None  # The name of a classic law.
+    rows: NDArray[np.int64]
+    scores: Array
+    losses: Array
+
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        return np.isnan(self.scores)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission(Entry):
+    labels: tuple[str, ...]
+    theta: Array  # (groups, constants)
+    errors: Array  # Standard errors, NaN where there is none.
+    failures: Mapping[int, str] = field(default_factory=dict)  # Reasons, by the group's position.
+    flags: Mapping[int, list[str]] = field(default_factory=dict)  # Cautions about fits that did not fail.
+    island: int | None = None  # None stands for all.
+    source: str | None = None  # The code of a program that is no expression.
+    notes: tuple[str, ...] = ()  # For the user, such as which optimizer was chosen. Not logged.
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON: None stands in for what is not finite."""
+        names = self.constants
+        columns = map(_as_lists, (self.theta, self.errors, self.scores, self.losses))
+        groups = [
+            {
+                "constants": dict(zip(names, theta)),  # noqa: B905 (`strict` doubles the cost)
+                "errors": dict(zip(names, errors)),  # noqa: B905
+                "score": score,
+                "failure": None,
+                "rows": rows,
+                "loss": loss,
+            }
+            for theta, errors, score, loss, rows in zip(*columns, self.rows.tolist(), strict=True)
+        ]
+        for index in np.flatnonzero(~np.isfinite(self.theta).all(axis=1)):
+            groups[index].update(constants=None, errors=None)
+        for index, flags in self.flags.items():
+            groups[index]["flags"] = flags
+        for index, reason in self.failures.items():
+            groups[index].update(constants=None, errors=None, score=None, loss=None, failure=reason)
+        return {
+            "id": self.id,
+            "expression": self.expression,
+            "constants": list(names),
+            "shared": list(self.shared),
+            "law": self.law,
+            "origin": self.origin,
+            "island": self.island,
+            "complexity": self.complexity,
+            "frequencies": self.frequencies,
+            "kurtosis": self.kurtosis if math.isfinite(self.kurtosis) else None,
+            **({"source": self.source} if self.source else {}),
+            "groups": dict(zip(self.labels, groups, strict=True)),
+        }
+
+
+def _as_lists(values: Array) -> list[Any]:
+    finite = np.isfinite(values)
+    return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()
+
+
+class _Scored(msgspec.Struct, gc=False):
+    score: float | None
+    rows: int
+    loss: float | None
+
+
+class _Fitted(_Scored, gc=False):
+    constants: dict[str, float] | None
+    errors: dict[str, float | None] | None
+    failure: str | None
+    flags: list[str] | None = None
+
+
+class _Line(msgspec.Struct, kw_only=True):
+    id: int
+    expression: str | None
+    constants: tuple[str, ...]
+    shared: tuple[str, ...]
+    complexity: int
+    frequencies: int
+    kurtosis: float | None
+    origin: str
+    law: str | None
+    groups: dict[str, _Scored]
+
+
+class _FullLine(_Line, kw_only=True):
+    island: int | None
+    source: str | None = None
+    groups: dict[str, _Fitted]  # type: ignore[assignment]
+
+
+def _fields(line: _Line) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(line)
+    groups = fields.pop("groups").values()
+    return fields | {
+        "kurtosis": math.nan if line.kurtosis is None else line.kurtosis,
+        "rows": np.array([group.rows for group in groups], dtype=np.int64),
+        "scores": np.array([group.score for group in groups], dtype=float),
+        "losses": np.array([group.loss for group in groups], dtype=float),
+    }
+
+
+def read_entry(text: bytes) -> Entry:
+    """Skips the constants, which are most of a line. Raises ValueError if the line is no submission."""
+    return Entry(**_fields(msgspec.json.decode(text, type=_Line)))
+
+
+def read_submission(text: bytes) -> Submission:
+    line = msgspec.json.decode(text, type=_FullLine)
+    groups = list(line.groups.values())
+
+    def table(column: str) -> Array:
+        rows = (getattr(group, column) or {} for group in groups)
+        values = [row.get(name) for row in rows for name in line.constants]
+        return np.array(values, dtype=float).reshape(len(groups), len(line.constants))
+
+    return Submission(
+        **_fields(line),
+        labels=tuple(line.groups),
+        theta=table("constants"),
+        errors=table("errors"),
+        failures={index: group.failure for index, group in enumerate(groups) if group.failure is not None},
+        flags={index: group.flags for index, group in enumerate(groups) if group.flags},
+    )

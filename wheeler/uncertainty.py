@@ -1,0 +1,90 @@
+"""Covariances of fitted constants from the normal equations, for all groups at once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wheeler.forms import Array
+
+Mask = NDArray[np.bool_]
+
+# A column that the others explain to within this share of its square is theirs over again. Exact
+# dependence leaves about 1e-15; the worst of NIST's certified problems leaves about 1e-9.
+_DEPENDENT = 1e-12
+
+
+def eliminate(gram: Array, pivots: Iterable[int]) -> tuple[Array, Mask]:
+    """Apply the sweep operator to a stack of symmetric matrices. Also says which pivots were dependent.
+
+    With P the pivots and R the rest, the result has -inv(PP) in place of PP, the regression of R on P
+    in place of PR, and the Schur complement in place of RR. Dependent pivots count among the rest.
+    """
+    swept, dependent = gram.copy(), np.zeros(gram.shape[:2], bool)
+    with np.errstate(all="ignore"):
+        for j in pivots:
+            pivot, column = swept[:, j, j].copy(), swept[:, j].copy()
+            usable = (pivot > _DEPENDENT * gram[:, j, j]) & (pivot > 1e-300) & np.isfinite(pivot)
+            dependent[:, j] = ~usable
+            ratios = np.where(usable[:, None], column / pivot[:, None], 0.0)
+            swept -= ratios[:, :, None] * column[:, None, :]
+            swept[:, j] = swept[:, :, j] = np.where(usable[:, None], ratios, column)
+            swept[:, j, j] = np.where(usable, -1 / pivot, pivot)
+    return swept, dependent
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Linearised, with the noise estimated from the residuals. NaN where no rows are left to estimate it."""
+
+    covariance: (
+        Array  # (groups, constants, constants). Right for predictions even with undetermined constants.
+    )
+    undetermined: (
+        Mask  # (groups, constants): some change of this one, with others, leaves the curve as it is.
+    )
+    variance: Array  # Per group: of a row of unit weight.
+    freedom: Array  # Per group: the degrees of freedom behind that variance.
+
+    @classmethod
+    def of(cls, gram: Array, loss: Array, rows: NDArray[np.int64], shared: Mask) -> "Uncertainty":
+        """`gram` is J'WJ per group. With shared constants the fit is one problem, with one variance."""
+        fitted = np.isfinite(loss)
+        gram = np.where(fitted[:, None, None], gram, 0.0)
+        swept, dependent = eliminate(gram, np.flatnonzero(~shared))
+        solved = ~dependent & ~shared
+        inverse = -swept * solved[:, :, None] * solved[:, None, :]
+        undetermined = _entangled(gram, swept, solved, dependent)
+        freedom = (rows - solved.sum(axis=1)).astype(float)
+        if shared.any():
+            # A shared constant's error moves each group's own constants along their regression on it.
+            reduced = swept[:, shared][:, :, shared].sum(axis=0, keepdims=True)
+            joint, lost = eliminate(reduced, range(shared.sum()))
+            lost |= np.einsum("gii->gi", reduced) <= _DEPENDENT * np.einsum("gii->i", gram)[shared]
+            response = np.eye(len(shared))[:, shared] - swept[:, :, shared] * solved[:, :, None]
+            inverse -= (
+                response @ (joint * ~lost[:, :, None] * ~lost[:, None, :]) @ response.transpose(0, 2, 1)
+            )
+            undetermined[:, shared] = _entangled(reduced, joint, ~lost, lost)
+            undetermined |= _entangled(gram, swept, solved, undetermined & shared)
+            freedom = np.full(len(rows), freedom[fitted].sum() - (~lost).sum())
+            loss = np.where(fitted, loss[fitted].sum(), np.nan)
+        with np.errstate(all="ignore"):
+            variance = np.where(fitted & (freedom > 0), loss / freedom, np.nan)
+            return cls(inverse * variance[:, None, None], undetermined, variance, freedom)
+
+    @property
+    def errors(self) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.where(self.undetermined, np.nan, np.sqrt(np.einsum("gii->gi", self.covariance)))
+
+
+def _entangled(gram: Array, swept: Array, solved: Mask, dependent: Mask) -> Mask:
+    """The dependent constants, and those that can make up for a change in one."""
+    if not dependent.any():
+        return dependent.copy()
+    with np.errstate(all="ignore"):
+        norms = np.sqrt(np.einsum("gii->gi", gram))
+        matters = np.abs(swept) * norms[:, :, None] > 1e-5 * norms[:, None, :]
+    return dependent | (matters & solved[:, :, None] & dependent[:, None, :]).any(axis=2)
