@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from browser import *  # noqa: F403 (its fixtures)
+from hypothesis import settings
+
+from wheeler.fitting.problem import prepare
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    prepare()  # Compile once, and not in whichever tests come first.
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command in a scratch folder."""
+
+    def run(*args, **options):
+        command = [sys.executable, "-m", "wheeler", *map(str, args)]
+        return subprocess.run(command, capture_output=True, text=True, **{"cwd": tmp_path} | options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def grouped():
+    """Makes a table of groups that share a law. Ranges are (low, high); noise is a share of each group's spread.
+
+    The true constants are in `attrs["constants"]`, by label.
+    """
+
+    def make(formula, inputs, constants, groups=8, rows=20, noise=0.01, seed=0):
+        rng, frames, truth = np.random.default_rng(seed), [], {}
+        for index in range(groups):
+            columns = {name: rng.uniform(*span, rows) for name, span in inputs.items()}
+            truth[f"g{index}"] = theta = {name: rng.uniform(*span) for name, span in constants.items()}
+            y = eval(formula, vars(np).copy(), columns | theta) + np.zeros(rows)
+            y = y + rng.normal(0, noise * (y.std() or 1), rows)
+            frames.append(pd.DataFrame({"group": f"g{index}", **columns, "y": y}))
+        table = pd.concat(frames, ignore_index=True)
+        table.attrs["constants"] = truth
+        return table
+
+    return make
