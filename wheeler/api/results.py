@@ -1,13 +1,14 @@
 """What `fit`, `search` and `best` return."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from wheeler.runs.folder import Run
-from wheeler.runs.selection import Verdict
-from wheeler.runs.submission import Entry, Submission
+from wheeler.reports.findings import Findings
+from wheeler.reports.outline import fit_sections
+from wheeler.reports.text import to_text
+from wheeler.reports.verdict import search_sections
+from wheeler.runs.folder import Columns
+from wheeler.runs.submission import Submission
 
 if TYPE_CHECKING:
     from wheeler.data import Dataset
@@ -21,18 +22,14 @@ class FitResult:
     def to_dict(self) -> dict[str, Any]:
         return self.submission.to_dict()
 
+    def to_text(self, plus_minus: str = "±") -> str:
+        return to_text(fit_sections(self.submission, Columns.of(self.dataset)), plus_minus)
+
 
 @dataclass(frozen=True, repr=False)
-class SearchResult:
-    run: Run
-    entries: Sequence[Entry]  # One for each line of the log.
-    verdict: Verdict
-    top: int | None = None
-
-    @cached_property
-    def winner(self) -> Submission | None:
-        """None if the winner is contested."""
-        return None if self.verdict.winner is None else self.run.log[self.verdict.winner]
+class SearchResult(Findings):
+    def to_text(self, plus_minus: str = "±") -> str:
+        return to_text(search_sections(self), plus_minus)
 
     def to_dict(self) -> dict[str, Any]:
         verdict, summary = self.verdict, self.run.summary

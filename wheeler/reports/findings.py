@@ -1,0 +1,74 @@
+"""What a fit or a search found, gathered for showing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import msgspec
+
+from wheeler.errors import InputError
+from wheeler.runs.folder import Run, Summary
+from wheeler.runs.selection import Verdict
+from wheeler.runs.submission import Entry, Submission, read_submission
+
+
+@dataclass(frozen=True, repr=False)
+class Findings:
+    """A run with its verdict. Forms are given by their position in the log."""
+
+    run: Run
+    entries: Sequence[Entry]
+    verdict: Verdict
+    top: int | None = None  # How many of the best forms to list.
+    _read: dict[int, Submission] = field(default_factory=dict, init=False, compare=False)
+
+    def submission(self, index: int) -> Submission:
+        if index not in self._read:
+            self._read[index] = self.run.log[index]
+        return self._read[index]
+
+    @property
+    def winner(self) -> Submission | None:
+        """None if the winner is contested."""
+        return None if self.verdict.winner is None else self.submission(self.verdict.winner)
+
+    @property
+    def contenders(self) -> dict[str, Submission | None]:
+        """In a contest, each policy's winner, if it has one."""
+        contested = self.verdict.contested or {}
+        return {policy: None if at is None else self.submission(at) for policy, at in contested.items()}
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The groups that were searched."""
+        return (self.winner or self.submission(0)).labels
+
+    @cached_property
+    def summary(self) -> Summary | None:
+        return self.run.summary
+
+    @cached_property
+    def held_out(self) -> Submission | None:
+        """The winner, refitted on the groups that the search never saw."""
+        line = self.summary.held_out.get(self.winner.id) if self.summary and self.winner else None
+        if line is None:
+            return None
+        try:
+            refitted = read_submission(msgspec.json.encode(line))
+            if refitted.constants != self.entries[refitted.id].constants:
+                raise ValueError("the held-out groups have other constants than the winner")
+        except (ValueError, LookupError, OverflowError, msgspec.MsgspecError) as error:
+            raise InputError(
+                f"{self.run.path / 'summary.json'} is damaged ({error}). Restore it from a copy."
+            ) from None
+        return refitted
+
+    @property
+    def pooled_score(self) -> float | None:
+        """The winner's mean score when all groups must share one theta."""
+        return self.summary.pooled.get(self.winner.id) if self.summary and self.winner else None
+
+    @property
+    def tests(self) -> dict[str, float | None] | None:
+        """The winner's normalised error on each test file."""
+        return self.summary.tests.get(self.winner.id) if self.summary and self.winner else None

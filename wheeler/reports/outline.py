@@ -1,0 +1,153 @@
+"""What is said about one fitted form: the law, its constants, and the groups that it fails."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from wheeler.reports.blocks import (
+    Block,
+    Column,
+    Estimate,
+    Formula,
+    Program,
+    Section,
+    Table,
+    counted,
+    listed,
+)
+from wheeler.runs.folder import Columns
+from wheeler.runs.submission import Entry, Submission
+
+MOST_GROUPS = 50  # Beyond so many, a table gives the first few and the spread of all.
+FIRST_FEW = 10
+MOST_REASONS = 8
+
+_ORIGINS = {
+    "user": "Your own form",
+    "catalogue": "From the catalogue of classic laws",
+    "eml": "From the family of EML trees",
+    "evolve": "Found by evolution",
+    "llm": "Proposed by the language model",
+    "baseline": "A constant for each group: no form did enough better",
+}
+
+
+def fit_sections(fitted: Submission, columns: Columns, most: int = MOST_GROUPS) -> list[Section]:
+    sections = [
+        Section("Law", [equation(fitted, columns), *legend(columns), *fitted.notes]),
+        Section("Constants", [*constants(fitted, columns, most), score_line(fitted)]),
+        Section("Failed groups", failures(fitted)),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def equation(fitted: Submission, columns: Columns) -> Formula | Program:
+    if fitted.expression is None:
+        return Program(fitted.source or "")
+    return Formula(fitted.expression, columns.target_symbol)
+
+
+def provenance(entry: Entry) -> str:
+    origin, _, step = entry.origin.partition("+")
+    sentence = _ORIGINS.get(origin, f"From {origin}") + ", then simplified" * bool(step)
+    return f"Known as: {entry.law}. {sentence}." if entry.law else f"{sentence}."
+
+
+def legend(columns: Columns) -> list[str]:
+    """Which symbol is which column, where they differ."""
+    names = {columns.target_symbol: columns.target, **columns.inputs}
+    return [f'{symbol} is the column "{column}".' for symbol, column in names.items() if symbol != column]
+
+
+def group_heading(columns: Columns) -> str:
+    return " / ".join(columns.group_by) or "Group"
+
+
+def mean_score(entry: Entry) -> float:
+    """Over the groups that did not fail."""
+    return np.nan if entry.failed.all() else float(np.nanmean(entry.scores))
+
+
+def score_text(score: float) -> str:
+    if np.isnan(score):
+        return "-"
+    return f"{score:.3f}" if score == 0 or 0.01 <= abs(score) < 1e5 else f"{score:.3e}"
+
+
+def score_line(fitted: Submission) -> str:
+    kept = ~fitted.failed
+    extent = f"{counted(int(kept.sum()), 'group')} and {counted(int(fitted.rows[kept].sum()), 'row')}"
+    return f"Mean score {score_text(mean_score(fitted))}, over {extent}." if kept.any() else "No group fits."
+
+
+def constants(fitted: Submission, columns: Columns, most: int) -> list[Block]:
+    kept = np.flatnonzero(~fitted.failed)
+    if not len(kept):
+        return []
+    blocks: list[Block] = []
+    if fitted.shared:
+        blocks.append(shared_table(fitted))
+    if len(kept) <= most:
+        return [*blocks, group_table(fitted, columns, kept.tolist())]
+    flagged = defaultdict[str, list[str]](list)
+    for index, flags in fitted.flags.items():
+        for flag in flags:
+            flagged[flag].append(fitted.labels[index])
+    return [
+        *blocks,
+        group_table(fitted, columns, kept[:FIRST_FEW].tolist()),
+        f"These are the first {FIRST_FEW} of {len(kept):,} groups; --format csv gives them all. Across all:",
+        _spread_table(fitted),
+        *_by_reason(flagged, "Flagged in"),
+    ]
+
+
+def shared_table(fitted: Submission) -> Table:
+    first = int(np.argmin(fitted.failed))
+    shared = [j for j, name in enumerate(fitted.constants) if name in fitted.shared]
+    values = [Estimate.of(fitted.theta[first, j], fitted.errors[first, j]) for j in shared]
+    names = [Formula(fitted.constants[j]) for j in shared]
+    return Table([Column("Shared by all groups", names), Column("Value", values, numeric=True)])
+
+
+def group_table(fitted: Submission, columns: Columns, groups: Sequence[int]) -> Table:
+    table = [Column(group_heading(columns), [fitted.labels[index] for index in groups])]
+    for j, name in _own(fitted):
+        values, errors = fitted.theta[groups, j].tolist(), fitted.errors[groups, j].tolist()
+        table.append(Column(name, list(map(Estimate.of, values, errors)), numeric=True))
+    table.append(Column("Rows", [f"{rows:,}" for rows in fitted.rows[groups]], numeric=True))
+    table.append(Column("Score", list(map(score_text, fitted.scores[groups].tolist())), numeric=True))
+    if any(flags := [", ".join(fitted.flags.get(index, ())) for index in groups]):
+        table.append(Column("Flags", flags))
+    return Table(table)
+
+
+def _own(fitted: Submission) -> list[tuple[int, str]]:
+    return [(j, name) for j, name in enumerate(fitted.constants) if name not in fitted.shared]
+
+
+def _spread_table(fitted: Submission) -> Table:
+    quantiles = {"Lowest": 0, "25%": 0.25, "Median": 0.5, "75%": 0.75, "Highest": 1}
+    table = [Column("", list(quantiles))]
+    for name, values in [*((name, fitted.theta[:, j]) for j, name in _own(fitted)), ("Score", fitted.scores)]:
+        if len(finite := values[np.isfinite(values) & ~fitted.failed]):
+            spread = np.quantile(finite, list(quantiles.values()))
+            table.append(Column(name, [Estimate(f"{value:.4g}") for value in spread], numeric=True))
+    return Table(table)
+
+
+def failures(fitted: Submission, ignored: Collection[int] = ()) -> list[str]:
+    by_reason, ignored = defaultdict[str, list[str]](list), set(ignored)
+    for index, reason in fitted.failures.items():
+        if index not in ignored:
+            by_reason[reason].append(fitted.labels[index])
+    return list(_by_reason(by_reason, "Failed in"))
+
+
+def _by_reason(labels: dict[str, list[str]], verb: str) -> Iterable[str]:
+    reasons = sorted(labels, key=lambda reason: -len(labels[reason]))
+    for reason in reasons[:MOST_REASONS]:
+        yield f"{verb} {counted(len(labels[reason]), 'group')} ({listed(labels[reason])}): {reason}"
+    if rest := reasons[MOST_REASONS:]:
+        yield f"There are {counted(len(rest), 'more reason')}; --format csv gives each group's."

@@ -1,0 +1,119 @@
+"""What is said about a search: its winner or its contest, how far to trust it, and the other forms."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from wheeler.reports import outline
+from wheeler.reports.blocks import Block, Column, Formula, Section, Table, counted, listed
+from wheeler.reports.findings import Findings
+from wheeler.reports.outline import mean_score, score_text
+from wheeler.runs.submission import Submission
+
+FRONT = "Best form at each complexity"
+
+
+def search_sections(found: Findings, most: int = outline.MOST_GROUPS) -> list[Section]:
+    verdict = found.verdict
+    sections = [
+        *(_winner(found, found.winner, most) if found.winner else [_contest(found)]),
+        Section("Groups that no form can use", _unusable(found)),
+        Section("Rivals", _rivals(found)),
+        Section(FRONT, _forms(found, verdict.front, explain=True)),
+        Section(f"Top {found.top}", _forms(found, verdict.ranking[: found.top or 0])),
+        Section("Search", [*_accounts(found), f"Run: {found.run.path}"]),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]:
+    columns = found.run.manifest.columns
+    yield Section(
+        "Law", [outline.equation(winner, columns), outline.provenance(winner), *outline.legend(columns)]
+    )
+    scores = [outline.score_line(winner)]
+    if found.pooled_score is not None:
+        scores.append(f"With one set of constants for all groups, it would be {score_text(found.pooled_score)}.")
+    yield Section("Constants", [*outline.constants(winner, columns, most), *scores])
+    yield Section("Failed groups", outline.failures(winner, found.verdict.unusable))
+    if poor := [winner.labels[index] for index in found.verdict.poorly_fitted]:
+        yield Section("Poorly fitted groups", [f"The law fits these far worse than the rest: {listed(poor)}."])
+    if held := found.held_out:
+        intro = "The search never saw these groups. The law is refitted on them."
+        table = outline.constants(held, columns, most)
+        yield Section("Held-out groups", [intro, *table, outline.score_line(held), *outline.failures(held)])
+    elif labels := found.run.manifest.held_out:
+        yield Section("Held-out groups", [f"This form was not refitted on {listed(labels)}."])
+    if tests := found.tests:
+        errors = ["not finite" if error is None else f"{error:.3g}" for error in tests.values()]
+        table_of_tests = Table([Column("File", list(tests)), Column("Normalised error", errors, numeric=True)])
+        yield Section("Test errors", [table_of_tests])
+
+
+def _contest(found: Findings) -> Section:
+    columns, unusable = found.run.manifest.columns, found.verdict.unusable
+    blocks: list[Block] = ["No winner is named, because it depends on whether a form may fail on some groups."]
+    options = []
+    for policy, form in found.contenders.items():
+        if form is None:
+            blocks.append(f"Under {policy} there is none, since every form fails somewhere.")
+            continue
+        blocks += [f"Under {policy}:", outline.equation(form, columns), outline.provenance(form)]
+        blocks += [outline.score_line(form), *outline.failures(form, unusable)]
+        lost = int(form.failed.sum()) - len(unusable)
+        options.append(f"--failed-groups {f'tolerate:{lost}' if lost else 'reject'}")
+    settle = f"To settle it, give wheeler best {' or '.join(options)}. No new search is needed."
+    return Section("Contested", [*blocks, *outline.legend(columns), settle])
+
+
+def _unusable(found: Findings) -> list[str]:
+    if not found.verdict.unusable:
+        return []
+    labels, reasons = found.labels, (found.winner or found.submission(0)).failures
+    names = [labels[index] for index in found.verdict.unusable]
+    reason = reasons.get(found.verdict.unusable[0], "no score")
+    return [f"Left out: {listed(names)}. In {names[0]}: {reason}"]
+
+
+def _rivals(found: Findings) -> list[Block]:
+    table = _forms(found, found.verdict.rivals)
+    return ["The data cannot tell these from the winner.", *table] if table else []
+
+
+def _forms(found: Findings, indices: Sequence[int], explain: bool = False) -> list[Block]:
+    if not indices:
+        return []
+    verdict, entries = found.verdict, [found.entries[index] for index in indices]
+    behind = verdict.merit[list(indices)] - verdict.merit[verdict.ranking[0]]
+    failed = [int(np.sum(entry.failed)) - len(verdict.unusable) for entry in entries]
+    formulas = [Formula(e.expression) if e.expression else f"a program (id {e.id})" for e in entries]
+    table = [
+        Column("", ["*" if index == verdict.winner else "" for index in indices]),
+        Column("Complexity", [str(entry.complexity) for entry in entries], numeric=True),
+        Column("Score", [score_text(mean_score(entry)) for entry in entries], numeric=True),
+        Column("Merit", [f"{gap:,.1f}" if abs(gap) >= 1 else f"{gap:.2g}" for gap in behind], numeric=True),
+        Column("Failed", [str(count or "") for count in failed], numeric=True),
+        Column("Form", formulas),
+    ]
+    note = "Merit is what forms are ranked by, counted from the first." + " * marks the winner." * (
+        verdict.winner is not None
+    )
+    return [Table([column for column in table if any(column.cells)]), *[note] * explain]
+
+
+def _accounts(found: Findings) -> Iterator[str]:
+    summary, logged = found.summary, len(found.entries)
+    if summary is None:
+        yield f"{counted(logged, 'form')} logged. The search is still going, or was cut short."
+        return
+    yield (
+        f"{counted(summary.tried, 'form')} tried in {summary.seconds:.1f} s: "
+        f"{summary.screened_out:,} screened out, {logged:,} logged, {counted(summary.clusters, 'cluster')}."
+    )
+    if model := summary.model:
+        fates = model.get("fates")
+        replies = ", ".join(f"{n} {fate}" for fate, n in fates.items()) if isinstance(fates, dict) else "none"
+        yield (
+            f"Model calls: {model.get('calls', 0)}. Tokens: {model.get('prompt_tokens', 0)} in prompts, "
+            f"{model.get('completion_tokens', 0)} in replies. Replies: {replies}."
+        )
