@@ -1,12 +1,21 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import least_squares
 
+import wheeler
 from wheeler.eml.family import MAX_FORMS, forms
 from wheeler.forms import evaluate, parse
 from wheeler.forms.graph import input_names
 
 INPUTS = [("x",), ("x", "y"), ("a", "b", "t")]
+LAWS = [  # As usually written, typical constants, and as the family has it.
+    ("a*exp(-k*x)", [3, 0.7], "a*exp(b*x)"),
+    ("a*x**n", [2, 1.6], "a*x**b"),
+    ("v*x/(k + x)", [5, 0.8], "a*x/(b + x)"),
+    ("a*exp(-b*exp(-k*x))", [4, 2.5, 1.2], "a*exp(b*exp(c*x))"),
+    ("a/(1 + exp(-k*(x - m)))", [3, 1.5, 2], "a/(b + exp(c*x))"),
+]
 
 
 def jacobian(form, X, theta):
@@ -59,17 +68,8 @@ def reproduces(form, X, y):
     return any(least_squares(residuals, start, method="lm", max_nfev=100).cost < 1e-18 for start in starts)
 
 
-@pytest.mark.parametrize(
-    ("law", "theta"),
-    [
-        ("a*exp(-k*x)", [3, 0.7]),
-        ("a*x**n", [2, 1.6]),
-        ("v*x/(k + x)", [5, 0.8]),
-        ("a*exp(-b*exp(-k*x))", [4, 2.5, 1.2]),
-        ("a/(1 + exp(-k*(x - m)))", [3, 1.5, 2]),
-    ],
-)
-def test_a_known_law_is_a_member_with_no_surplus_constant(law, theta):
+@pytest.mark.parametrize(("law", "theta", "_"), LAWS)
+def test_a_known_law_is_a_member_with_no_surplus_constant(law, theta, _):
     X = np.linspace(0.2, 5, 25)[:, None]
     y = parse(law, inputs=("x",)).predict(X, theta)
     assert any(reproduces(form, X, y) for form in forms(["x"]) if len(form.constants) == len(theta))
@@ -86,3 +86,18 @@ def test_members_combine_inputs(inputs):
         "a*x + b*y",
     ):
         assert parse(law, inputs).key in keys
+
+
+@pytest.mark.parametrize(("law", "theta", "member"), LAWS)
+def test_the_proposer_alone_recovers_a_law_from_noisy_groups(law, theta, member, tmp_path):
+    rng, x = np.random.default_rng(0), np.linspace(0.2, 5, 25)
+    groups = []
+    for label in range(10):
+        y = parse(law, ("x",)).predict(x[:, None], theta * rng.uniform(0.6, 1.5, len(theta)))
+        groups.append(pd.DataFrame({"group": label, "x": x, "y": rng.normal(y, 0.01 * y.std())}))
+    result = wheeler.search(
+        pd.concat(groups), target="y", group_by="group", proposers="eml", max_forms=600, jobs=1, out=tmp_path
+    )
+    winner = result.to_dict()["winner"]
+    assert parse(winner["expression"], ("x",)).key == parse(member, ("x",)).key
+    assert winner["origin"].startswith("eml")

@@ -78,7 +78,7 @@ def find(
     target: Annotated[str, typer.Argument(metavar="EXPR", help="A function of x, such as '2*x + 1'.")],
     max_leaves: Annotated[
         int,
-        typer.Option(metavar="N", help="The size limit. Each further leaf takes about six times as long."),
+        typer.Option(metavar="N", help="The size limit. Each further leaf takes about five times as long."),
     ] = protocol.DEFAULT_LEAVES,
     as_json: AsJson = False,
 ) -> None:

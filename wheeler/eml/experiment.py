@@ -1,7 +1,8 @@
 """Full EML trees trained by gradient descent: all seeds at once, a level of the tree at a time."""
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -54,6 +55,18 @@ def losses(weights: Tensor, y: Tensor) -> Tensor:
     return (level.squeeze(1) - y).square().mean(1)
 
 
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """The tensors are so small that more threads only wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def _train_together(
     target: Form, depth: int, seeds: Sequence[int], iterations: int, progress: Progress | None
 ) -> list[Run]:

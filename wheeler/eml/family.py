@@ -19,10 +19,10 @@ from wheeler.forms.graph import (
     multiply,
     negate,
     power,
-    substitute,
     variable,
     walk,
 )
+from wheeler.forms.naming import lettered
 
 MAX_NODES = 3
 MAX_FORMS = 400
@@ -117,8 +117,7 @@ def _weighted(terms: Sequence[Node]) -> list[Node]:
 def _instance(template: Node, choice: tuple[str, ...], inputs: tuple[str, ...]) -> Form:
     # Cycling gives both uses of u in u/(c + u) the same input.
     graph = canonical(_fill(template, itertools.cycle(choice), constant_names(inputs)))
-    names = dict(zip(graph.constants, map(constant, constant_names(inputs)), strict=False))
-    return Form(substitute(graph, names), inputs)
+    return Form(lettered(graph, inputs)[0], inputs)
 
 
 def _fill(node: Node, inputs: Iterator[str], constants: Iterator[str]) -> Node:
