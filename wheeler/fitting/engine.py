@@ -72,7 +72,8 @@ def _search(problem: Problem, rows: Rows, strategy: Strategy, starts: Array | No
     theta = slice(THETA, THETA + len(problem.order))
     budget = int(strategy.thoroughness * 40 * min(problem.nonlinear, 6) ** 2)
     sample = 128 * min(max(32 // len(rows), 1), 8)
-    finish = Effort(sample=sample, polish=100 + 2000 // len(rows), usual=int(not strategy.keep_labels))
+    steps = 30 + int(min(strategy.thoroughness or 1, 1) * (70 + 2000 / len(rows)))
+    finish = Effort(sample=sample, polish=steps, usual=int(not strategy.keep_labels))
     if not budget:
         return problem.solve(rows, finish, starts, None, strategy.seed, strategy.jobs)
 

@@ -1,7 +1,6 @@
 """One form, ready for the compiled solver: the only caller of the kernels."""
 
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -32,7 +31,7 @@ class Effort(NamedTuple):
     )
     usual: int = 0  # Whether to choose among constants that give the same curve.
     tolerance: float = 1e-5
-    give_up: float = math.inf  # Skip the other groups if the first one's scaled loss is above this.
+    drawing: int = 2**31  # Groups after so many make do with their own start and what is lent.
 
 
 class Problem:

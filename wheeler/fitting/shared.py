@@ -4,6 +4,7 @@ The shared constants are found by an outer descent on the profile loss: at each 
 refits every group's own constants. A step's cost is in proportion to the groups.
 """
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ def fit_shared(form: Form, rows: Rows, strategy: Strategy, starts: Array | None 
     """Minimise the sum of squares over all groups."""
     shared = [form.constants.index(name) for name in form.shared]
     if not strategy.thoroughness and starts is not None:
-        return _descend(form, rows, strategy, _typical(starts)[shared], starts, steps=30)
+        return _descend(form, rows, strategy, _typical(starts)[shared], starts, steps=12)
 
     some = np.linspace(0, len(rows) - 1, min(len(rows), _TRIAL_GROUPS)).astype(int)
     own_starts = None if starts is None else starts[some]
@@ -68,6 +69,8 @@ def _descend(
     values = values.clip(low, high)
     fits, damping = refit(values, starts, strategy.thoroughness), 1e-4
     for _ in range(steps):
+        if time.time() > strategy.deadline:
+            raise TimeoutError
         swept = eliminate(fits.gram[np.isfinite(fits.loss)], own)[0].sum(axis=0)
         curvature, pull = swept[np.ix_(shared, shared)], swept[shared, -1]
         if not np.isfinite(swept[shared]).all():
@@ -76,7 +79,7 @@ def _descend(
         unit = movable / np.sqrt(np.maximum(np.diag(curvature), 1e-300))
         system = curvature * np.outer(unit, unit) + damping * np.eye(len(shared))
         step = unit * np.linalg.lstsq(system, unit * pull)[0]
-        if step @ pull <= 1e-13 * _badness(fits)[1] + 1e-30 * rows.scale.sum():
+        if step @ pull <= 1e-11 * _badness(fits)[1] + 1e-30 * rows.scale.sum():
             return fits
         moved = (values + step).clip(low, high)
         trial = refit(moved, fits.theta, 0)

@@ -196,16 +196,21 @@ class _Simplifier:
         if factor.op == "exp" and (offset := self.offset(factor.args[0])):
             return [self.function("exp", [offset]), self.function("exp", [self.sum(factor.args[0].args[1:])])]
         base, exponent = factor.args if factor.op == "power" else (factor, ONE)
-        if base.op != "add" or exponent.varies or not all(map(self.gain, base.args)):
+        if base.op != "add" or exponent.varies:
             return None
-        # Under a fractional power the sum must keep its sign, so `1 + b*x` and not `b + x`.
-        unit = next(term for term in base.args if term.varies) if _is_whole(exponent) else base.args[0]
+        bare = [term for term in base.args if not self.gain(term)]
+        if bare:
+            unit = bare[0]
+            first = operands(unit, "multiply")[0]
+            if len(bare) > 1 or first.op != "number" or first.value == 1 or not _is_whole(exponent):
+                return None
+        elif _is_whole(exponent):
+            unit = next(term for term in base.args if term.varies)
+        else:  # Under a fractional power the sum must keep its sign, so `1 + b*x` and not `b + x`.
+            unit = base.args[0]
         scale, *body = operands(unit, "multiply")
         others = [self.product([self.fold(divide(ONE, scale)), t]) for t in base.args if t is not unit]
-        return [
-            self.fold(power(scale, exponent)),
-            self.power(self.sum([self.product(body), *others]), exponent),
-        ]
+        return [self.fold(power(scale, exponent)), self.power(self.sum([self.product(body), *others]), exponent)]
 
     def power(self, base: Node, exponent: Node) -> Node:
         if exponent.value == 1:

@@ -14,7 +14,7 @@ import numpy as np
 from wheeler.data import Dataset
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.engine import Strategy
-from wheeler.loop.lab import Candidate
+from wheeler.loop.messages import Candidate
 from wheeler.runs.log import Log
 
 PANEL_GROUPS, PANEL_ROWS = 64, 16_000
@@ -42,9 +42,12 @@ class Recorder:
         self.finalists = 0
         self.seconds_each = 0.0  # What the last finalist took.
 
-    def offer(self, candidate: Candidate) -> None:
-        """A form that the search has kept, or that must be logged however it fits."""
-        if candidate.form.key in self.logged and not (self.sees_all and candidate.improves):
+    def offer(self, candidate: Candidate, improves: bool = False) -> None:
+        """A form that the search has kept, or that must be logged however it fits.
+
+        A form is logged again only if this is a better fit of it.
+        """
+        if candidate.form.key in self.logged and not (self.sees_all and improves):
             return
         if self.sees_all:
             self.log.append(candidate.submission)

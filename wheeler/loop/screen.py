@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
+from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.squares import is_flat
+from wheeler.fitting.engine import Strategy
 from wheeler.fitting.kernels.solver import LOSS, THETA
 from wheeler.fitting.problem import Effort, Problem
-from wheeler.fitting.rows import Rows
-from wheeler.forms import Array, Form
+from wheeler.fitting.rows import Indices, Rows
+from wheeler.forms import Form
 from wheeler.proposers.proposal import Values
 from wheeler.runs.evidence import EXACT
 
@@ -19,55 +22,67 @@ _FEWEST_GROUPS, _MOST_GROUPS = 3, 10
 
 @dataclass(slots=True)
 class Glimpse:
-    merit: float  # Roughly nats of fit, less the price of the constants.
-    problem: Problem
-    theta: Array
+    merit: float  # Higher is better. Comparable between forms on one screen.
+    state: Any  # For the second look.
 
 
-class Screen:
+class Screen(Protocol):
+    groups: Indices
+    slack: float  # It sees few rows, so forms that miss the bar by this much are let through.
+    resolution: float  # Forms whose merits are closer than this are the same curves, written differently.
+
+    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse: ...
+    def second_look(self, glimpse: Glimpse) -> tuple[float, Values]: ...
+
+
+def screen_for(evaluator: Evaluator) -> Screen:
+    rows = evaluator.screen_rows
+    return TrialScreen(evaluator) if rows is None else SquaresScreen(rows)
+
+
+class SquaresScreen:
+    """Least squares on the engine. Its merit is roughly nats of fit, less the price of the constants."""
+
+    slack, resolution = 1.0, 0.01
+
     def __init__(self, rows: Rows):
         telling = np.flatnonzero(~is_flat(rows.total, rows.scale) & (rows.sizes >= np.median(rows.sizes)))
         telling = telling if len(telling) else np.arange(len(rows))
         count = np.clip(math.ceil(_ROWS / rows.sizes[telling].mean()), _FEWEST_GROUPS, _MOST_GROUPS)
         self.groups = telling[np.linspace(0, len(telling) - 1, min(count, len(telling))).astype(int)]
         self.rows = rows[self.groups]
-        self.sample = 128 if len(self.groups) > 1 else 256
+        self.sample = 64 if len(self.groups) > 2 and self.rows.sizes.min() <= 64 else 128
         self.sizes = np.minimum(self.rows.sizes, self.sample).tolist()
         self.totals = np.maximum(self.rows.total / self.rows.scale, 1e-6).tolist()
-        # With one group there is none to lend it constants, so it tries more by itself.
-        self.quick = Effort(
-            attempts=max(1, 3 // len(self.groups)), probes=4, steps=15, sample=self.sample, tolerance=1e-4
-        )
+        # A lone group has none to lend it constants, so it draws more by itself.
+        self.draws = max(1, 3 // len(self.groups))
+        self.quick = Effort(self.draws, probes=4, steps=12, sample=self.sample, tolerance=1e-3, drawing=2)
 
-    def look(self, form: Form, starts: Values, seed: int, give_up: float = math.inf) -> Glimpse:
+    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse:
         problem = Problem(form.graph, form.inputs, forbid_poles=True)
         if starts:
             theta = np.full((len(self.sizes), len(problem.order)), np.nan)
             for column, name in enumerate(problem.order):
                 if name in starts:
                     theta[:, column] = starts[name]
-            results = problem.solve(self.rows, self.quick._replace(give_up=give_up), theta, seed=seed)
+            results = problem.solve(self.rows, self.quick, theta, seed=seed)
         else:
-            effort = Effort(attempts=3 * problem.nonlinear * self.quick.attempts, sample=self.sample)
+            effort = Effort(attempts=2 * problem.nonlinear * self.draws, sample=self.sample)
             results = problem.solve(self.rows, effort, seed=seed)
-        return Glimpse(
-            self._merit(results[:, LOSS].tolist(), len(problem.order)), problem, results[:, THETA:]
-        )
+        return Glimpse(self._merit(results[:, LOSS].tolist(), len(problem.order)), (problem, results[:, THETA:]))
 
     def second_look(self, glimpse: Glimpse) -> tuple[float, Values]:
         """Converge, with each group starting from the others' constants too."""
-        problem = glimpse.problem
-        effort = Effort(sample=self.sample, steps=60, tolerance=1e-7, usual=1)
-        results = problem.solve(
-            self.rows, effort, glimpse.theta, glimpse.theta[~np.isnan(glimpse.theta).any(axis=1)]
-        )
+        problem, theta = glimpse.state
+        effort = Effort(sample=self.sample, steps=40, tolerance=1e-7, usual=1)
+        results = problem.solve(self.rows, effort, theta, theta[~np.isnan(theta).any(axis=1)])
         values = dict(zip(problem.order, results[:, THETA:].T, strict=True))
         return self._merit(results[:, LOSS].tolist(), len(problem.order)), values
 
     def _merit(self, losses: list[float], constants: int) -> float:
         """A group that fails counts as the others do, so that a few failures never drop a form."""
         fits = [
-            (size, max(size - constants, 0), max(loss / total, EXACT))
+            (size, size - constants, max(loss / total, EXACT))
             for loss, total, size in zip(losses, self.totals, self.sizes, strict=True)
             if loss < math.inf and size > constants
         ]
@@ -76,3 +91,21 @@ class Screen:
         typical = math.exp(sum([math.log(left / free) for _, free, left in fits]) / len(fits))
         nats = -0.5 * sum([size * math.log((left + 2 * typical) / (free + 2)) for size, free, left in fits])
         return nats * sum(self.sizes) / sum([size for size, _, _ in fits]) - constants * len(self.sizes)
+
+
+class TrialScreen:
+    """The scorer itself on two groups, for objectives that least squares cannot stand in for."""
+
+    slack, resolution = 1e-300, 0.0
+
+    def __init__(self, evaluator: Evaluator):
+        self.groups = np.unique([0, len(evaluator.dataset) // 2])
+        self.evaluator = evaluator.on(evaluator.dataset.take(self.groups))
+
+    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse:
+        trial = self.evaluator.evaluate(form, Strategy(0.1, forbid_poles=True, seed=seed, deadline=deadline))
+        merit = -math.inf if trial.failed.all() else float(np.nanmean(trial.scores))
+        return Glimpse(merit, dict(zip(form.constants, trial.theta.T, strict=True)))
+
+    def second_look(self, glimpse: Glimpse) -> tuple[float, Values]:
+        return glimpse.merit, glimpse.state

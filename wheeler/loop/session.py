@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.engine import Strategy
 from wheeler.forms import parse
-from wheeler.loop.archive import Archive, Member
+from wheeler.loop.archive import Member
 from wheeler.loop.islands import Islands
 from wheeler.loop.lab import Lab
 from wheeler.loop.recorder import Recorder, panel_of
@@ -38,9 +38,8 @@ class Session:
         """After Ctrl-C too, the run is left whole, with a summary."""
         data = self.evaluator.dataset
         panel = panel_of(data)
-        lab = Lab(
-            self.evaluator if panel is data else self.evaluator.on(panel), set(data.table.symbols.values())
-        )
+        on_panel = self.evaluator if panel is data else self.evaluator.on(panel)
+        lab = Lab(on_panel, set(data.table.symbols.values()), self.plan.max_constants)
         recorder = Recorder(
             run.log,
             self.evaluator,
@@ -52,10 +51,7 @@ class Session:
         first_forms = [*self.given, *earlier, *seeds(self.proposers, data.symbols, lab.taken)]
 
         with threadpool_limits(1):  # So that sums come out the same here as in a worker.
-            baseline = lab.baseline()
-            search = Search(
-                plan, baseline, Archive(baseline, self.evaluator.scorer.likelihood), self.islands, recorder
-            )
+            search = Search(plan, lab, self.islands, recorder)
             workers, interrupted = start_workers(lab, self.jobs), True
             try:
                 search.run(workers, first_forms, self.adviser, report)

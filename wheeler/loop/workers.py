@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from threadpoolctl import threadpool_limits
 
 from wheeler.fitting.problem import prepare
-from wheeler.loop.lab import Batch, Lab
+from wheeler.loop.lab import Lab
+from wheeler.loop.messages import Batch
 
 Task = Callable[..., Batch]  # A method of Lab.
 

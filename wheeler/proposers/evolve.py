@@ -17,7 +17,7 @@ PIECES = {
     "exp(a*x)": 4, "exp(x)": 1, "exp(-x)": 1, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2,
     "log(x)": 1.5, "log(1 + a*x)": 1, "log(1 + x)": 0.5,
     "1/(a + x)": 2, "x/(a + x)": 2, "1/(1 + x)": 0.7, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
-    "sin(a*x)": 2, "cos(a*x)": 1.5, "sin(a*x + b)": 1.5, "sin(x)": 1, "cos(x)": 1, "sin(a*x**2)": 0.3,
+    "sin(a*x)": 2, "cos(a*x)": 1.5, "sin(a*x + b)": 1.5, "sin(x)": 1, "cos(x)": 1,
     "tanh(a*x)": 1.5, "tanh(x)": 0.3, "x*z": 2, "x/z": 0.5,
 }  # fmt: skip
 GRAFTS = {
@@ -66,7 +66,12 @@ def usable_pieces(formulas: Mapping[str, float], inputs: Sequence[str], X: Array
 class Breeder:
     def __init__(self, inputs: Sequence[str], X: Array):
         self.inputs = tuple(inputs)
-        self.pieces = _Menu(usable_pieces(PIECES, inputs, X))
+        pieces = usable_pieces(PIECES, inputs, X)
+        self.pieces = _Menu(pieces)
+        self.pieces_in = {
+            name: _Menu({piece: weight**0.5 for piece, weight in pieces.items() if input_names(piece) == {name}})
+            for name in inputs
+        }
         self.grafts, self.wraps = _Menu.of(GRAFTS), _Menu.of(WRAPS)
 
     def children(self, parent: Parent, mate: Parent, island: int, seed: int) -> Iterator[Proposal]:
@@ -106,13 +111,15 @@ class _Moves:
         path, part = random.choice(places.varying)
         if chance < 0.12:
             path, part = (), graph
-        if chance < 0.5:
-            return replaced(
-                graph, path, self.fill(self.breeder.grafts.pick(random), u=part, v=self.piece(places))
-            )
-        if chance < 0.72:
-            return replaced(graph, path, self.fill(self.breeder.wraps.pick(random), u=part))
-        return self.alter(graph, *random.choice(places.all), places)
+        if chance < 0.45:
+            new = self.fill(self.breeder.grafts.pick(random), u=part, v=self.piece(places))
+        elif chance < 0.65:
+            new = self.fill(self.breeder.wraps.pick(random), u=part)
+        elif chance < 0.77 and (names := sorted(input_names(part))):  # Another function of the same input.
+            new = self.fill(self.breeder.pieces_in[random.choice(names)].pick(random))
+        else:
+            return self.alter(graph, *random.choice(places.all), places)
+        return replaced(graph, path, new)
 
     def piece(self, places: _Places) -> Node:
         chance = self.random.random()
@@ -120,7 +127,8 @@ class _Moves:
             return self.random.choice(self.mate_parts)
         if chance < 0.2:
             return self.fill(self.random.choice(places.varying)[1])
-        return self.fill(self.breeder.pieces.pick(self.random))
+        piece = self.fill(self.breeder.pieces.pick(self.random))
+        return self.fill(self.breeder.wraps.pick(self.random), u=piece) if chance < 0.35 else piece
 
     def fill(self, template: Node, **parts: Node) -> Node:
         """The template with these parts, and with new constants."""

@@ -83,13 +83,13 @@ def solve(
     spans: NDArray[np.int64],
     starts: Array,
     donors: Array,
-    effort: tuple[int, int, int, int, int, int, float, float],
+    effort: tuple[int, int, int, int, int, int, float, int],
     seed: int,
     forbid_poles: bool,
     results: Array,
 ) -> None:
     """Fit the groups at `spans` (first row, rows), each from its own start, the donors and draws."""
-    attempts, probes, steps, sample, polish, usual, tolerance, give_up = effort
+    attempts, probes, steps, sample, polish, usual, tolerance, drawing = effort
     m = machines[0]
     _load(m, code, rules, bounds)
     m.forbid_poles = forbid_poles
@@ -104,7 +104,7 @@ def solve(
         best = inf
         # First the group's own start, then the best that others lend, then draws.
         for attempt in range(-2, attempts + 8 if len(rules) else -1):
-            if attempt >= attempts and best < inf:
+            if attempt >= attempts * (g < drawing) and best < inf:
                 break
             least = inf
             if attempt == -2:
@@ -153,7 +153,3 @@ def solve(
         results[g, LOSS] = best
         for j in range(m.size):
             results[g, THETA + j] = m.best[j] if best < inf else nan
-        if g == 0 and give_up < best < inf:
-            for rest in range(1, len(spans)):
-                results[rest, LOSS] = inf
-            return

@@ -1,0 +1,103 @@
+"""Terms proposed against a fit's residuals.
+
+Adding a small multiple of a feature at some place in a form moves the predictions along a known direction.
+What that direction explains of the residuals, beyond what the form's constants can, is a score test. It
+takes a few matrix products for all places and features, so thousands of changes are weighed per millisecond,
+and only the best are fitted.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from wheeler.fitting.rows import Rows
+from wheeler.forms import Array, Form, Node, evaluate
+from wheeler.forms.graph import ONE, add, constant, multiply, variable
+from wheeler.proposers.evolve import usable_pieces
+from wheeler.proposers.proposal import Parent, Proposal, simplified, with_gains
+from wheeler.proposers.sites import Path, replaced, sites
+
+FEATURES = ("x", "x**2", "x**3", "sqrt(x)", "1/x", "log(x)", "exp(x)", "exp(-x)", "sin(x)", "cos(x)", "abs(x)")
+_MOST_FEATURES = 1_500
+_ROWS = 256
+_STEP = 1e-6
+
+
+class Scanner:
+    def __init__(self, inputs: Sequence[str], rows: Rows):
+        self.inputs = tuple(inputs)
+        self.sizes = np.minimum(rows.sizes, _ROWS)
+        places = np.concatenate([first + np.arange(size) for first, size in zip(rows.spans[:, 0], self.sizes, strict=True)])
+        *X, self.y, self.root_weight = rows.columns[:, places]
+        self.columns = dict(zip(inputs, X, strict=True))
+        self.groups = [slice(end - size, end) for size, end in zip(self.sizes, np.cumsum(self.sizes), strict=True)]
+
+        singles = list(usable_pieces(dict.fromkeys(FEATURES, 1.0), inputs, np.transpose(X)))
+        pairs = (multiply(a, b) for a, b in itertools.combinations(singles, 2))
+        features = [ONE, *singles, *sorted(pairs, key=lambda pair: pair.size)][:_MOST_FEATURES]
+        with np.errstate(all="ignore"):
+            values = np.array([evaluate(feature, self.columns) + np.zeros(len(places)) for feature in features])
+            values /= np.abs(values).max(axis=1, keepdims=True)
+        finite = np.isfinite(values).all(axis=1)
+        self.features, self.values = list(itertools.compress(features, finite)), values[finite]
+        self.prices = 1 + 0.03 * np.array([feature.size for feature in self.features])
+
+    def extensions(self, parent: Parent, island: int | None) -> Iterator[Proposal]:
+        """The form with one more term or factor, likeliest first."""
+        graph, values = simplified(parent.form.graph, parent.values)
+        known = self.columns | {name: np.repeat(values[name], self.sizes) for name in graph.constants}
+        with np.errstate(all="ignore"):
+            changes, directions = self._directions(graph, known)
+            gains = self._gains(graph, known, directions) / self.prices
+        best = np.argsort(-gains, axis=None, kind="stable")[:150]
+        used = np.zeros(len(changes), int)
+        for change, feature in zip(*np.unravel_index(best, gains.shape), strict=True):
+            used[change] += 1
+            if used[change] <= 8:
+                path, part, scales = changes[change]
+                term = multiply(constant("new"), self.features[feature])
+                new = multiply(part, add(ONE, term)) if scales else add(part, term)
+                child, starts = with_gains(*simplified(replaced(graph, path, new), {**values, "new": np.full(len(self.sizes), 1e-30)}))
+                yield Proposal(Form(child, self.inputs), "evolve", island=island, starts=starts, derived=True)
+
+    def _directions(self, graph: Node, known: Mapping[str, Any]) -> tuple[list[tuple[Path, Node, bool]], Array]:
+        """How the predictions follow a sum, or a product, at each place."""
+        output = evaluate(graph, known)
+        changes, directions, seen = [], [], set()
+        for path, part in sites(graph):
+            if part.op == "number":
+                continue
+            value = evaluate(part, known)
+            step = _STEP * (np.abs(value) + np.abs(value).mean())
+            slope = (evaluate(replaced(graph, path, variable("nudged")), {**known, "nudged": value + step}) - output) / step
+            for scales, direction in ((False, slope), (True, slope * value)):
+                direction = np.nan_to_num(direction * self.root_weight, posinf=0, neginf=0)
+                direction = direction / np.abs(direction).max()
+                # The terms of a sum, or the factors of a product, all move it the same way.
+                mark = np.round(np.abs(direction[self.groups[0]] / np.abs(direction[self.groups[0]]).max()), 3).tobytes()
+                if mark not in seen:
+                    seen.add(mark)
+                    changes.append((path, part, scales))
+                    directions.append(direction)
+        return changes, np.nan_to_num(directions)
+
+    def _gains(self, graph: Node, known: Mapping[str, Any], directions: Array) -> Array:
+        """For each direction and feature: the share of the residuals explained, summed over the groups."""
+        output = evaluate(graph, known)
+        nudged = [evaluate(graph, {**known, name: known[name] * (1 + _STEP)}) for name in dict.fromkeys(graph.constants)]
+        jacobian = (np.reshape(nudged, (-1, len(self.y))) - output) * self.root_weight
+        residuals = (self.y - output) * self.root_weight
+        gains = np.zeros((len(directions), len(self.features)))
+        for rows in self.groups:
+            if not (np.isfinite(jacobian[:, rows]).all() and np.isfinite(residuals[rows]).all()):
+                continue
+            basis = np.linalg.qr(jacobian[:, rows].T)[0].T
+            left = residuals[rows] - basis.T @ (basis @ residuals[rows])
+            along, features = directions[:, rows], self.values[:, rows].T
+            whole = along**2 @ features**2
+            beyond = whole - sum(((along * vector) @ features) ** 2 for vector in basis)
+            share = ((along * left) @ features) ** 2 / (np.maximum(beyond, 0) + 1e-9 * whole) / (left @ left)
+            gains -= np.log(1.001 - np.nan_to_num(share).clip(0, 1))
+        return gains
