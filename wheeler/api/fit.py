@@ -1,5 +1,6 @@
 """`wheeler.fit`: one known form."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -7,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from wheeler.api.objective import build_evaluator
+from wheeler.api.objective import build_scorer, evaluator_on
 from wheeler.api.options import Names, checked_seed, job_count, on_inputs, read_form
 from wheeler.api.results import FitResult
 from wheeler.data import Source, read_table, select
 from wheeler.errors import InputError, suggestion
+from wheeler.evaluation.evaluator import CANNOT_SHARE
 from wheeler.fitting.engine import Strategy
 from wheeler.fitting.problem import Bounds
 from wheeler.forms import Array, Form
@@ -43,6 +45,8 @@ def fit(
         shared: Constants that take one value in all groups.
         start: Values to start from, by constant. They are tried first, beside the usual draws.
         bounds: (low, high) by constant, with None for no limit.
+        scorer: A built-in's name, or your own file, module or object.
+        optimizer: "auto", "lm", "bfgs", "nelder-mead", "differential-evolution", "adam" or a function.
         points: Plug-ins as plain functions: partition, bind, score, metric, constrain, optimize.
     """
     table = read_table(data, sheet=sheet)
@@ -53,11 +57,17 @@ def fit(
         table, target=target, inputs=used if inputs is None else inputs, group_by=group_by, sigma=sigma
     )
     parsed = on_inputs(parsed, used, dataset.inputs, dataset.symbols, dataset.target)
-    evaluator = build_evaluator(dataset, scorer, optimizer, **points)
+    evaluator = evaluator_on(dataset, build_scorer(scorer, optimizer, **points))
+    parsed = evaluator.adapt(parsed)
+    if parsed.shared and evaluator.screen_rows is None:
+        raise InputError(f"--shared cannot be used with this scorer: {CANNOT_SHARE}.")
     limits = _limits(parsed, bounds or {})
     strategy = Strategy(bounds=limits, keep_labels=bool(start), seed=checked_seed(seed), jobs=job_count(jobs))
     starts = np.tile(_start(parsed, start, limits), (len(evaluator.dataset), 1)) if start else None
-    return FitResult(replace(evaluator.evaluate(parsed, strategy, starts), id=0), evaluator.dataset)
+    submission = evaluator.evaluate(parsed, strategy, starts, strict=True)
+    for note in submission.notes:
+        logging.getLogger("wheeler").warning(note)
+    return FitResult(replace(submission, id=0), evaluator.dataset, evaluator, limits)
 
 
 def _check_name(form: Form, name: str, option: str) -> None:

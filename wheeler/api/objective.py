@@ -1,15 +1,151 @@
 """From the scorer and optimizer options to an evaluator."""
 
-from collections.abc import Callable
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from wheeler.data import Dataset
+from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.evaluation.scorer import Scorer
+from wheeler.evaluation.faults import describe
+from wheeler.evaluation.fingerprint import digest, fingerprint
+from wheeler.evaluation.modules import Points, Source, points_of
+from wheeler.evaluation.scorer import POINTS, Scorer
+from wheeler.evaluation.scorers import SCORERS
+from wheeler.evaluation.squares import minus_loss
+from wheeler.evaluation.trial import plug_ins_running
+from wheeler.fitting.optimizers import NEEDS_SQUARES, levenberg_marquardt, optimizer_named
+from wheeler.runs.folder import Run
+
+Point = Callable[..., Any] | None
 
 
 def build_evaluator(
-    dataset: Dataset, scorer: Any = None, optimizer: Any = None, **points: Callable[..., Any] | None
+    dataset: Dataset, scorer: Any = None, optimizer: Any = None, **points: Point
 ) -> Evaluator:
-    """The evaluator's dataset is the given one, regrouped if the scorer has a `partition`."""
-    return Evaluator(dataset, Scorer())
+    """The evaluator's dataset is the given one, regrouped if the scorer has a `partition`.
+
+    The plug-ins are tried on a few simple forms, so that a bug in one shows at once.
+    """
+    evaluator = evaluator_on(dataset, build_scorer(scorer, optimizer, **points))
+    evaluator.check()
+    return evaluator
+
+
+def evaluator_for(run: Run, scorer: Any = None, optimizer: Any = None, **points: Point) -> Evaluator:
+    """The objective of an existing run, on all the groups of its table."""
+    built = build_scorer(*recalled(run, scorer, optimizer), **points)
+    run.check_scorer(built.fingerprint)
+    return Evaluator(run.dataset, built)
+
+
+def recalled(run: Run, scorer: Any = None, optimizer: Any = None) -> tuple[Any, Any]:
+    """The scorer and optimizer options, with the run's own for those left out.
+
+    Only built-in ones are recalled: a run folder must not be able to have code loaded.
+    """
+    settings = run.manifest.settings
+    base = str(settings.get("scorer")).partition(" with ")[0]
+    if scorer is None and base in SCORERS:
+        scorer = base
+    if optimizer is None and settings.get("optimizer") not in (None, "function"):
+        optimizer = str(settings["optimizer"])
+    return scorer, optimizer
+
+
+def evaluator_on(dataset: Dataset, scorer: Scorer) -> Evaluator:
+    """Applies the scorer's `partition`."""
+    if scorer.partition:
+        try:
+            with plug_ins_running():
+                dataset = dataset.regroup(scorer.partition(dataset.whole()))
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{describe(error, scorer.partition)}.") from None
+    if scorer.check:
+        scorer.check(dataset)
+    return Evaluator(dataset, scorer)
+
+
+def build_scorer(scorer: Any = None, optimizer: Any = None, **points: Point) -> Scorer:
+    """`points` take the place of the scorer's own, and so does `optimizer`."""
+    for name in points:
+        if name not in POINTS:
+            raise InputError(f"There is no option or plug-in point {name!r}. {suggestion(name, POINTS)}")
+    given = {name: function for name, function in points.items() if function is not None}
+    if optimizer is not None and "optimize" in given:
+        raise InputError("Give optimizer or optimize, not both.")
+    if optimizer is not None and not isinstance(optimizer, str):
+        given["optimize"] = optimizer
+    if inspect.isroutine(scorer):
+        scorer, given = None, {scorer.__name__ if scorer.__name__ in POINTS else "score": scorer} | given
+
+    built = _load(scorer)
+    if given:
+        name, mark = f"{built.name} with {', '.join(sorted(given))}", fingerprint(sorted(given.items()))
+        built = replace(_with(built, given), name=name, fingerprint=digest(built.fingerprint + mark))
+    if isinstance(optimizer, str):
+        built = replace(built, optimize=optimizer_named(optimizer))
+    if built.metric and built.optimize is levenberg_marquardt:
+        raise InputError(NEEDS_SQUARES)
+    return built
+
+
+def _load(scorer: Any) -> Scorer:
+    if scorer is None or isinstance(scorer, Scorer):
+        return scorer or Scorer()
+    if isinstance(scorer, str | os.PathLike):
+        text = os.fspath(scorer)
+        if built_in := SCORERS.get(text.lower().replace("_", "-")):
+            return built_in
+        is_file = text.endswith(".py") or Path(text).name != text
+        source = Source.read(Path(text).expanduser()) if is_file else Source.find(text)
+        if source is None:
+            raise InputError(
+                f"{text!r} is no built-in scorer, .py file or module. {suggestion(text, SCORERS)}"
+            )
+        return _named(Path(text).name if is_file else text, source.points(), digest(source.text))
+    if inspect.ismodule(scorer) and str(getattr(scorer, "__file__", "")).endswith(".py"):
+        text = Source.read(Path(str(scorer.__file__))).text
+        _ship_by_value(scorer)
+        return _named(scorer.__name__, points_of(scorer, scorer.__name__, text), digest(text))
+    title = getattr(scorer, "__name__", type(scorer).__name__)
+    points = points_of(scorer, title)
+    return _named(title, points, fingerprint(points))
+
+
+def _ship_by_value(module: Any) -> None:
+    """The module is used as it stands in memory, so its functions travel in place of its source."""
+    import cloudpickle
+
+    if sys.modules.get(module.__name__) is module:
+        cloudpickle.register_pickle_by_value(module)
+
+
+def _named(name: str, points: Points, mark: str) -> Scorer:
+    return replace(_with(Scorer(), points), name=name, fingerprint=mark)
+
+
+def _with(scorer: Scorer, points: Mapping[str, Any]) -> Scorer:
+    for name, function in points.items():
+        _check_signature(name, function)
+    if "metric" in points:
+        scorer = replace(scorer, score=minus_loss)
+    if "metric" in points or "score" in points:
+        scorer = replace(scorer, likelihood="unknown")
+    return replace(scorer, **points)
+
+
+def _check_signature(name: str, function: Any) -> None:
+    shape = f"{name}({', '.join(POINTS[name])})"
+    if not callable(function):
+        raise InputError(f"{name} must be a function, {shape}, and is of type {type(function).__name__}.")
+    try:
+        inspect.signature(function).bind(*POINTS[name])
+    except TypeError:
+        raise InputError(f"{describe(InputError(f'it must be defined as {shape}'), function)}.") from None
+    except ValueError:
+        pass  # A compiled function may have no signature.

@@ -1,0 +1,73 @@
+"""How a form is called on a group, and what its output is compared with."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wheeler.data import Group
+from wheeler.forms import AnyForm, Array
+
+Equation = Callable[[Array, ArrayLike], Array]
+
+
+@dataclass(frozen=True, slots=True)
+class CallPlan:
+    """What `bind` returns: a loss compares `predict(theta)` with `observed`. Their lengths may differ.
+
+    Attributes:
+        piecewise_constant: Says that `predict` changes in jumps, so that no gradient is looked for.
+        guide: A value per row that the equation should roughly follow. Least squares against it gives
+            the optimizer its start, and lets a search screen forms on the compiled engine.
+    """
+
+    predict: Callable[[Array], Any]
+    observed: Any
+    _: KW_ONLY
+    piecewise_constant: bool = False
+    guide: Array | None = None
+
+
+Bind = Callable[[Equation, Group], CallPlan]
+
+
+def regression(equation: Equation, group: Group) -> CallPlan:
+    """The default: a value for each row, compared with the target."""
+    return CallPlan(lambda theta: equation(group.X, theta), group.y, guide=group.y)
+
+
+class BoundForm:
+    """A form as plug-ins see it: `form(group, theta)` gives predictions.
+
+    Attributes:
+        equation: `equation(X, theta)`, the form's own output on any inputs.
+        unbound: The form itself, which has a `graph` if it is an expression.
+    """
+
+    def __init__(self, form: AnyForm, bind: Bind):
+        self.unbound, self.equation, self._bind = form, form.predict, bind
+        self.constants, self.shared = form.constants, form.shared
+        self.complexity, self.expression = form.complexity, form.expression
+
+    def plan(self, group: Group) -> CallPlan:
+        if not isinstance(group, Group):
+            raise TypeError(
+                f"the form takes a group, not a {type(group).__name__}; for an array use form.equation(X, theta)"
+            )
+        plan = self._bind(self.equation, group)
+        if not isinstance(plan, CallPlan):
+            raise TypeError(f"bind() must return a wheeler.CallPlan, not a {type(plan).__name__}")
+        return plan
+
+    def __call__(self, group: Group, theta: ArrayLike) -> Any:
+        values = np.asarray(theta, dtype=float)
+        if values.shape != (len(self.constants),):
+            raise ValueError(
+                f"theta has shape {values.shape}, and the form has {len(self.constants)} constants"
+            )
+        return self.plan(group).predict(values)
+
+    def __repr__(self) -> str:
+        return f"<form {self.expression}>"

@@ -1,0 +1,39 @@
+"""A group that fails is data. A plug-in that raises may have a bug, so its message says where."""
+
+import inspect
+import os
+import sysconfig
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from wheeler.errors import WheelerError
+
+_WHEELER = f"{Path(__file__).parents[1]}{os.sep}"
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
+
+
+class GroupFailure(Exception):
+    """Raise it in a plug-in to fail one group, with a reason for the log."""
+
+
+def describe(error: BaseException, point: Callable[..., Any] | None = None) -> str:
+    """Such as "my.py, line 7, in score: KeyError: 'a'".
+
+    The place is the user's innermost line, or if `point` had already returned, the line that defines it.
+    """
+    lines = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    if point and (code := getattr(inspect.unwrap(point), "__code__", None)):
+        lines.insert(0, (code, code.co_firstlineno))
+    lines = [(code, line) for code, line in lines if not code.co_filename.startswith(_WHEELER)]
+    lines = [(code, line) for code, line in lines if not code.co_filename.startswith(_LIBRARIES)] or lines[:1]
+    place, text = "", str(error)
+    if isinstance(error, SyntaxError) and error.filename:
+        place, text = f"{Path(error.filename).name}, line {error.lineno}: ", error.msg
+    elif lines:
+        code, line = lines[-1]
+        within = "" if code.co_name == "<module>" else f", in {code.co_name}"
+        place = f"{Path(code.co_filename).name}, line {line}{within}: "
+    kind = "" if isinstance(error, WheelerError) else f"{type(error).__name__}: "
+    return f"{place}{kind}{text:.300}".rstrip(".: ")

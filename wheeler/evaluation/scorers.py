@@ -1,0 +1,55 @@
+"""The built-in scorers, by name. Each is made of the points that a user's module has."""
+
+from typing import Any
+
+from wheeler.data import Dataset
+from wheeler.errors import InputError
+from wheeler.evaluation import noise, spikes
+from wheeler.evaluation.scorer import Scorer
+from wheeler.evaluation.shape import with_gain_and_offset
+from wheeler.evaluation.squares import minus_loss, mse
+from wheeler.runs.evidence import Likelihood
+
+
+def _needs_sigma(dataset: Dataset) -> None:
+    if dataset.sigma is None:
+        raise InputError("The chi2 scorer needs each row's standard deviation. Name its column with --sigma.")
+
+
+def _has_no_sigma(dataset: Dataset) -> None:
+    if dataset.sigma is not None:
+        raise InputError(
+            "This scorer works out each row's error from the fit. Leave out --sigma, or use chi2."
+        )
+
+
+def _has_counts(dataset: Dataset) -> None:
+    _has_no_sigma(dataset)
+    if (least := dataset.y.min()) < 0:
+        raise InputError(f"The poisson scorer is for counts, and {dataset.target!r} goes down to {least:g}.")
+
+
+def _built_in(name: str, likelihood: Likelihood, **points: Any) -> Scorer:
+    return Scorer(name, name, likelihood, **points)
+
+
+def _for_spikes(name: str, **points: Any) -> Scorer:
+    return _built_in(name, "unknown", bind=spikes.spike_train, check=spikes.check_layout, **points)
+
+
+SCORERS = {
+    scorer.name: scorer
+    for scorer in (
+        Scorer(),
+        _built_in("mse", "squares", score=mse),
+        _built_in("chi2", "squares", score=minus_loss, check=_needs_sigma),
+        _built_in("shape", "gain", adapt=with_gain_and_offset),
+        _built_in("robust", "gain", score=noise.robust),
+        _built_in("poisson", "log-likelihood", score=noise.poisson, check=_has_counts),
+        _built_in("relative", "gain", score=noise.relative, check=_has_no_sigma),
+        _built_in("cv", "gain", score=noise.cross_validated),
+        _for_spikes("event-count", score=minus_loss, metric=spikes.event_count),
+        _for_spikes("van-rossum", score=spikes.on_own_timescale(spikes.van_rossum)),
+        _for_spikes("victor-purpura", score=spikes.on_own_timescale(spikes.victor_purpura)),
+    )
+}

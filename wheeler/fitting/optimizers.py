@@ -1,0 +1,152 @@
+"""Optimizers for any loss. Each is an `optimize(loss_fn, ctx)`, as a user's would be."""
+
+from importlib import import_module
+
+import numpy as np
+
+from wheeler.errors import InputError, suggestion
+from wheeler.fitting.context import Context, Loss, Optimizer
+from wheeler.fitting.population import differential_evolution, scatter
+from wheeler.forms import Array
+
+RESTARTS = 6
+NEVER_MOVED = (
+    "The optimizer never moved from its start, so the constants are guesses and not a fit. "
+    "A loss that is piecewise constant has no gradient to follow: try --optimizer auto."
+)
+NEEDS_SQUARES = "The lm optimizer minimises a sum of squares, and this loss is none. Use --optimizer auto."
+_HUGE = 1e100  # Stands in for infinity, which SciPy's methods cannot subtract.
+
+
+def auto(loss_fn: Loss, ctx: Context) -> Array:
+    """Whichever method suits the loss."""
+    if ctx.piecewise_constant or is_piecewise_constant(loss_fn, ctx):
+        ctx.notes.append(
+            "The loss is piecewise constant, so the optimizer is differential-evolution, which is gradient-free."
+        )
+        return differential_evolution(loss_fn, ctx)
+    if ctx.residuals:
+        return levenberg_marquardt(loss_fn, ctx)
+    ctx.notes.append(
+        "The loss is no sum of squares, so the optimizer is BFGS, with Nelder-Mead where it stalls."
+    )
+    is_informed = ctx.axes is not None and loss_fn(ctx.start) < np.inf
+    starts = [ctx.start] if is_informed else _promising(loss_fn, ctx)
+    return min((_descend(loss_fn, start, ctx) for start in starts), key=loss_fn, default=ctx.start)
+
+
+def levenberg_marquardt(loss_fn: Loss, ctx: Context) -> Array:
+    """With finite differences, for the sums of squares that the compiled engine cannot take."""
+    from scipy.optimize import least_squares
+
+    if (residuals := ctx.residuals) is None:
+        raise InputError(NEEDS_SQUARES)
+    free = ctx.low < ctx.high
+
+    def solve(start: Array) -> Array:
+        theta, unit = start.copy(), np.where(start == 0, 1.0, np.abs(start))[free]
+        size = np.sqrt(loss_fn(start)) or 1.0  # The tolerances must not depend on units.
+
+        def scaled(values: Array) -> Array:
+            theta[free] = values * unit
+            return np.nan_to_num(residuals(theta) / size, nan=1e30).clip(-1e30, 1e30)
+
+        bounds = ctx.low[free] / unit, ctx.high[free] / unit
+        found = least_squares(
+            scaled, start[free] / unit, bounds=bounds, x_scale="jac", gtol=1e-14, max_nfev=60
+        )
+        theta[free] = found.x * unit
+        return theta
+
+    return min(map(solve, _promising(loss_fn, ctx)), key=loss_fn, default=ctx.start)
+
+
+def bfgs(loss_fn: Loss, ctx: Context) -> Array:
+    """SciPy's BFGS from ones, as in LLM-SR, and from six random starts."""
+    from scipy.optimize import minimize
+
+    starts = [ctx.given, *ctx.rng.normal(0, 2, (RESTARTS, len(ctx.given))).clip(ctx.low, ctx.high)]
+    ends = [minimize(lambda theta: min(loss_fn(theta), _HUGE), start, method="BFGS").x for start in starts]
+    if np.array_equal(starts, ends):
+        ctx.notes.append(NEVER_MOVED)
+    return min(ends, key=loss_fn)
+
+
+def nelder_mead(loss_fn: Loss, ctx: Context) -> Array:
+    """A simplex that has collapsed is not always at a minimum, so a second one starts where it ended."""
+    theta = _simplex(loss_fn, ctx.start, ctx.steps_at(ctx.start) / 2)
+    return _simplex(loss_fn, theta, ctx.steps_at(theta) / 10)
+
+
+OPTIMIZERS: dict[str, Optimizer] = {
+    "auto": auto,
+    "lm": levenberg_marquardt,
+    "bfgs": bfgs,
+    "nelder-mead": nelder_mead,
+    "differential-evolution": differential_evolution,
+}
+
+
+def optimizer_named(name: str) -> Optimizer:
+    key = name.strip().lower().replace("_", "-")
+    if key == "adam":
+        return import_module("wheeler.fitting.adam").adam
+    if key not in OPTIMIZERS:
+        raise InputError(f"There is no optimizer {name!r}. {suggestion(name, [*OPTIMIZERS, 'adam'])}")
+    return OPTIMIZERS[key]
+
+
+def is_piecewise_constant(loss_fn: Loss, ctx: Context) -> bool:
+    """Whether a nudge changes nothing. It is tried away from the start, which may be a smooth minimum."""
+    steps, unchanged = ctx.steps_at(ctx.start), 0
+    for direction in ctx.rng.normal(size=(3, steps.shape[1])) @ steps.T:
+        point = (ctx.start + 0.3 * direction).clip(ctx.low, ctx.high)
+        inward = np.where((point == ctx.low) | (point == ctx.high), -direction, direction)
+        unchanged += loss_fn(point) == loss_fn(point + 1e-7 * inward) < np.inf
+    return unchanged >= 2
+
+
+def is_smooth_minimum(loss_fn: Loss, ctx: Context) -> bool:
+    """Whether an optimizer is right to stay at its start."""
+    steps, loss = 1e-3 * ctx.steps_at(ctx.start).T, loss_fn(ctx.start)
+    is_lowest = all(loss_fn(ctx.start + step) >= loss for step in (*steps, *-steps))
+    return is_lowest and not is_piecewise_constant(loss_fn, ctx)
+
+
+def _promising(loss_fn: Loss, ctx: Context) -> list[Array]:
+    """The start, and the best few of many other points, where the loss is finite."""
+    points, _ = scatter(loss_fn, ctx, 20 * len(ctx.start))
+    candidates = {tuple(point): point for point in (ctx.start, ctx.given, *points[:3])}
+    return [point for point in candidates.values() if loss_fn(point) < np.inf]
+
+
+def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Array:
+    """BFGS along axes on which the loss is about as steep every way, so that units do not matter."""
+    from scipy.optimize import minimize
+
+    steps, first = ctx.steps_at(start), loss_fn(start)
+    rises = np.abs([loss_fn(start + step) - first for step in (*steps.T, *-steps.T)])
+    rises = rises[(rises > 0) & (rises < np.inf)]
+    unit = 2 * np.median(rises) if len(rises) else 1.0
+    is_bounded = np.isfinite([ctx.low, ctx.high]).any()
+    found = minimize(
+        lambda z: min((loss_fn(start + steps @ z) - first) / unit, _HUGE),
+        np.zeros(steps.shape[1]),
+        method="BFGS",
+        jac="3-point" if is_bounded else None,  # On a bound, the loss changes to one side only.
+        options={"gtol": 1e-6, "maxiter": 50 * len(start)},
+    )
+    theta = (start + steps @ found.x).clip(ctx.low, ctx.high)
+    return theta if found.success else _simplex(loss_fn, theta, steps / 20)
+
+
+def _simplex(loss_fn: Loss, start: Array, steps: Array) -> Array:
+    from scipy.optimize import minimize
+
+    size = steps.shape[1]
+    corners = np.vstack([np.zeros(size), np.eye(size)])
+    options = {"initial_simplex": corners, "xatol": 1e-6, "fatol": np.inf, "maxfev": 300 * size}
+    found = minimize(
+        lambda z: min(loss_fn(start + steps @ z), _HUGE), corners[0], method="Nelder-Mead", options=options
+    )
+    return min(start, start + steps @ found.x, key=loss_fn)

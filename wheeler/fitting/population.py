@@ -1,0 +1,64 @@
+"""Searches that need neither a gradient nor a good start, nor bounds to search between."""
+
+import numpy as np
+
+from wheeler.fitting.context import Context, Loss
+from wheeler.forms import Array
+
+_DECADES = 6  # Constants are drawn from 1e-6 to 1e6.
+_PATIENCE = 25  # Generations with no progress that end a search.
+_MOST_GENERATIONS = 400
+
+
+def scatter(loss_fn: Loss, ctx: Context, count: int) -> tuple[Array, Array]:
+    """Points about the start and of every size, with their losses, best first.
+
+    A plateau gives no hint of which way to go, so more are drawn for as long as all are equally good.
+    """
+    points = np.array([ctx.start, ctx.given])
+    losses = np.array([loss_fn(point) for point in points])
+    for _ in range(8):
+        drawn = _draw(ctx, count).clip(ctx.low, ctx.high)
+        points, losses = np.vstack([points, drawn]), np.append(losses, [loss_fn(point) for point in drawn])
+        if (losses == losses.min()).mean() < 0.25:
+            break
+    order = np.argsort(losses, kind="stable")
+    return points[order], losses[order]
+
+
+def _draw(ctx: Context, count: int) -> Array:
+    rng, shape = ctx.rng, (count, len(ctx.start))
+    steps = ctx.steps_at(ctx.start)
+    reach = 10 ** rng.uniform(-1.5, 1, (count, 1))
+    near = ctx.start + reach * rng.normal(size=(count, steps.shape[1])) @ steps.T
+    decades = rng.uniform(0, _DECADES, (count, 1)) * rng.uniform(-1, 1, shape)
+    far = np.where(rng.random(shape) < 0.7, 1, -1) * 10**decades
+    boxed = np.isfinite(ctx.low) & np.isfinite(ctx.high)
+    far[:, boxed] = rng.uniform(ctx.low[boxed], ctx.high[boxed], (count, boxed.sum()))
+    return np.where(rng.random((count, 1)) < (0.25 if ctx.axes is None else 0.75), near, far)
+
+
+def differential_evolution(loss_fn: Loss, ctx: Context) -> Array:
+    """Each member moves towards one of the best, and by the difference of two others.
+
+    SciPy's version needs bounds, and stops when all members are equally good, as they are on a plateau.
+    """
+    rng, size = ctx.rng, len(ctx.start)
+    count = 8 + 5 * size
+    points, losses = (part[:count] for part in scatter(loss_fn, ctx, 6 * count))
+    first = points[0].copy()
+    record, idle = losses[0], 0
+    for _ in range(_MOST_GENERATIONS):
+        leaders = points[np.argsort(losses, kind="stable")[rng.integers(count // 4, size=count)]]
+        difference = points[rng.permutation(count)] - points[rng.permutation(count)]
+        moved = points + rng.uniform(0.4, 1.0, (count, 1)) * (leaders - points + difference)
+        trials = np.where(rng.random(points.shape) < 0.95, moved, points).clip(ctx.low, ctx.high)
+        tried = np.array([loss_fn(trial) for trial in trials])
+        kept = tried <= losses  # Ties are taken, so that members drift across plateaus.
+        points[kept], losses[kept] = trials[kept], tried[kept]
+        least = losses.min()
+        record, idle = (least, 0) if least + 1e-9 * abs(least) < record else (record, idle + 1)
+        if idle >= _PATIENCE or (idle >= _PATIENCE // 5 and losses.max() == least):
+            break
+    # Drifting gains nothing in the end, and can carry a constant far from anything sensible.
+    return min(first, points[losses.argmin()], key=loss_fn)
