@@ -1,62 +1,239 @@
-"""What `fit`, `search` and `best` return."""
+"""What `fit`, `search` and `best` return. Heavy imports wait in the methods that need them."""
 
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
+from wheeler.errors import InputError, suggestion
+from wheeler.reports import outline
+from wheeler.reports.blocks import Section
 from wheeler.reports.findings import Findings
-from wheeler.reports.outline import fit_sections
 from wheeler.reports.text import to_text
 from wheeler.reports.verdict import search_sections
+from wheeler.runs.curves import Curves, form_of, positions
 from wheeler.runs.folder import Columns
 from wheeler.runs.submission import Submission
 
 if TYPE_CHECKING:
-    from wheeler.data import Dataset
+    from pathlib import Path
+
+    import pandas as pd
+    import pyarrow as pa
+    from matplotlib.figure import Figure
+
+    from wheeler.data import Dataset, Source
+    from wheeler.evaluation.evaluator import Evaluator
+    from wheeler.fitting.problem import Bounds
 
 
-@dataclass(frozen=True, repr=False)
-class FitResult:
+class Contested(InputError):
+    """There is no winner to use until a policy for failed groups is chosen."""
+
+    exit_status = 3
+
+
+class Result(ABC):
+    """A law with each group's constants. `print` shows it as text, and a notebook typesets it."""
+
+    dataset: "Dataset"
+    held_out: Submission | None = None
+
+    @property
+    @abstractmethod
+    def fitted(self) -> Submission:
+        """The law's form and constants, as arrays."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> Columns: ...
+
+    @abstractmethod
+    def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
+        """The write-up, whose tables give up to `most` groups in full."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with --json."""
+
+    @property
+    def expression(self) -> str | None:
+        return self.fitted.expression
+
+    @property
+    def constants(self) -> "pd.DataFrame":
+        """By group: each constant and its standard error, rows, score, loss, flags and failure."""
+        frame = self._constants().to_pandas()
+        return frame.set_index(frame.columns[0])
+
+    @cached_property
+    def curves(self) -> list[Curves]:
+        """The fit, and then that of the held-out groups if there is one."""
+        form_of(self.fitted, self.columns)  # Refuses a program before the table is read.
+        return [Curves.of(fitted, self.columns, self.dataset) for fitted in self._fits()]
+
+    def predict(self, data: "Source | None" = None, **options: Any) -> "pd.Series | pd.DataFrame":
+        """Apply the law to new rows, or to those that it was fitted to. See `wheeler.predict`."""
+        from wheeler.api.predict import predict
+
+        return predict(self, data, **options)
+
+    def plot(self, kind: str = "curves", *, groups: Sequence[Any] | None = None) -> "Figure":
+        """One of the report's figures: curves, slices, residuals, constants, held-out, front or map.
+
+        `groups` chooses the panels of the first two, by label.
+        """
+        from wheeler.reports.figures.gallery import gallery
+        from wheeler.reports.figures.style import styled
+
+        laws = [] if kind in ("front", "map") else self.curves
+        chosen = None if groups is None else self._find([groups] if isinstance(groups, str) else groups)
+        figures = gallery(laws, self if isinstance(self, Findings) else None, chosen)
+        if kind not in figures:
+            raise InputError(f"This result has no figure {kind!r}. {suggestion(kind, figures)}")
+        with styled():
+            return figures[kind]().figure
+
+    def report(self, out: "str | os.PathLike[str] | None" = None, **options: Any) -> "Path":
+        """Write the page. See `wheeler.report`."""
+        from wheeler.api.report import report
+
+        return report(self, out, **options)
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self.to_dict())
+
+    def to_text(self, plus_minus: str = "±") -> str:
+        return to_text(self.sections(), plus_minus)
+
+    def to_latex(self) -> str:
+        """The equation, and the table of constants."""
+        from wheeler.reports.latex import to_latex
+
+        return to_latex(self.fitted, self.columns, self.held_out)
+
+    def to_python(self) -> str:
+        """The source of a module with `predict(inputs..., group)`, which needs only NumPy."""
+        from wheeler.reports.code import to_python
+
+        return to_python(self._fits(), self.columns)
+
+    def to_csv(self) -> str:
+        """The table of constants."""
+        from wheeler.reports.tidy import to_csv
+
+        return to_csv(self._constants()).decode()
+
+    def to_sympy(self, group: Any = None) -> Any:
+        """The form as a SymPy expression, or with a group's label, that group's curve."""
+        from wheeler.reports.code import to_sympy
+
+        expression = to_sympy(form_of(self.fitted, self.columns))
+        if group is None:
+            return expression
+        theta = dict(zip(self.fitted.constants, self.fitted.theta[self._find([group])[0]], strict=True))
+        return expression.subs({s: theta[s.name] for s in expression.free_symbols if s.name in theta})
+
+    def _fits(self) -> list[Submission]:
+        return [self.fitted, self.held_out] if self.held_out else [self.fitted]
+
+    def _constants(self) -> "pa.Table":
+        from wheeler.reports.tidy import constants_table
+
+        return constants_table(self.fitted, self.columns, self.held_out)
+
+    def _find(self, labels: Sequence[Any]) -> list[int]:
+        places = positions(self.fitted.labels)
+        for label in map(str, labels if len(labels) else [""]):
+            if label not in places:
+                raise InputError(f"There is no group {label!r}. {suggestion(label, places)}")
+        return [places[str(label)] for label in labels]
+
+    def __repr__(self) -> str:
+        return self.to_text().rstrip()
+
+    def _repr_html_(self) -> str:
+        from wheeler.reports.html import to_fragment
+
+        return to_fragment(self.sections())
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FitResult(Result):
     submission: Submission
     dataset: "Dataset"
+    evaluator: "Evaluator | None" = None  # With the bounds, what fits new groups as these were fitted.
+    bounds: "Bounds | None" = None
+
+    @property
+    def fitted(self) -> Submission:
+        return self.submission
+
+    @property
+    def columns(self) -> Columns:
+        return Columns.of(self.dataset)
+
+    def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
+        return outline.fit_sections(self.submission, self.columns, most)
 
     def to_dict(self) -> dict[str, Any]:
         return self.submission.to_dict()
 
-    def to_text(self, plus_minus: str = "±") -> str:
-        return to_text(fit_sections(self.submission, Columns.of(self.dataset)), plus_minus)
 
+class SearchResult(Findings, Result):
+    @property
+    def dataset(self) -> "Dataset":  # type: ignore[override]
+        return self.run.dataset
 
-@dataclass(frozen=True, repr=False)
-class SearchResult(Findings):
-    def to_text(self, plus_minus: str = "±") -> str:
-        return to_text(search_sections(self), plus_minus)
+    @property
+    def fitted(self) -> Submission:
+        if self.winner is None:
+            raise Contested(
+                f"The winner is contested: it depends on whether a form may fail on some groups. "
+                f"wheeler best shows why. To settle it, give {' or '.join(self.settlements)}."
+            )
+        return self.winner
+
+    @property
+    def columns(self) -> Columns:
+        return self.run.manifest.columns
+
+    def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
+        return search_sections(self, most)
 
     def to_dict(self) -> dict[str, Any]:
-        verdict, summary = self.verdict, self.run.summary
-        lines: dict[int, dict[str, Any]] = {}
+        return self._document(lambda index: msgspec.json.decode(self.line(index)))
 
-        def line(index: int | None) -> dict[str, Any] | None:
-            if index is not None and index not in lines:
-                lines[index] = self.run.log[index].to_dict()
-            return None if index is None else lines[index]
+    def to_json(self) -> bytes:
+        """The log's lines are JSON already, and may be large, so they are passed on as they are."""
+        return msgspec.json.encode(self._document(lambda index: msgspec.Raw(self.line(index))))
+
+    def _document(self, read: Callable[[int], Any]) -> dict[str, Any]:
+        """The JSON document, with each form as `read` gives it from its position in the log."""
+        verdict, read = self.verdict, cache(read)
+
+        def line(index: int | None) -> Any:
+            return None if index is None else read(index)
+
+        def labels(groups: list[int]) -> list[str]:
+            return [self.labels[index] for index in groups]
 
         document = {
             "winner": line(verdict.winner),
             "front": [line(index) for index in verdict.front],
-            "contested": verdict.contested
-            and {policy: line(index) for policy, index in verdict.contested.items()},
+            "contested": verdict.contested and {name: line(at) for name, at in verdict.contested.items()},
             "run": str(self.run.path),
             "rivals": [line(index) for index in verdict.rivals],
+            "poorly_fitted": labels(verdict.poorly_fitted),
+            "unusable": labels(verdict.unusable),
+            "pooled_score": self.pooled_score,
+            "holdout": self.held_out and self.held_out.to_dict(),
+            "tests": self.tests,
         }
-        labels = list(
-            lines[verdict.front[0]]["groups"] if verdict.front else next(iter(lines.values()))["groups"]
-        )
-        document["poorly_fitted"] = [labels[index] for index in verdict.poorly_fitted]
-        document["unusable"] = [labels[index] for index in verdict.unusable]
-        winner = -1 if verdict.winner is None else verdict.winner
-        document["pooled_score"] = summary.pooled.get(winner) if summary else None
-        document["holdout"] = summary.held_out.get(winner) if summary else None
-        document["tests"] = summary.tests.get(winner) if summary else None
         if self.top:
             document["top"] = [line(index) for index in verdict.ranking[: self.top]]
         return document

@@ -1,12 +1,16 @@
 """`wheeler fit`."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import wheeler
 from wheeler.cli import options
 from wheeler.cli.options import option
-from wheeler.cli.output import show
+from wheeler.cli.output import chosen_format, show
+from wheeler.cli.runs import Figures
 from wheeler.errors import InputError, WheelerError
+from wheeler.reports.files import checked_page
 
 
 def fit(
@@ -32,8 +36,15 @@ def fit(
     jobs: options.Jobs = None,
     format: options.Format = "text",
     json: options.Json = False,
+    report: Annotated[Path | None, option("FILE.html", "Also write the fit as a web page.")] = None,
+    figures: Figures = None,
 ) -> None:
     """Fit one known form to every group."""
+    format = chosen_format(format, json)
+    if report:
+        checked_page(report)
+    elif figures:
+        raise InputError("--figures saves the figures of a report. Add --report FILE.html.")
     result = wheeler.fit(
         options.source(data),
         form,
@@ -57,9 +68,11 @@ def fit(
         seed=seed,
         jobs=jobs,
     )
-    show(result, "json" if json else format)
+    show(result, format)
+    if report:
+        print(f"Wrote {result.report(report, figures=figures)}.", file=sys.stderr)
     if result.submission.failed.all():
-        raise WheelerError(f"The form failed on every group: {result.submission.failures[0]}.")
+        raise WheelerError(f"The form failed on every group: {result.submission.failures[0]!r}.")
 
 
 def _assignments(texts: list[str] | None, flag: str, shape: str) -> dict[str, list[float | None]]:

@@ -6,29 +6,47 @@ from typing import TYPE_CHECKING
 
 import typer
 
-if TYPE_CHECKING:
-    from wheeler.api.results import FitResult, SearchResult
+from wheeler.errors import InputError
 
+if TYPE_CHECKING:
+    from wheeler.api.results import Result
+
+FORMATS = ("text", "json", "latex", "python", "csv")
 CONTESTED = 3
 
 
-def show(result: "FitResult | SearchResult", format: str) -> None:
-    """Print the result, and exit with status 3 if its winner is contested."""
-    import msgspec
+def chosen_format(format: str, json: bool) -> str:
+    if format not in FORMATS:
+        raise InputError(f"--format cannot be {format!r}. Use {', '.join(FORMATS[:-1])} or {FORMATS[-1]}.")
+    if json and format not in ("text", "json"):
+        raise InputError(f"--json and --format {format} ask for different things. Give one.")
+    return "json" if json else format
 
+
+def show(result: "Result", format: str) -> None:
+    """Print the result, and exit with status 3 if its winner is contested.
+
+    Text is for the terminal, in its encoding. The other formats are for files, in UTF-8.
+    """
     if format == "json":
-        write(msgspec.json.encode(result.to_dict()) + b"\n")
-    else:
+        write(result.to_json(), b"\n")
+    elif format == "text":
         encoding = sys.stdout.encoding
         text = result.to_text("±" if "±".encode(encoding, "ignore") else "+/-")
         write(text.encode(encoding, "backslashreplace"))
-    if getattr(result, "verdict", None) and result.verdict.contested:
+    else:
+        write(getattr(result, f"to_{format}")().encode())
+    exit_if_contested(result)
+
+
+def exit_if_contested(result: "Result") -> None:
+    if (verdict := getattr(result, "verdict", None)) and verdict.contested:
         raise typer.Exit(CONTESTED)
 
 
-def write(content: bytes) -> None:
+def write(*parts: bytes) -> None:
     try:
-        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.writelines(parts)
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # The reader, such as `head`, has what it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,24 +1,89 @@
 """Commands that read a run."""
 
+import os
+import sys
+from pathlib import Path
 from typing import Annotated
 
+import typer
+
 import wheeler
+from wheeler.cli import options
 from wheeler.cli.options import FailedGroups, Format, Json, RunFolder, option
-from wheeler.cli.output import show
+from wheeler.cli.output import chosen_format, exit_if_contested, show, write
+from wheeler.errors import InputError
+from wheeler.reports.files import save
+
+_RUN_FILES = ("run.json", "submissions.jsonl", "summary.json", "table.parquet")
+
+Select = Annotated[
+    str, option("RULE", "parsimony (the default) weighs fit against complexity; score does not.")
+]
+Figures = Annotated[Path | None, option("DIR", "Also save the report's figures here, as SVG and PDF.")]
 
 
 def best(
     run: RunFolder,
     top: Annotated[int | None, option("N", "Also list the N best forms.")] = None,
-    select: Annotated[
-        str, option("RULE", "parsimony (the default) weighs fit against complexity; score does not.")
-    ] = "parsimony",
+    select: Select = "parsimony",
     failed_groups: FailedGroups = None,
     format: Format = "text",
     json: Json = False,
 ) -> None:
     """Name the winner of a run, and show the best form at each complexity."""
-    show(wheeler.best(run, failed_groups=failed_groups, select=select, top=top), "json" if json else format)
+    format = chosen_format(format, json)
+    show(wheeler.best(run, failed_groups=failed_groups, select=select, top=top), format)
 
 
-COMMANDS = (best,)
+def predict(
+    run: RunFolder,
+    data: options.Data,
+    band: Annotated[
+        str | None, option("KIND", "confidence brackets the true curve, and prediction a new measurement.")
+    ] = None,
+    level: Annotated[float, option("SHARE", "The band's level. Default: 0.95.")] = 0.95,
+    refit: Annotated[
+        bool, typer.Option("--refit", help="Fit constants for new groups, to their rows with a target.")
+    ] = False,
+    scorer: options.Scorer = None,
+    sheet: options.Sheet = None,
+    select: Select = "parsimony",
+    failed_groups: FailedGroups = None,
+    jobs: options.Jobs = None,
+    out: Annotated[Path | None, option("FILE", "Where the CSV goes. Default: standard output.")] = None,
+) -> None:
+    """Apply a run's winner to new rows, and print them as CSV with the predictions."""
+    from wheeler.api.predict import Predictor
+    from wheeler.data import read_table
+    from wheeler.reports.tidy import beside, to_csv
+
+    result = wheeler.best(run, failed_groups=failed_groups, select=select)
+    sources = [*map(Path, data), *(result.run.path / name for name in _RUN_FILES)]
+    if out and out.exists() and any(out.samefile(path) for path in sources if path.exists()):
+        raise InputError(f"--out would overwrite {out}, which this command reads. Choose another file.")
+    predictor = Predictor(result, band, level, refit, scorer, jobs)
+    table = read_table(options.source(data), sheet=sheet)
+    content = to_csv(beside(table, result.columns, predictor.apply(table)))
+    if out:
+        save(out, content)
+        print(f"Wrote {out}.", file=sys.stderr)
+    else:
+        write(content)
+
+
+def report(
+    run: RunFolder,
+    out: Annotated[Path | None, option("FILE.html", "The page. Default: report.html in the run.")] = None,
+    figures: Figures = None,
+    select: Select = "parsimony",
+    failed_groups: FailedGroups = None,
+) -> None:
+    """Write a run as one self-contained web page, and print its path."""
+    result = wheeler.best(run, failed_groups=failed_groups, select=select)
+    write(os.fsencode(result.report(out, figures=figures)), b"\n")
+    if result.verdict.contested:
+        print("The winner is contested. The page shows why, and what settles it.", file=sys.stderr)
+    exit_if_contested(result)
+
+
+COMMANDS = (best, predict, report)

@@ -51,7 +51,7 @@ Cell = str | Formula | Estimate
 
 @dataclass(frozen=True)
 class Column:
-    heading: str
+    heading: str | Formula
     cells: Sequence[Cell]
     numeric: bool = False
 

@@ -12,7 +12,7 @@ from wheeler.runs.selection import Verdict
 from wheeler.runs.submission import Entry, Submission, read_submission
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Findings:
     """A run with its verdict. Forms are given by their position in the log."""
 
@@ -27,6 +27,10 @@ class Findings:
             self._read[index] = self.run.log[index]
         return self._read[index]
 
+    def line(self, index: int) -> bytes:
+        """A form as the log has it: strict JSON, or else reading the entries would have refused it."""
+        return next(self.run.log._lines(index)).rstrip()
+
     @property
     def winner(self) -> Submission | None:
         """None if the winner is contested."""
@@ -37,6 +41,13 @@ class Findings:
         """In a contest, each policy's winner, if it has one."""
         contested = self.verdict.contested or {}
         return {policy: None if at is None else self.submission(at) for policy, at in contested.items()}
+
+    @property
+    def settlements(self) -> list[str]:
+        """In a contest, the option that makes each contender win."""
+        contenders = [at for at in (self.verdict.contested or {}).values() if at is not None]
+        lost = [int(self.entries[at].failed.sum()) - len(self.verdict.unusable) for at in contenders]
+        return [f"--failed-groups {f'tolerate:{count}' if count else 'reject'}" for count in lost]
 
     @property
     def labels(self) -> tuple[str, ...]:

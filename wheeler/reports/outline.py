@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from wheeler.forms import Array
 from wheeler.reports.blocks import (
     Block,
     Column,
@@ -69,10 +70,15 @@ def mean_score(entry: Entry) -> float:
     return np.nan if entry.failed.all() else float(np.nanmean(entry.scores))
 
 
+def score_texts(scores: Sequence[float] | Array) -> list[str]:
+    """To three decimals, unless the scorer's units make the typical score tiny or huge."""
+    sizes = [abs(score) for score in scores if not np.isnan(score)]
+    is_plain = not any(sizes) or (np.median(sizes) >= 0.01 and max(sizes) < 1e6)
+    return ["-" if np.isnan(score) else format(score, "z.3f" if is_plain else ".3e") for score in scores]
+
+
 def score_text(score: float) -> str:
-    if np.isnan(score):
-        return "-"
-    return f"{score:.3f}" if score == 0 or 0.01 <= abs(score) < 1e5 else f"{score:.3e}"
+    return score_texts([score])[0]
 
 
 def score_line(fitted: Submission) -> str:
@@ -115,9 +121,9 @@ def group_table(fitted: Submission, columns: Columns, groups: Sequence[int]) -> 
     table = [Column(group_heading(columns), [fitted.labels[index] for index in groups])]
     for j, name in _own(fitted):
         values, errors = fitted.theta[groups, j].tolist(), fitted.errors[groups, j].tolist()
-        table.append(Column(name, list(map(Estimate.of, values, errors)), numeric=True))
+        table.append(Column(Formula(name), list(map(Estimate.of, values, errors)), numeric=True))
     table.append(Column("Rows", [f"{rows:,}" for rows in fitted.rows[groups]], numeric=True))
-    table.append(Column("Score", list(map(score_text, fitted.scores[groups].tolist())), numeric=True))
+    table.append(Column("Score", score_texts(fitted.scores[groups]), numeric=True))
     if any(flags := [", ".join(fitted.flags.get(index, ())) for index in groups]):
         table.append(Column("Flags", flags))
     return Table(table)
@@ -130,7 +136,8 @@ def _own(fitted: Submission) -> list[tuple[int, str]]:
 def _spread_table(fitted: Submission) -> Table:
     quantiles = {"Lowest": 0, "25%": 0.25, "Median": 0.5, "75%": 0.75, "Highest": 1}
     table = [Column("", list(quantiles))]
-    for name, values in [*((name, fitted.theta[:, j]) for j, name in _own(fitted)), ("Score", fitted.scores)]:
+    constants = [(Formula(name), fitted.theta[:, j]) for j, name in _own(fitted)]
+    for name, values in (*constants, ("Score", fitted.scores)):
         if len(finite := values[np.isfinite(values) & ~fitted.failed]):
             spread = np.quantile(finite, list(quantiles.values()))
             table.append(Column(name, [Estimate(f"{value:.4g}") for value in spread], numeric=True))

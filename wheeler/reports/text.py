@@ -45,7 +45,7 @@ def _lines(block: Block, plus_minus: str) -> list[str]:
 def _column(column: Column, plus_minus: str) -> list[str]:
     estimates = [cell for cell in column.cells if isinstance(cell, Estimate)]
     tail = max((len(f" {plus_minus} {cell.error}") for cell in estimates if cell.error), default=0)
-    texts = [printable(column.heading) + " " * tail]
+    texts = [_lines(column.heading, plus_minus)[0] + " " * tail]
     for cell in column.cells:
         if isinstance(cell, Estimate):
             texts.append(cell.value + (f" {plus_minus} {cell.error}" if cell.error else "").ljust(tail))

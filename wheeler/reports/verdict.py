@@ -21,7 +21,7 @@ def search_sections(found: Findings, most: int = outline.MOST_GROUPS) -> list[Se
         Section("Rivals", _rivals(found)),
         Section(FRONT, _forms(found, verdict.front, explain=True)),
         Section(f"Top {found.top}", _forms(found, verdict.ranking[: found.top or 0])),
-        Section("Search", [*_accounts(found), f"Run: {found.run.path}"]),
+        Section("Search", [*accounts(found), f"Run: {found.run.path}"]),
     ]
     return [section for section in sections if section.blocks]
 
@@ -33,11 +33,15 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
     )
     scores = [outline.score_line(winner)]
     if found.pooled_score is not None:
-        scores.append(f"With one set of constants for all groups, it would be {score_text(found.pooled_score)}.")
+        scores.append(
+            f"With one set of constants for all groups, it would be {score_text(found.pooled_score)}."
+        )
     yield Section("Constants", [*outline.constants(winner, columns, most), *scores])
     yield Section("Failed groups", outline.failures(winner, found.verdict.unusable))
     if poor := [winner.labels[index] for index in found.verdict.poorly_fitted]:
-        yield Section("Poorly fitted groups", [f"The law fits these far worse than the rest: {listed(poor)}."])
+        yield Section(
+            "Poorly fitted groups", [f"The law fits these far worse than the rest: {listed(poor)}."]
+        )
     if held := found.held_out:
         intro = "The search never saw these groups. The law is refitted on them."
         table = outline.constants(held, columns, most)
@@ -46,23 +50,24 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
         yield Section("Held-out groups", [f"This form was not refitted on {listed(labels)}."])
     if tests := found.tests:
         errors = ["not finite" if error is None else f"{error:.3g}" for error in tests.values()]
-        table_of_tests = Table([Column("File", list(tests)), Column("Normalised error", errors, numeric=True)])
+        table_of_tests = Table(
+            [Column("File", list(tests)), Column("Normalised error", errors, numeric=True)]
+        )
         yield Section("Test errors", [table_of_tests])
 
 
 def _contest(found: Findings) -> Section:
     columns, unusable = found.run.manifest.columns, found.verdict.unusable
-    blocks: list[Block] = ["No winner is named, because it depends on whether a form may fail on some groups."]
-    options = []
+    blocks: list[Block] = [
+        "No winner is named, because it depends on whether a form may fail on some groups."
+    ]
     for policy, form in found.contenders.items():
         if form is None:
             blocks.append(f"Under {policy} there is none, since every form fails somewhere.")
             continue
         blocks += [f"Under {policy}:", outline.equation(form, columns), outline.provenance(form)]
         blocks += [outline.score_line(form), *outline.failures(form, unusable)]
-        lost = int(form.failed.sum()) - len(unusable)
-        options.append(f"--failed-groups {f'tolerate:{lost}' if lost else 'reject'}")
-    settle = f"To settle it, give wheeler best {' or '.join(options)}. No new search is needed."
+    settle = f"To settle it, give wheeler best {' or '.join(found.settlements)}. No new search is needed."
     return Section("Contested", [*blocks, *outline.legend(columns), settle])
 
 
@@ -86,13 +91,15 @@ def _forms(found: Findings, indices: Sequence[int], explain: bool = False) -> li
     verdict, entries = found.verdict, [found.entries[index] for index in indices]
     behind = verdict.merit[list(indices)] - verdict.merit[verdict.ranking[0]]
     failed = [int(np.sum(entry.failed)) - len(verdict.unusable) for entry in entries]
-    formulas = [Formula(e.expression) if e.expression else f"a program (id {e.id})" for e in entries]
+    formulas = [Formula(e.expression) if e.expression else "a program" for e in entries]
     table = [
         Column("", ["*" if index == verdict.winner else "" for index in indices]),
+        Column("Id", list(map(str, indices)), numeric=True),
         Column("Complexity", [str(entry.complexity) for entry in entries], numeric=True),
-        Column("Score", [score_text(mean_score(entry)) for entry in entries], numeric=True),
+        Column("Score", outline.score_texts(list(map(mean_score, entries))), numeric=True),
         Column("Merit", [f"{gap:,.1f}" if abs(gap) >= 1 else f"{gap:.2g}" for gap in behind], numeric=True),
         Column("Failed", [str(count or "") for count in failed], numeric=True),
+        Column("Shared", [", ".join(entry.shared) for entry in entries]),
         Column("Form", formulas),
     ]
     note = "Merit is what forms are ranked by, counted from the first." + " * marks the winner." * (
@@ -101,7 +108,7 @@ def _forms(found: Findings, indices: Sequence[int], explain: bool = False) -> li
     return [Table([column for column in table if any(column.cells)]), *[note] * explain]
 
 
-def _accounts(found: Findings) -> Iterator[str]:
+def accounts(found: Findings) -> Iterator[str]:
     summary, logged = found.summary, len(found.entries)
     if summary is None:
         yield f"{counted(logged, 'form')} logged. The search is still going, or was cut short."

@@ -1,0 +1,106 @@
+"""A form as code: a Python module that needs only NumPy, or a SymPy expression."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from wheeler.data.names import first_free
+from wheeler.forms import OPERATORS, Form, evaluate
+from wheeler.forms.operators import FUNCTIONS
+from wheeler.runs.curves import form_of, used_inputs
+from wheeler.runs.folder import Columns
+from wheeler.runs.submission import Submission
+
+_MODULE = '''\
+"""A law fitted by Wheeler, with each group's constants."""
+
+import numpy as np
+{imports}
+{meanings}
+# By group: {constants}
+CONSTANTS = {{
+{table}}}
+
+
+def {law}({arguments}):
+    return {expression}
+
+
+def {lookup}(group):
+    """One group's constants, or an array of each for a sequence of groups."""
+    rows = [CONSTANTS[str(label)] for label in np.ravel(group)]
+    return np.moveaxis(np.reshape(rows, (*np.shape(group), {count})), -1, 0)
+
+
+def predict({inputs}{group}{default}):
+    """{target}, given a group's label or one for each row."""
+{conversions}    return {law}({inputs}*{lookup}({group})){broadcast}
+'''
+
+
+def to_python(fits: Sequence[Submission], columns: Columns) -> str:
+    """Only checked names and the parsed form become code. Labels and columns are written as literals."""
+    form = form_of(fits[0], columns)
+    inputs = [form.inputs[position] for position in used_inputs(form)] or list(form.inputs)
+    words = set(re.findall(r"\w+", form.expression)) - {*inputs, *form.constants}
+    imported = sorted(words & {*FUNCTIONS, "pi"})
+    names = {columns.target_symbol: columns.target, **{symbol: columns.inputs[symbol] for symbol in inputs}}
+    rows = [
+        f"    {label!r}: {theta!r},\n"
+        for fitted in fits
+        for label, theta, failed in zip(fitted.labels, fitted.theta.tolist(), fitted.failed, strict=True)
+        if not failed and all(map(math.isfinite, theta))
+    ]
+    law = first_free("law", "{}_{}", inputs)
+    return _MODULE.format(
+        imports=f"from numpy import {', '.join(imported)}\n" if imported else "",
+        meanings="".join(f"# {s} is the column {column!r}.\n" for s, column in names.items() if s != column),
+        constants=", ".join(form.constants),
+        table="".join(rows),
+        law=law,
+        arguments=", ".join([*inputs, *form.constants]),
+        expression=form.expression,
+        lookup=first_free("constants_of", "{}_{}", inputs),
+        count=len(form.constants),
+        inputs="".join(f"{name}, " for name in inputs),
+        group=first_free("group", "{}_{}", inputs),
+        default=f"={fits[0].labels[0]!r}" if sum(len(fitted.labels) for fitted in fits) == 1 else "",
+        target=columns.target_symbol,
+        conversions="".join(f"    {name} = np.asarray({name}, np.float64)\n" for name in inputs),
+        broadcast=f" + np.zeros_like({inputs[0]})" if inputs and not form.graph.varies else "",
+    )
+
+
+def to_sympy(form: Form) -> Any:
+    import sympy
+
+    def exact(value: Any) -> Any:
+        if not isinstance(value, float):
+            return value
+        if value == math.pi:
+            return sympy.pi
+        return sympy.Rational(value) if (2 * value).is_integer() and abs(value) < 1e6 else sympy.Float(value)
+
+    def where(condition: Any, yes: Any, no: Any) -> Any:
+        return sympy.Piecewise((yes, sympy.Ne(condition, 0)), (no, True))
+
+    renamed = {"add": "Add", "multiply": "Mul", "power": "Pow", "abs": "Abs", "arctan": "atan"}
+    renamed |= {"minimum": "Min", "maximum": "Max"}
+    functions: dict[str, Callable[..., Any]] = {
+        "less": lambda a, b: sympy.Piecewise((1, a < b), (0, True)),
+        "less_equal": lambda a, b: sympy.Piecewise((1, a <= b), (0, True)),
+        "where": where,
+        "log10": lambda x: sympy.log(x, 10),
+        "log2": lambda x: sympy.log(x, 2),
+        "log1p": lambda x: sympy.log(1 + x),
+        "expm1": lambda x: sympy.exp(x) - 1,
+        "cbrt": lambda x: sympy.sign(x) * sympy.cbrt(sympy.Abs(x)),
+    }
+
+    def applied(name: str) -> Callable[..., Any]:
+        function = functions.get(name) or getattr(sympy, renamed.get(name, name))
+        return lambda *args: function(*map(exact, args))
+
+    symbols = {name: sympy.Symbol(name) for name in (*form.inputs, *form.constants)}
+    return exact(evaluate(form.graph, symbols, {name: applied(name) for name in OPERATORS}))

@@ -1,0 +1,1 @@
+"""Matplotlib figures. Each draws a bounded sample of groups and rows, and its caption says which."""

@@ -1,0 +1,123 @@
+"""Figures across the forms of a search: the front, and the map of forms against groups."""
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
+
+from wheeler.reports.figures.style import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    RED,
+    WIDTH,
+    Plate,
+    Sheet,
+    at_random,
+    evenly,
+    literal,
+)
+from wheeler.reports.findings import Findings
+from wheeler.reports.outline import group_heading, mean_score
+from wheeler.runs.submission import Entry
+
+MOST_POINTS = 1_000
+MOST_FORMS = 24
+MOST_FAILING_FORMS = 5
+MOST_GROUPS = 48
+_LONGEST_FORMULA = 52
+
+_SHADES = LinearSegmentedColormap.from_list("scores", ["#f3f6f9", "#9dbdd8", "#1f5582"])
+
+
+def front(found: Findings) -> Plate:
+    complexity = np.array([entry.complexity for entry in found.entries])
+    score = np.array([mean_score(entry) for entry in found.entries])
+    best, others = found.verdict.front, at_random(len(score), MOST_POINTS)
+    figure = Sheet(WIDTH, 3.0)
+    panel = figure.add_subplot()
+    panel.plot(complexity[others], score[others], "o", color="#bcc4cd", markersize=3, mew=0)
+    panel.plot(complexity[best], score[best], "o-", color=BLUE, ms=4.5, mew=0, lw=1.1, drawstyle="steps-post")
+    for name, index in _named(found).items():
+        place = complexity[index], score[index]
+        panel.plot(*place, "o", color=RED, markersize=10, mfc="none")
+        panel.annotate(name, place, (-7, 7), textcoords="offset points", ha="right", color=RED)
+    marked = score[[*best, *_named(found).values()]]
+    if margin := 0.12 * np.ptp(marked):
+        panel.set_ylim(marked.min() - margin, marked.max() + margin)
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panel.set(xlabel="Complexity", ylabel="Mean score")
+    sample = f", {MOST_POINTS:,} of them at random" * (len(others) < len(score))
+    return Plate(
+        figure,
+        f"Fit against complexity. The line joins the front, and the grey points are logged forms{sample}.",
+    )
+
+
+def _named(found: Findings) -> dict[str, int]:
+    named = found.verdict.contested or {"winner": found.verdict.winner}
+    return {name: index for name, index in named.items() if index is not None}
+
+
+def forms_by_groups(found: Findings) -> Plate:
+    entries = [found.entries[index] for index in _mapped_forms(found)]
+    scores = np.array([entry.scores for entry in entries])
+    failures = np.isnan(scores).sum(axis=0)
+    groups = np.arange(scores.shape[1])
+    if len(groups) > MOST_GROUPS:
+        # The groups at stake in a contest come first among those that fail.
+        at_stake = np.any([found.entries[index].failed for index in _named(found).values()], axis=0)
+        failing = np.lexsort((-failures, ~at_stake))[: min(MOST_GROUPS // 2, np.count_nonzero(failures))]
+        groups = np.union1d(failing, evenly(np.setdiff1d(groups, failing), MOST_GROUPS - len(failing)))
+    scores = scores[:, groups]
+    # Units differ by scorer and by group, so each column has its own scale.
+    top = np.fmax.reduce(scores)
+    constant = found.entries[0].scores[groups]
+    bottom = np.where(np.isnan(constant), np.fmin.reduce(scores), constant)
+    shade = np.where(top > bottom, (scores - bottom) / (top - bottom), 1.0 * (scores >= top))
+
+    labels = [literal(found.labels[index], 14) for index in groups]
+    upright = len(labels) * max(map(len, labels)) < 60
+    figure = Sheet(min(WIDTH, 5.2 + 0.5 * len(groups)), 0.21 * len(entries) + (0.9 if upright else 1.3))
+    panel = figure.add_subplot()
+    cells = np.ma.masked_where(np.isnan(scores), shade)
+    mesh = panel.pcolormesh(cells, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=0.8)
+    rows, columns = np.nonzero(np.isnan(scores))
+    panel.plot(columns + 0.5, rows + 0.5, "x", color=RED, markersize=4.5, mew=1.2)
+    panel.set_xticks(np.arange(len(groups)) + 0.5, labels, rotation=0 if upright else 90, fontsize=7.5)
+    panel.set_yticks(np.arange(len(entries)) + 0.5, list(map(_label, entries)))
+    for label, entry in zip(panel.get_yticklabels(), entries, strict=True):
+        is_named = entry.id in _named(found).values()
+        label.set(color=INK if is_named else GREY, weight="bold" if is_named else "normal")
+    panel.invert_yaxis()
+    panel.tick_params(length=0)
+    panel.spines[:].set_visible(False)
+    panel.set_xlabel(literal(group_heading(found.run.manifest.columns), 60))
+    bar = figure.colorbar(mesh, ticks=[0, 1], aspect=max(8, 1.5 * len(entries)), pad=0.015)
+    bar.set_ticklabels(["no gain", "best"])
+    bar.outline.set_edgecolor(PALE)
+    sample = f" These are {len(groups)} of {len(failures):,} groups, chosen to include failures."
+    return Plate(
+        figure,
+        "Scores of the leading forms in each group, from no gain over a constant to the best of these forms. "
+        "A cross is a failure. Bold type marks the winner"
+        + " under each policy" * bool(found.verdict.contested)
+        + "."
+        + sample * (len(groups) < len(failures)),
+    )
+
+
+def _mapped_forms(found: Findings) -> list[int]:
+    verdict, entries = found.verdict, found.entries
+    failing = [entry for entry in entries if len(verdict.unusable) < entry.failed.sum() < len(entry.rows)]
+    strongest = [entry.id for entry in sorted(failing, key=lambda entry: -verdict.merit[entry.id])]
+    wanted = [*_named(found).values(), *verdict.rivals, *strongest[:MOST_FAILING_FORMS], *verdict.front]
+    return sorted(list(dict.fromkeys(wanted))[:MOST_FORMS], key=lambda index: entries[index].complexity)
+
+
+def _label(entry: Entry) -> str:
+    """A formula is shown whole or not at all."""
+    fits = entry.expression and len(entry.expression) <= _LONGEST_FORMULA
+    return (
+        literal(entry.expression, 2 * _LONGEST_FORMULA) if fits and entry.expression else f"form {entry.id}"
+    )

@@ -1,0 +1,20 @@
+"""Writing what was asked for."""
+
+from pathlib import Path
+
+from wheeler.errors import InputError
+
+
+def checked_page(path: Path) -> Path:
+    """A slip of the hand must not put a page in place of the data."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so its name must end in .html, and {path} does not.")
+    return path
+
+
+def save(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

@@ -1,0 +1,86 @@
+"""A write-up as HTML: a fragment for a notebook, or a page that needs no network and no scripts."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+from markupsafe import Markup
+
+from wheeler.errors import InputError
+from wheeler.forms import parse
+from wheeler.reports.blocks import Formula, Section, printable
+from wheeler.reports.typeset import MATHML
+from wheeler.reports.verdict import FRONT
+
+if TYPE_CHECKING:
+    from wheeler.reports.figures.style import Plate
+
+# The sections of the page in order, each with the figures that open it.
+_LAYOUT = {
+    "Law": (),
+    "Contested": (),
+    "Fit": ("curves", "slices"),
+    "Constants": ("constants",),
+    "Failed groups": (),
+    "Poorly fitted groups": (),
+    "Groups that no form can use": (),
+    "Residuals": ("residuals",),
+    "Held-out groups": ("held-out",),
+    "Test errors": (),
+    "Rivals": (),
+    FRONT: ("front",),
+    "Forms against groups": ("map",),
+}
+_LONGEST_TYPESET = 400  # Characters. A longer formula reads better as text.
+
+
+def to_fragment(sections: Sequence[Section]) -> str:
+    return _templates().get_template("notebook.html").render(sections=sections)
+
+
+def to_page(title: str, subtitle: str, sections: Sequence[Section], plates: Mapping[str, "Plate"]) -> str:
+    blocks = {section.title: section.blocks for section in sections}
+    parts = [
+        (name, [plates[figure] for figure in _LAYOUT.get(name, ()) if figure in plates], blocks.get(name, ()))
+        for name in _LAYOUT | blocks
+    ]
+    parts = [part for part in parts if part[1] or part[2]]
+    return _templates().get_template("page.html").render(title=title, subtitle=subtitle, parts=parts)
+
+
+def _mathml(formula: Formula) -> Markup | None:
+    if len(formula.expression) > _LONGEST_TYPESET:
+        return None
+    try:
+        return Markup(MATHML.formula(parse(formula.expression).graph, formula.target))
+    except InputError:
+        return None
+
+
+def _svg(plate: "Plate") -> Markup:
+    document = plate.figure.render("svg").decode()
+    return Markup(document[document.index("<svg") :])
+
+
+def _shown(value: Any) -> Any:
+    return printable(value) if type(value) is str else value
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("wheeler.reports"),
+        autoescape=True,
+        finalize=_shown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "kind": lambda block: type(block).__name__,
+        "mathml": _mathml,
+        "number": lambda text: Markup(MATHML.number(text)) if "e" in text else text.replace("-", "−"),
+        "svg": _svg,
+    }
+    return templates

@@ -1,0 +1,53 @@
+"""The law and its constants, for a paper."""
+
+import numpy as np
+
+from wheeler.reports import outline
+from wheeler.reports.blocks import Cell, Estimate, Formula, Table
+from wheeler.reports.typeset import LATEX, latex_text
+from wheeler.runs.curves import form_of
+from wheeler.runs.folder import Columns
+from wheeler.runs.submission import Submission
+
+_ROWS_ON_A_PAGE = 40
+
+
+def to_latex(fitted: Submission, columns: Columns, held_out: Submission | None = None) -> str:
+    """An equation and tables. They need amsmath, and longtable if they run over a page."""
+    formula = LATEX.formula(form_of(fitted, columns).graph, columns.target_symbol)
+    parts = [f"\\begin{{equation}}\n  {formula}\n\\end{{equation}}"]
+    names = {columns.target_symbol: columns.target, **columns.inputs}
+    meanings = [f"${LATEX.name(s)}$ is {latex_text(column)}" for s, column in names.items() if s != column]
+    if meanings:
+        parts[0] += f"\nwhere {', '.join(meanings)}."
+    parts += _constants(fitted, columns)
+    if held_out:
+        parts += ["Held-out groups:", *_constants(held_out, columns)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _constants(fitted: Submission, columns: Columns) -> list[str]:
+    kept = np.flatnonzero(~fitted.failed).tolist()
+    tables = [outline.shared_table(fitted)] if fitted.shared else []
+    tables.append(outline.group_table(fitted, columns, kept))
+    return [*map(_tabular, tables if kept else ()), *map(latex_text, outline.failures(fitted))]
+
+
+def _tabular(table: Table) -> str:
+    rows = [[column.heading for column in table.columns], *table.rows]
+    heading, *body = ("  " + " & ".join(map(_cell, row)) + r" \\" for row in rows)
+    kind = "tabular" if len(body) <= _ROWS_ON_A_PAGE else "longtable"
+    alignment = "".join("r" if column.numeric else "l" for column in table.columns)
+    rule = r"  \hline"
+    return "\n".join(
+        [rf"\begin{{{kind}}}{{{alignment}}}", rule, heading, rule, *body, rule, rf"\end{{{kind}}}"]
+    )
+
+
+def _cell(cell: Cell) -> str:
+    match cell:
+        case Estimate(value, error):
+            return "$" + r" \pm ".join(LATEX.number(text) for text in (value, error) if text) + "$"
+        case Formula(name):  # In these tables, always a constant's.
+            return f"${LATEX.name(name)}$"
+    return latex_text(cell)

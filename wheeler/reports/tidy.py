@@ -1,0 +1,86 @@
+"""Tables for other programs: the constants with one row for each group, and CSV."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from wheeler.data import Table
+from wheeler.data.arrow import from_numpy, from_strings, matching
+from wheeler.data.names import unique_names
+from wheeler.forms import Array
+from wheeler.runs.folder import Columns
+from wheeler.runs.submission import Submission
+
+_NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"
+_FORMULA = r"(?s)\s*[-+=@].*"  # A spreadsheet would run it.
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+
+
+def constants_table(fitted: Submission, columns: Columns, held_out: Submission | None = None) -> pa.Table:
+    """Label, each constant and its error, rows, score, loss, flags and failure."""
+    if held_out:
+        parts = [constants_table(each, columns) for each in (fitted, held_out)]
+        is_held = from_numpy(np.repeat(np.uint8([0, 1]), list(map(len, parts)))).cast(pa.bool_())
+        joined = pa.concat_tables(parts)
+        return with_names([*joined.columns, is_held], [*joined.column_names, "held_out"])
+    names = [columns.group_by[0] if len(columns.group_by) == 1 else "group"]
+    arrays = [from_strings(fitted.labels)]
+    for j, name in enumerate(fitted.constants):
+        names += [name, f"{name}_error"]
+        arrays += [
+            floats(np.where(fitted.failed, np.nan, each[:, j])) for each in (fitted.theta, fitted.errors)
+        ]
+    flags = {index: "; ".join(each) for index, each in fitted.flags.items()}
+    arrays += [from_numpy(fitted.rows), floats(fitted.scores), floats(fitted.losses)]
+    arrays += [_sparse(texts, len(fitted.labels)) for texts in (flags, fitted.failures)]
+    return with_names(arrays, [*names, "rows", "score", "loss", "flags", "failure"])
+
+
+def beside(table: Table, columns: Columns, added: Mapping[str, Array]) -> pa.Table:
+    """The table and then the new columns. What the law does not read as numbers keeps its spelling."""
+    numeric = {columns.target, columns.sigma, *columns.inputs.values()} - {*columns.group_by}
+    arrays = [
+        floats(cells.numbers.values) if name in numeric and cells.numbers.stray is None else cells.array
+        for name, cells in table.cells.items()
+    ]
+    return with_names([*arrays, *map(floats, added.values())], [*table.columns, *added])
+
+
+def with_names(arrays: list[pa.Array], names: list[str]) -> pa.Table:
+    return pa.Table.from_arrays(arrays, unique_names(names))
+
+
+def floats(values: Array) -> pa.Array:
+    """Empty where a value is not finite."""
+    present = pa.py_buffer(np.packbits(np.isfinite(values), bitorder="little"))
+    return pa.Array.from_buffers(pa.float64(), len(values), [present, from_numpy(values).buffers()[1]])
+
+
+def _sparse(texts: Mapping[int, str], length: int) -> pa.Array:
+    places = np.full(length, np.nan)
+    places[list(texts)] = np.arange(len(texts))
+    return from_strings(list(texts.values())).take(floats(places).cast(pa.int64()))
+
+
+def to_csv(table: pa.Table) -> bytes:
+    """UTF-8, with every digit. Text that a spreadsheet would take for a formula gets a ' before it."""
+    columns = [
+        _inert(each) if each.type in (pa.string(), pa.large_string()) else each for each in table.columns
+    ]
+    names = _inert(from_strings(table.column_names)).to_pylist()
+    sink = pa.BufferOutputStream()
+    csv.write_csv(pa.Table.from_arrays(columns, names), sink, csv.WriteOptions(batch_size=16_384))
+    return sink.getvalue().to_pybytes()
+
+
+def _inert(strings: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    strings = pc.replace_substring_regex(strings, _CONTROL, "\N{REPLACEMENT CHARACTER}")
+    risky = matching(strings, _FORMULA)
+    if risky.any():
+        risky &= ~matching(strings, _NUMBER)
+        quoted = pc.utf8_replace_slice(strings, 0, 0, "'")
+        strings = pc.if_else(from_numpy(risky.view(np.uint8)).cast(pa.bool_()), quoted, strings)
+    return strings
