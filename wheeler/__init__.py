@@ -14,13 +14,20 @@ if TYPE_CHECKING:
 
 # Each name loads its module on first use, so that importing Wheeler costs nothing.
 _MODULES = {
+    "CallPlan": "evaluation.binding",
     "FitResult": "api.results",
     "Group": "data",
+    "GroupFailure": "evaluation.faults",
     "Interrupted": "api.search",
     "SearchResult": "api.results",
+    "WheelerRegressor": "estimator",
     "best": "api.best",
     "fit": "api.fit",
+    "predict": "api.predict",
+    "prompt": "api.submit",
+    "report": "api.report",
     "search": "api.search",
+    "submit": "api.submit",
 }
 
 __all__ = [

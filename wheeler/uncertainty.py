@@ -48,6 +48,7 @@ class Uncertainty:
     freedom: Array  # Per group: the degrees of freedom behind that variance.
 
     @classmethod
+    @np.errstate(all="ignore")
     def of(cls, gram: Array, loss: Array, rows: NDArray[np.int64], shared: Mask) -> "Uncertainty":
         """`gram` is J'WJ per group. With shared constants the fit is one problem, with one variance."""
         fitted = np.isfinite(loss)
@@ -70,9 +71,8 @@ class Uncertainty:
             undetermined |= _entangled(gram, swept, solved, undetermined & shared)
             freedom = np.full(len(rows), freedom[fitted].sum() - (~lost).sum())
             loss = np.where(fitted, loss[fitted].sum(), np.nan)
-        with np.errstate(all="ignore"):
-            variance = np.where(fitted & (freedom > 0), loss / freedom, np.nan)
-            return cls(inverse * variance[:, None, None], undetermined, variance, freedom)
+        variance = np.where(fitted & (freedom > 0), loss / freedom, np.nan)
+        return cls(inverse * variance[:, None, None], undetermined, variance, freedom)
 
     @property
     def errors(self) -> Array:

@@ -51,6 +51,7 @@ def _badness(fits: Fits) -> tuple[int, float]:
     return int((~fitted).sum()), float(fits.loss[fitted].sum())
 
 
+@np.errstate(all="ignore")
 def _descend(
     form: Form, rows: Rows, strategy: Strategy, values: Array, starts: Array | None, steps: int
 ) -> Fits:

@@ -210,7 +210,10 @@ class _Simplifier:
             unit = base.args[0]
         scale, *body = operands(unit, "multiply")
         others = [self.product([self.fold(divide(ONE, scale)), t]) for t in base.args if t is not unit]
-        return [self.fold(power(scale, exponent)), self.power(self.sum([self.product(body), *others]), exponent)]
+        return [
+            self.fold(power(scale, exponent)),
+            self.power(self.sum([self.product(body), *others]), exponent),
+        ]
 
     def power(self, base: Node, exponent: Node) -> Node:
         if exponent.value == 1:

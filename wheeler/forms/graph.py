@@ -131,10 +131,30 @@ def evaluate(
     return functions[node.op](*args)
 
 
-def complexity(node: Node) -> int:
-    """The size of a formula as written: `a - b` costs what `a + b` does, and `a/b` what `a*b` does."""
-    if not node.args:
-        return 2 if node.op == "constant" else 1
-    parts = node.args if node.op == "add" else [arg for arg in node.args if arg.value != -1]
-    links = len(parts) - 1 if node.op in ("add", "multiply", "power") else 1
-    return max(1, links * OPERATORS[node.op].cost + sum([complexity(part) for part in parts]))
+def complexity(node: Node, below_line: bool = False) -> int:
+    """The size of a formula as written: `a - b` costs what `a + b` does, and `a/b` what `a*b` does.
+
+    A bracket in a product and a fraction in a denominator cost one more, so that of two ways to write
+    the same curves the plainer one wins.
+    """
+    op, args = node.op, node.args
+    if not args:
+        return 1 if op == "input" or node.value in (0, 1, 2, -1, -2, 0.5, -0.5) else 2
+    if op == "add":
+        return len(args) - 1 + sum([complexity(term, below_line) for term in args])
+    if op != "multiply" and not is_reciprocal(node):
+        return OPERATORS[op].cost + sum([complexity(arg) for arg in args])
+    total, has_top = -1, False
+    for factor in operands(node, "multiply"):
+        if is_reciprocal(factor):
+            base, exponent = factor.args
+            total += (
+                1 + below_line + complexity(base, True) + (exponent.value != -1) * (1 + complexity(exponent))
+            )
+        elif factor.value != -1 and factor.value != 1:
+            total, has_top = total + 1 + complexity(factor) + (factor.op == "add"), True
+    return total if has_top else total + 2
+
+
+def is_reciprocal(node: Node) -> bool:
+    return node.op == "power" and node.args[1].op == "number" and node.args[1].value < 0

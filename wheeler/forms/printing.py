@@ -2,7 +2,7 @@
 
 import math
 
-from wheeler.forms.graph import Node, negate, number, operands, power
+from wheeler.forms.graph import Node, is_reciprocal, negate, number, operands, power
 
 # How tightly a piece of text binds.
 SUM, PRODUCT, POWER, ATOM = range(4)
@@ -23,7 +23,7 @@ def as_fraction(node: Node) -> tuple[list[Node], list[Node]]:
     """The factors above and below the line."""
     top, bottom = [], []
     for factor in operands(node, "multiply"):
-        if factor.op == "power" and factor.args[1].op == "number" and factor.args[1].value < 0:
+        if is_reciprocal(factor):
             base, exponent = factor.args
             bottom.append(base if exponent.value == -1 else power(base, number(-exponent.value)))
         elif factor.value != 1:

@@ -9,7 +9,7 @@ import numpy as np
 
 from wheeler.forms import Array, Form
 from wheeler.loop.messages import Candidate
-from wheeler.runs.evidence import Evidence, Likelihood, nats_per_point
+from wheeler.runs.evidence import Evidence, Likelihood, nats_per_point, tail_factor
 from wheeler.runs.submission import Entry
 
 DEPTH = 4  # A form stays until so many others are at once no larger and better.
@@ -75,7 +75,9 @@ class Archive:
         self._held[candidate.form.key] = member.merit
         everyone = [*self.members, member]
         stays = [other.betters < DEPTH for other in everyone]
-        self._sums = {m: self._sums.get(m) or _sums(m) for m, stay in zip(everyone, stays, strict=True) if stay}
+        self._sums = {
+            m: self._sums.get(m) or _sums(m) for m, stay in zip(everyone, stays, strict=True) if stay
+        }
         self._traits, self.members = np.vstack([traits, own])[stays], list(self._sums)
         for stale in ("ranking", "_scale", "_bar"):
             vars(self).pop(stale, None)
@@ -103,9 +105,10 @@ class Archive:
     def ranking(self) -> list[Member]:
         """Best first, by fit against complexity. A failed group gains nothing."""
         gain, price = np.array(list(self._sums.values())).T
-        first = self.members[int(np.argmax(self._scale * gain - price))].entry
-        caution = first.kurtosis if first.kurtosis > 1 and self.likelihood in ("gain", "squares") else 1.0
-        return [self.members[index] for index in np.argsort(caution * price - self._scale * gain, kind="stable")]
+        caution = tail_factor(self.members[int(np.argmax(self._scale * gain - price))].entry, self.likelihood)
+        return [
+            self.members[index] for index in np.argsort(caution * price - self._scale * gain, kind="stable")
+        ]
 
     def bar(self, largest: int) -> list[float]:
         """By complexity: the screen's opinion of the worst form that still holds a place."""
@@ -142,4 +145,6 @@ def _traits(member: Member) -> tuple[float, ...]:
 def _sums(member: Member) -> tuple[float, float]:
     evidence = member.evidence
     assert evidence is not None
-    return float(np.nansum(evidence.gain)), float(evidence.constants_price.sum() + evidence.structure_price[0])
+    return float(np.nansum(evidence.gain)), float(
+        evidence.constants_price.sum() + evidence.structure_price[0]
+    )

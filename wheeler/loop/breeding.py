@@ -47,7 +47,10 @@ class Breeding:
         if self.random.random() >= FROM_BUFFER:
             # Newcomers first; and the better and smaller a form, the more broods it gets.
             dues = (
-                (m.broods + 1) * (1 + m.betters) * math.sqrt(1 + rank) * (8 + m.entry.complexity) ** SIZE_POWER
+                (m.broods + 1)
+                * (1 + m.betters)
+                * math.sqrt(1 + rank)
+                * (8 + m.entry.complexity) ** SIZE_POWER
                 for rank, m in enumerate(breeders)
             )
             parent, mate = breeders[min(zip(dues, itertools.count()))[1]], self.random.choice(breeders)

@@ -12,10 +12,10 @@ import numpy as np
 
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.engine import Strategy
-from wheeler.forms import AnyForm, Array, Form, constant_names, shape_key
+from wheeler.forms import AnyForm, Array, Form, Node, constant_names, shape_key
 from wheeler.forms.graph import constant
 from wheeler.forms.naming import lettered, with_signs
-from wheeler.loop.messages import Batch, Brief, Candidate, digest
+from wheeler.loop.messages import Batch, Brief, Candidate, Recent, digest
 from wheeler.loop.screen import Glimpse, Screen, screen_for
 from wheeler.proposers.evolve import Breeder
 from wheeler.proposers.proposal import Parent, Proposal, Values
@@ -58,11 +58,25 @@ class Lab:
         return self._sift(brief, proposals, quota=4 * self.quota)
 
     def breed(self, brief: Brief, parent: Parent, mate: Parent, island: int) -> Batch:
-        children = self.breeder.children(parent, mate, island, brief.seed)
-        return self._sift(brief, itertools.islice(children, 2 * self.brood), self.quota, most=self.brood)
+        drafts = set[int]()
+        most_nodes = parent.form.graph.size + max(len(brief.bar) - parent.form.complexity, 0)
+
+        def is_wanted(draft: Node) -> bool:
+            own = digest("draft " + draft.shape)
+            if draft.size > most_nodes or own in drafts or own in brief.recent:
+                return False
+            drafts.add(own)
+            return True
+
+        children = self.breeder.children(parent, mate, island, brief.seed, 3 * self.brood, is_wanted)
+        batch = self._sift(brief, children, self.quota, most=self.brood)
+        batch.drafts = list(drafts)
+        return batch
 
     def reduce(self, brief: Brief, parent: Parent, fitted: Submission) -> Batch:
-        return self._sift(brief, reductions(parent, fitted), self.quota, most=2 * self.brood)
+        # One of these may have been tried before, but not from so good a start.
+        afresh = replace(brief, recent=Recent())
+        return self._sift(afresh, reductions(parent, fitted), self.quota, most=2 * self.brood)
 
     def extend(self, brief: Brief, parent: Parent, island: int | None) -> Batch:
         return self._sift(brief, self.scanner.extensions(parent, island), self.quota, most=40)
@@ -86,7 +100,9 @@ class Lab:
                     batch.candidates[position] = candidate
         return batch
 
-    def _screen_all(self, brief: Brief, proposals: Iterable[Proposal], batch: Batch, most: float) -> list[Hopeful]:
+    def _screen_all(
+        self, brief: Brief, proposals: Iterable[Proposal], batch: Batch, most: float
+    ) -> list[Hopeful]:
         hopefuls, tried = [], set[int]()
         for proposal in proposals:
             if len(batch.digests) >= most or time.time() > brief.deadline:
@@ -96,7 +112,9 @@ class Lab:
                 batch.add(self._evaluate(proposal, Strategy(seed=brief.seed, deadline=brief.deadline)))
                 continue
             own = digest(shape_key(form.graph) if proposal.derived else form.key)
-            if proposal.derived and (own in tried or own in brief.recent or not _is_sensible(form, len(brief.bar))):
+            if proposal.derived and (
+                own in tried or own in brief.recent or not _is_sensible(form, len(brief.bar))
+            ):
                 continue
             if (adapted := self.evaluator.adapt(form)) is not form:
                 form, proposal = adapted, replace(proposal, form=adapted)
@@ -106,7 +124,14 @@ class Lab:
             glimpse = self.screen.look(form, proposal.starts, brief.seed + len(tried), brief.deadline)
             margin = glimpse.merit - brief.bar[min(form.complexity, len(brief.bar) - 1)]
             if proposal.keep or margin > -self.screen.slack:
-                hopefuls.append((math.inf if proposal.keep else margin / form.complexity, len(batch.digests), proposal, glimpse))
+                hopefuls.append(
+                    (
+                        math.inf if proposal.keep else margin / form.complexity,
+                        len(batch.digests),
+                        proposal,
+                        glimpse,
+                    )
+                )
             batch.digests.append(own)
         return hopefuls
 

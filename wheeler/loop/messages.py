@@ -25,8 +25,9 @@ class Recent:
     def __init__(self, marks: bytes = bytes(1 << 18)):
         self._marks = np.frombuffer(bytearray(marks), np.uint16)
 
-    def add(self, digest: int) -> None:
-        self._marks[digest % len(self._marks)] = digest >> 48 | 1
+    def update(self, digests: Sequence[int]) -> None:
+        values = np.array(digests, np.uint64)
+        self._marks[values % len(self._marks)] = values >> 48 | 1
 
     def __contains__(self, digest: int) -> bool:
         return self._marks.item(digest % len(self._marks)) == digest >> 48 | 1
@@ -65,6 +66,7 @@ class Candidate:
 class Batch:
     digests: list[int] = field(default_factory=list)  # One for each form tried, in order.
     candidates: dict[int, Candidate] = field(default_factory=dict)  # By position among those.
+    drafts: list[int] = field(default_factory=list)  # Digests of changes not worth making again.
 
     def add(self, candidate: Candidate) -> None:
         self.candidates[len(self.digests)] = candidate

@@ -21,15 +21,15 @@ PANEL_GROUPS, PANEL_ROWS = 64, 16_000
 _LOGGED_GROUPS, _FITTED_ROWS = 400_000, 40_000_000  # In all, over the finalists.
 
 
-def panel_of(dataset: Dataset) -> Dataset:
-    if len(dataset) <= PANEL_GROUPS and len(dataset.y) <= PANEL_ROWS:
+def panel_of(dataset: Dataset, can_thin: bool) -> Dataset:
+    if len(dataset) <= PANEL_GROUPS and (len(dataset.y) <= PANEL_ROWS or not can_thin):
         return dataset
     # Forms fail where inputs are extreme, so the groups that hold the extremes are in.
     extreme_rows = np.concatenate([dataset.X.argmin(axis=0), dataset.X.argmax(axis=0)])[:16]
     extreme = np.searchsorted(dataset.offsets, extreme_rows, side="right") - 1
     larger = np.flatnonzero(dataset.sizes >= min(np.sort(dataset.sizes)[-min(len(dataset), 32)], 20))
     chosen = np.union1d(extreme, larger[np.linspace(0, len(larger) - 1, 32).astype(int)])
-    return dataset.take(chosen, max_rows=PANEL_ROWS // len(chosen))
+    return dataset.take(chosen, max_rows=PANEL_ROWS // len(chosen) if can_thin else None)
 
 
 class Recorder:

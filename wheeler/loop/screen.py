@@ -69,7 +69,9 @@ class SquaresScreen:
         else:
             effort = Effort(attempts=2 * problem.nonlinear * self.draws, sample=self.sample)
             results = problem.solve(self.rows, effort, seed=seed)
-        return Glimpse(self._merit(results[:, LOSS].tolist(), len(problem.order)), (problem, results[:, THETA:]))
+        return Glimpse(
+            self._merit(results[:, LOSS].tolist(), len(problem.order)), (problem, results[:, THETA:])
+        )
 
     def second_look(self, glimpse: Glimpse) -> tuple[float, Values]:
         """Converge, with each group starting from the others' constants too."""

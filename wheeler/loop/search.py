@@ -90,7 +90,11 @@ class Search:
         return self.archive.ranking[0]
 
     def run(
-        self, workers: Workers, seeds: Sequence[Proposal], adviser: Adviser | None, report: Callable[[Progress], None]
+        self,
+        workers: Workers,
+        seeds: Sequence[Proposal],
+        adviser: Adviser | None,
+        report: Callable[[Progress], None],
     ) -> None:
         self.began = time.time()
         self.deadline = self.began + self.plan.seconds
@@ -102,7 +106,9 @@ class Search:
                 self._waiting.extendleft(adviser.poll(self))
             advised = not adviser or adviser.done
             seeding = seeding and bool(self._waiting or self._in_flight)
-            may_breed = self.plan.evolve and not (seeding or (open_ended and advised) or self._barren > _BARREN_TASKS)
+            may_breed = self.plan.evolve and not (
+                seeding or (open_ended and advised) or self._barren > _BARREN_TASKS
+            )
             while len(self._in_flight) < self._depth(workers) and (order := self._next(may_breed)):
                 self._submit(workers, order)
             if not self._in_flight and advised:
@@ -139,7 +145,10 @@ class Search:
 
     def _spent(self) -> float:
         """The share of the budget."""
-        return max((time.time() - self.began) / (self._stop_time() - self.began), len(self.tried) / self.plan.max_forms)
+        return max(
+            (time.time() - self.began) / (self._stop_time() - self.began),
+            len(self.tried) / self.plan.max_forms,
+        )
 
     def _depth(self, workers: Workers) -> int:
         """How many tasks to keep in flight. Fewer means fresher parents."""
@@ -155,7 +164,11 @@ class Search:
                     proposals.append(self._waiting.popleft())
             return Lab.examine, (proposals,)
         ranking = self.archive.ranking
-        order = self._breeding.reduction(ranking, self._spent() > CLOSING or not may_breed) if self.plan.reduce else None
+        order = (
+            self._breeding.reduction(ranking, self._spent() > CLOSING or not may_breed)
+            if self.plan.reduce
+            else None
+        )
         return order or (self._breeding.brood(ranking) if may_breed else None)
 
     def _submit(self, workers: Workers, order: Order) -> None:
@@ -189,9 +202,9 @@ class Search:
                 break
             self.evaluated += candidate is not None and own not in self.tried
             self.tried.add(own)
-            self._recent.add(own)
             if candidate:
                 self._consider(candidate)
+        self._recent.update(batch.drafts + batch.digests)
         self._barren = self._barren + 1 if len(self.tried) == before else 0
         self._committed += 1
         # A search that is killed still leaves a recent leader in the log.
@@ -213,7 +226,9 @@ class Search:
     def _register(self, member: Member) -> None:
         submission, baseline = member.candidate.submission, self.archive.members[0].entry
         if self.plan.cluster_by:
-            fallback = np.where(baseline.failed, np.nanmin(submission.scores, initial=0.0) - 1, baseline.scores)
+            fallback = np.where(
+                baseline.failed, np.nanmin(submission.scores, initial=0.0) - 1, baseline.scores
+            )
             scores = np.where(submission.failed, fallback, submission.scores)
             seen = clustering.apply_rule(self.plan.cluster_by, submission.labels, scores)
         else:

@@ -37,7 +37,7 @@ class Session:
     def run(self, run: Run, report: Callable[[Progress], None]) -> None:
         """After Ctrl-C too, the run is left whole, with a summary."""
         data = self.evaluator.dataset
-        panel = panel_of(data)
+        panel = panel_of(data, self.evaluator.can_thin)
         on_panel = self.evaluator if panel is data else self.evaluator.on(panel)
         lab = Lab(on_panel, set(data.table.symbols.values()), self.plan.max_constants)
         recorder = Recorder(

@@ -1,14 +1,14 @@
 """Mutation and crossover. The moves are formulas: `u` is the part changed, and `v` a new piece."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
 
 import numpy as np
 
-from wheeler.forms import Array, Form, Node, evaluate, parse
+from wheeler.forms import Array, Node, evaluate, parse
 from wheeler.forms.graph import call, constant, input_names, number, operands, substitute, variable
-from wheeler.proposers.proposal import Parent, Proposal, Values, simplified, with_gains
+from wheeler.proposers.proposal import Parent, Proposal, Values, derived, simplified
 from wheeler.proposers.sites import Path, replaced, sites, without
 
 # Each with how often it is chosen.
@@ -69,24 +69,34 @@ class Breeder:
         pieces = usable_pieces(PIECES, inputs, X)
         self.pieces = _Menu(pieces)
         self.pieces_in = {
-            name: _Menu({piece: weight**0.5 for piece, weight in pieces.items() if input_names(piece) == {name}})
+            name: _Menu(
+                {piece: weight**0.5 for piece, weight in pieces.items() if input_names(piece) == {name}}
+            )
             for name in inputs
         }
         self.grafts, self.wraps = _Menu.of(GRAFTS), _Menu.of(WRAPS)
 
-    def children(self, parent: Parent, mate: Parent, island: int, seed: int) -> Iterator[Proposal]:
-        """Endless, and with repeats."""
+    def children(
+        self,
+        parent: Parent,
+        mate: Parent,
+        island: int,
+        seed: int,
+        drafts: int,
+        is_wanted: Callable[[Node], bool],
+    ) -> Iterator[Proposal]:
+        """Of so many drafts, those that are wanted. Simplifying costs more than drafting, so they are asked first."""
         graph, values = _prefixed(parent, "parent ")
         mate_graph, mate_values = _prefixed(mate, "mate ")
         values = {**values, **mate_values}
         moves = _Moves(self, mate_graph, Random(seed))
         places = _Places(graph)
-        while True:
+        for _ in range(drafts):
             child = moves.apply(graph, places)
-            while moves.random.random() < SECOND_MOVE:
+            while moves.random.random() < SECOND_MOVE and child.size < graph.size + 8:
                 child = moves.apply(child, _Places(child))
-            child, starts = with_gains(*simplified(child, values))
-            yield Proposal(Form(child, self.inputs), "evolve", island=island, starts=starts, derived=True)
+            if is_wanted(child):
+                yield derived(child, values, self.inputs, "evolve", island)
 
 
 def _prefixed(parent: Parent, prefix: str) -> tuple[Node, Values]:
@@ -139,11 +149,11 @@ class _Moves:
         """Change one node, or take something away."""
         random = self.random
         if part.op == "constant":
-            new = random.choice(
-                [number(1), number(-1), self.piece(places), call("add", part, self.gained(places))]
-            )
+            new = random.choice([number(1), self.piece(places), call("add", part, self.gained(places))])
         elif part.op == "number":
-            new = constant(next(self.names)) if random.random() < 0.4 else number(random.choice(EXPONENTS))
+            new = constant(next(self.names))
+        elif part.op == "power" and random.random() < 0.5:
+            new = call("power", part.args[0], number(random.choice(EXPONENTS)))
         elif part.op == "input":
             new = (
                 variable(random.choice(self.breeder.inputs)) if random.random() < 0.5 else self.piece(places)

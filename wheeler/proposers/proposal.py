@@ -1,6 +1,5 @@
 """A form on its way to the evaluator."""
 
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -36,17 +35,21 @@ def simplified(graph: Node, values: Values) -> tuple[Node, Values]:
     return graph, known
 
 
-def with_gains(graph: Node, values: Values) -> tuple[Node, Values]:
-    """Give each term of a canonical graph a constant factor, so that the target's units do not matter."""
-    terms = operands(graph, "add")
-    bare = [not any(f.constants and not f.varies for f in operands(term, "multiply")) for term in terms]
-    if not any(bare):
-        return graph, values
-    names = (f"gain{index}" for index in itertools.count(len(graph.constants)))
-    gains = (constant(name) for name in names if name not in graph.constants and name not in values)
-    return simplified(
-        add(*[multiply(next(gains), t) if b else t for t, b in zip(terms, bare, strict=True)]), values
-    )
+def derived(
+    graph: Node, values: Values, inputs: tuple[str, ...], origin: str, island: int | None, gains: bool = True
+) -> Proposal:
+    """A changed graph as a proposal. `gains` gives each term a constant factor, so that units do not matter."""
+    if gains:
+        graph = add(*[_gained(term, index) for index, term in enumerate(operands(graph, "add"))])
+    graph, starts = simplified(graph, values)
+    return Proposal(Form(graph, inputs), origin, island=island, starts=starts, derived=True)
+
+
+def _gained(term: Node, index: int) -> Node:
+    for factor in operands(term, "multiply"):
+        if factor.constants and not factor.varies:
+            return term
+    return multiply(constant(f"gain {index}"), term)
 
 
 @dataclass(frozen=True, slots=True)

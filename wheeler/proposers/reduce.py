@@ -7,50 +7,95 @@ from collections.abc import Iterator
 import numpy as np
 
 from wheeler.forms import Array, Form, Node
-from wheeler.forms.graph import ONE, ZERO, constant, negate, number, substitute
-from wheeler.proposers.proposal import Parent, Proposal, simplified, with_gains
+from wheeler.forms.graph import (
+    ONE,
+    ZERO,
+    add,
+    constant,
+    divide,
+    is_reciprocal,
+    multiply,
+    negate,
+    number,
+    operands,
+    power,
+    substitute,
+    walk,
+)
+from wheeler.proposers.proposal import Parent, Proposal, derived, simplified
 from wheeler.proposers.sites import replaced, sites, without
 from wheeler.runs.submission import Submission
 
-ROUND_NUMBERS = np.array([0, 0.5, 1, 1.5, 2, 3, 4, math.pi, 2 * math.pi])
+ROUND_NUMBERS = np.array([0.5, 1, 2, math.pi, 2 * math.pi])
+ROUND_EXPONENTS = np.array([0.5, 1, 1.5, 2, 3, 4, 5, 6])
 
 
 def reductions(parent: Parent, fitted: Submission) -> Iterator[Proposal]:
-    """The form with a constant snapped to a round number, two constants merged, or a part dropped."""
+    """The form with a constant snapped to a round number, two merged, or a part dropped or rewritten."""
     form = parent.form
     origin = fitted.origin.removesuffix("+reduce") + "+reduce"
 
-    def proposal(graph: Node, regain: bool) -> Proposal:
-        graph, starts = simplified(graph, parent.values)
-        if regain:
-            graph, starts = with_gains(graph, starts)
-        return Proposal(Form(graph, form.inputs), origin, island=fitted.island, starts=starts, derived=True)
-
-    yield proposal(form.graph, regain=False)  # The canonical shape may already have fewer constants.
-    for changes in _replacements(fitted):
-        yield proposal(substitute(form.graph, changes), regain=False)
-    for path, node in sites(form.graph):
-        if node.op in ("add", "multiply"):
-            smaller = [without(node, index) for index in range(len(node.args))]
-        else:
-            smaller = list(node.args[:1])
-        for part in smaller:
-            yield proposal(replaced(form.graph, path, part), regain=True)
+    # With no change at all, the canonical shape may already have fewer constants.
+    for changes in ({}, *_replacements(form.graph, fitted)):
+        yield derived(
+            substitute(form.graph, changes), parent.values, form.inputs, origin, fitted.island, gains=False
+        )
+    graph, values = simplified(form.graph, parent.values)
+    for path, node in sites(graph):
+        for part in _pruned(node):
+            yield derived(replaced(graph, path, part), values, form.inputs, origin, fitted.island)
+        for part in _rewritten(node):
+            yield derived(
+                replaced(graph, path, part), values, form.inputs, origin, fitted.island, gains=False
+            )
 
 
-def _replacements(fitted: Submission) -> Iterator[dict[str, Node]]:
+def _pruned(node: Node) -> list[Node]:
+    if node.op in ("add", "multiply"):
+        return [without(node, index) for index, arg in enumerate(node.args) if arg.varies or node.op == "add"]
+    return list(node.args[:1])
+
+
+def _rewritten(node: Node) -> Iterator[Node]:
+    """The same curves written another way, which may prove shorter once constants have merged."""
+    if node.op == "multiply":
+        for index, factor in enumerate(node.args):
+            if factor.op == "add":
+                yield add(*[multiply(without(node, index), term) for term in factor.args])
+    elif node.op == "add":
+        for factor in dict.fromkeys(factor for term in node.args for factor in operands(term, "multiply")):
+            having = [term for term in node.args if factor in operands(term, "multiply")]
+            if 1 < len(having) and factor.op != "number":
+                inside = [without(t, t.args.index(factor)) if t != factor else ONE for t in having]
+                yield add(multiply(factor, add(*inside)), *[term for term in node.args if term not in having])
+            elif factor.varies and (factor.op == "exp" or is_reciprocal(factor)):
+                yield multiply(factor, add(*[divide(term, factor) for term in node.args]))
+    elif node.op == "power" and node.args[0].op in ("multiply", "power"):
+        parts = [f.args if f.op == "power" else (f, ONE) for f in operands(node.args[0], "multiply")]
+        yield multiply(*[power(base, multiply(exponent, node.args[1])) for base, exponent in parts])
+    elif node.op == "exp":
+        factors = operands(node.args[0], "multiply")
+        for index, factor in enumerate(factors):
+            if factor.op == "log":
+                yield power(factor.args[0], multiply(*factors[:index], *factors[index + 1 :]))
+
+
+def _replacements(graph: Node, fitted: Submission) -> Iterator[dict[str, Node]]:
     theta, errors = fitted.theta[~fitted.failed], fitted.errors[~fitted.failed]
+    exponents = {name for node in walk(graph) if node.op == "power" for name in node.args[1].constants}
     snaps: dict[str, Node] = {}
     for name, values, spreads in zip(fitted.constants, theta.T, errors.T, strict=True):
-        typical = np.median(values)
-        nearest = math.copysign(ROUND_NUMBERS[np.argmin(np.abs(ROUND_NUMBERS - abs(typical)))], typical)
-        if _could_be_zero(values - nearest, spreads + 1e-9) or np.median(
-            np.abs(values - nearest)
-        ) < 0.15 * abs(nearest):
+        typical, choices = np.median(values), ROUND_EXPONENTS if name in exponents else ROUND_NUMBERS
+        nearest = math.copysign(choices[np.argmin(np.abs(choices - abs(typical)))], typical)
+        # Any vague constant is near some round number. Only an exponent, which has no units, may be guessed.
+        is_sharp = np.median(spreads) < 0.04 * abs(nearest) * math.sqrt(len(values))
+        if name in exponents or (is_sharp and _could_be_zero(values - nearest, spreads + 1e-9)):
             snaps[name] = number(nearest)
             yield {name: snaps[name]}
         if _could_be_zero(values, spreads):
-            yield from ({name: value} for value in (ZERO, ONE, negate(ONE)))
+            yield {name: ZERO}
+        if np.isnan(spreads).mean() > 0.5:  # Undetermined: others can stand in for it.
+            yield {name: ONE}
     if len(snaps) > 1:
         yield snaps
     for i, j in itertools.combinations(range(len(fitted.constants)), 2):

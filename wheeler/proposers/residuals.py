@@ -13,13 +13,25 @@ from typing import Any
 import numpy as np
 
 from wheeler.fitting.rows import Rows
-from wheeler.forms import Array, Form, Node, evaluate
+from wheeler.forms import Array, Node, evaluate
 from wheeler.forms.graph import ONE, add, constant, multiply, variable
 from wheeler.proposers.evolve import usable_pieces
-from wheeler.proposers.proposal import Parent, Proposal, simplified, with_gains
+from wheeler.proposers.proposal import Parent, Proposal, derived, simplified
 from wheeler.proposers.sites import Path, replaced, sites
 
-FEATURES = ("x", "x**2", "x**3", "sqrt(x)", "1/x", "log(x)", "exp(x)", "exp(-x)", "sin(x)", "cos(x)", "abs(x)")
+FEATURES = (
+    "x",
+    "x**2",
+    "x**3",
+    "sqrt(x)",
+    "1/x",
+    "log(x)",
+    "exp(x)",
+    "exp(-x)",
+    "sin(x)",
+    "cos(x)",
+    "abs(x)",
+)
 _MOST_FEATURES = 1_500
 _ROWS = 256
 _STEP = 1e-6
@@ -29,16 +41,22 @@ class Scanner:
     def __init__(self, inputs: Sequence[str], rows: Rows):
         self.inputs = tuple(inputs)
         self.sizes = np.minimum(rows.sizes, _ROWS)
-        places = np.concatenate([first + np.arange(size) for first, size in zip(rows.spans[:, 0], self.sizes, strict=True)])
+        places = np.concatenate(
+            [first + np.arange(size) for first, size in zip(rows.spans[:, 0], self.sizes, strict=True)]
+        )
         *X, self.y, self.root_weight = rows.columns[:, places]
         self.columns = dict(zip(inputs, X, strict=True))
-        self.groups = [slice(end - size, end) for size, end in zip(self.sizes, np.cumsum(self.sizes), strict=True)]
+        self.groups = [
+            slice(end - size, end) for size, end in zip(self.sizes, np.cumsum(self.sizes), strict=True)
+        ]
 
         singles = list(usable_pieces(dict.fromkeys(FEATURES, 1.0), inputs, np.transpose(X)))
         pairs = (multiply(a, b) for a, b in itertools.combinations(singles, 2))
         features = [ONE, *singles, *sorted(pairs, key=lambda pair: pair.size)][:_MOST_FEATURES]
         with np.errstate(all="ignore"):
-            values = np.array([evaluate(feature, self.columns) + np.zeros(len(places)) for feature in features])
+            values = np.array(
+                [evaluate(feature, self.columns) + np.zeros(len(places)) for feature in features]
+            )
             values /= np.abs(values).max(axis=1, keepdims=True)
         finite = np.isfinite(values).all(axis=1)
         self.features, self.values = list(itertools.compress(features, finite)), values[finite]
@@ -52,6 +70,7 @@ class Scanner:
             changes, directions = self._directions(graph, known)
             gains = self._gains(graph, known, directions) / self.prices
         best = np.argsort(-gains, axis=None, kind="stable")[:150]
+        starts = {**values, "new": np.full(len(self.sizes), 1e-30)}  # The parent's curve, to begin with.
         used = np.zeros(len(changes), int)
         for change, feature in zip(*np.unravel_index(best, gains.shape), strict=True):
             used[change] += 1
@@ -59,10 +78,11 @@ class Scanner:
                 path, part, scales = changes[change]
                 term = multiply(constant("new"), self.features[feature])
                 new = multiply(part, add(ONE, term)) if scales else add(part, term)
-                child, starts = with_gains(*simplified(replaced(graph, path, new), {**values, "new": np.full(len(self.sizes), 1e-30)}))
-                yield Proposal(Form(child, self.inputs), "evolve", island=island, starts=starts, derived=True)
+                yield derived(replaced(graph, path, new), starts, self.inputs, "evolve", island)
 
-    def _directions(self, graph: Node, known: Mapping[str, Any]) -> tuple[list[tuple[Path, Node, bool]], Array]:
+    def _directions(
+        self, graph: Node, known: Mapping[str, Any]
+    ) -> tuple[list[tuple[Path, Node, bool]], Array]:
         """How the predictions follow a sum, or a product, at each place."""
         output = evaluate(graph, known)
         changes, directions, seen = [], [], set()
@@ -71,12 +91,17 @@ class Scanner:
                 continue
             value = evaluate(part, known)
             step = _STEP * (np.abs(value) + np.abs(value).mean())
-            slope = (evaluate(replaced(graph, path, variable("nudged")), {**known, "nudged": value + step}) - output) / step
+            slope = (
+                evaluate(replaced(graph, path, variable("nudged")), {**known, "nudged": value + step})
+                - output
+            ) / step
             for scales, direction in ((False, slope), (True, slope * value)):
                 direction = np.nan_to_num(direction * self.root_weight, posinf=0, neginf=0)
                 direction = direction / np.abs(direction).max()
                 # The terms of a sum, or the factors of a product, all move it the same way.
-                mark = np.round(np.abs(direction[self.groups[0]] / np.abs(direction[self.groups[0]]).max()), 3).tobytes()
+                mark = np.round(
+                    np.abs(direction[self.groups[0]] / np.abs(direction[self.groups[0]]).max()), 3
+                ).tobytes()
                 if mark not in seen:
                     seen.add(mark)
                     changes.append((path, part, scales))
@@ -86,7 +111,10 @@ class Scanner:
     def _gains(self, graph: Node, known: Mapping[str, Any], directions: Array) -> Array:
         """For each direction and feature: the share of the residuals explained, summed over the groups."""
         output = evaluate(graph, known)
-        nudged = [evaluate(graph, {**known, name: known[name] * (1 + _STEP)}) for name in dict.fromkeys(graph.constants)]
+        nudged = [
+            evaluate(graph, {**known, name: known[name] * (1 + _STEP)})
+            for name in dict.fromkeys(graph.constants)
+        ]
         jacobian = (np.reshape(nudged, (-1, len(self.y))) - output) * self.root_weight
         residuals = (self.y - output) * self.root_weight
         gains = np.zeros((len(directions), len(self.features)))

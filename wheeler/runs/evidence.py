@@ -70,11 +70,23 @@ class Evidence:
         # BIC's ln(n)/2 a constant. An unbiased estimate of the noise has already charged 1/2 of that.
         per_constant = np.maximum(np.log(np.maximum(rows, 1)) / 2, 1.1) - 0.5 * is_gaussian
         constants = spent * per_constant + NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
+        log_rows = np.log(max(rows.sum(), 1))
+        per_unit = max(NATS_PER_COMPLEXITY, log_rows / 3)
         # A classic law is one of a short list, so it was less likely to fit by luck.
         structure = (
-            NATS_PER_COMPLEXITY * complexity * (1 - named / 2) + shared * np.log(max(rows.sum(), 1)) / 2
+            per_unit * complexity * (1 - named / 2) + shared * log_rows / 2
         )
         return cls(gain, constants * caution[:, None], structure * caution)
+
+
+def tail_factor(leader: Entry, likelihood: Likelihood) -> float:
+    """How much to raise all prices, where noise grows with the signal or has outliers.
+
+    A few rows then hold most of the noise, and a constant spent on those gains more than its due, by
+    about the residuals' kurtosis. The leader may have hidden some of that, so it is counted up to twice.
+    """
+    kurtosis = leader.kurtosis
+    return kurtosis * min(kurtosis, 2) if kurtosis > 1 and likelihood in ("gain", "squares") else 1.0
 
 
 def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, totals: Array) -> Array:
@@ -112,27 +124,44 @@ def _without_interpolation(gain: Array, freedom: Array) -> Array:
 def nats_per_point(entries: Sequence[Entry], baseline: Entry) -> float:
     """The worth of one point of a score whose units are unknown, from the run itself.
 
-    Each of two estimates errs low, so the larger is taken. If the score has a ceiling, as minus a loss
-    has, what the best form still lacks is noise, worth half a nat a row. And among forms that are too
-    large, a constant gains about half a nat a group: the slope heuristic of Birgé and Massart.
+    What the best form leaves of a loss is noise, worth half a nat a row, and the forms near it show how many
+    points go with how much loss. That settles it if the scorer fits by least squares. Any other loss may
+    have an offset, which makes this estimate too low, so there is a second, and the larger is taken: among
+    forms that are too large, a constant gains about half a nat a group (Birgé and Massart's slope heuristic).
     """
-    scores = np.array([entry.scores for entry in entries])
+    scores, losses = np.array([(entry.scores, entry.losses) for entry in entries]).transpose(1, 0, 2)
     usable = ~np.isnan(scores).all(axis=0)
-    scores, rows = scores[:, usable], baseline.rows[usable]
-    totals = np.where(np.isnan(scores), np.nanmin(scores, axis=0), scores).sum(axis=1)
     sizes = np.array([len(entry.constants) - len(entry.shared) for entry in entries])
-    modest = sizes <= max(1, np.median(rows) / 2)
-    totals, sizes = totals[modest], sizes[modest]
-    rounding = 1e-12 * abs(totals.max() - totals[0]) + 1e-300
+    rows = baseline.rows[usable]
+    modest = np.flatnonzero(sizes <= max(sizes.min(), np.median(rows) / 2, 1))
+    worst = np.nanmin(scores[:, usable], axis=0)
+    scores, losses, sizes = scores[modest][:, usable], losses[modest][:, usable], sizes[modest]
+    totals = np.where(np.isnan(scores), worst, scores).sum(axis=1)
+    best, span = int(totals.argmax()), np.ptp(totals)
+    if not span:
+        return 1.0
+    if np.isnan(losses).all():  # The scorer does its own fitting. Minus a loss stays below 0, and R² below 1.
+        losses = (np.nanmax(scores) > 0) - scores
 
-    estimates = [0.0]
-    if (highest := np.nanmax(scores)) <= 1:
-        lacking = len(rows) * (highest > 0) - totals.max()
-        estimates.append(rows.sum() / 2 / max(lacking, rounding))
+    estimate, left = 0.0, np.nansum(losses, axis=1)
+    if not (losses < 0).any():
+        inexact = left > 1e-12 * np.median(left[left > 1e-12 * left[0]] if left[0] else left)
+        if not inexact[best]:  # Nothing is left but rounding, so all that counts is to be exact.
+            return float(10 * rows.sum() / ((totals[best] - totals[inexact].max(initial=totals.min())) or span))
+        with np.errstate(all="ignore"):
+            noise = np.where(losses[best] > 0, losses[best], np.nanmean(losses[best]))
+            nats = np.nan_to_num(np.abs(losses - losses[best]) / noise * np.maximum(rows - sizes[best], 0) / 2)
+            distance = np.where(nats.sum(axis=1) > 1e-3, nats.sum(axis=1), np.inf)
+            near = (distance <= max(rows.sum() / 2, distance.min())) & (distance < np.inf)
+            points = np.nansum(np.abs(scores - scores[best])[near], axis=0) / nats[near].sum(axis=0)
+            # Where a few groups hold most of the points, luck in those goes further: hence the root mean square.
+            points = points[np.isfinite(points)]
+            estimate = float(np.sqrt(len(points) / (points @ points))) if points.any() else 0.0
+    if estimate and np.isfinite(entries[modest[best]].kurtosis):
+        return estimate
     largest = sizes.max()
-    if (middle := (2 * largest) // 3) >= sizes.min():
-        slope = (totals.max() - totals[sizes <= middle].max()) / max(largest - middle, 1)
-        if largest >= 4:
-            estimates.append(len(rows) / 2 / max(3 * slope, rounding))
-    # With too few forms for either, the best one's whole gain over the baseline is worth two nats a row.
-    return max(estimates) or 2 * rows.sum() / max(totals.max() - totals[0], rounding)
+    if largest >= 4 and (middle := (2 * largest) // 3) >= sizes.min():
+        slope = (totals.max() - totals[sizes <= middle].max()) / (largest - middle)
+        estimate = max(estimate, len(rows) / 2 / max(3 * slope, 1e-12 * span))
+    # With too few forms for either, the best one's whole gain is worth two nats a row.
+    return float(estimate or 2 * rows.sum() / span)

@@ -40,7 +40,10 @@ class Log:
         return (self._parse(read_submission, line, index) for index, line in enumerate(self._lines(0)))
 
     def __getitem__(self, index: int) -> Submission:
-        return self._parse(read_submission, next(self._lines(index)), index)
+        return self._parse(read_submission, self.line(index), index)
+
+    def line(self, index: int) -> bytes:
+        return next(self._lines(index))
 
     def append(self, submission: Submission) -> Submission:
         """Write a line, first cutting off one that a crash left unfinished. Returns it with its id."""

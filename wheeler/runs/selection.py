@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from wheeler.errors import InputError, WheelerError
 from wheeler.forms import Array
-from wheeler.runs.evidence import Evidence, Likelihood, nats_per_point
+from wheeler.runs.evidence import Evidence, Likelihood, nats_per_point, tail_factor
 from wheeler.runs.policy import REJECT, TOLERATE_QUARTER, Policy
 from wheeler.runs.submission import Entry
 
@@ -84,15 +84,14 @@ class _Table:
         evidence = Evidence.of(entries, baseline, likelihood, scores)
         gain = evidence.gain * (nats_per_point(entries, baseline) if likelihood == "unknown" else 1.0)
 
-        # Where noise grows with the signal or has outliers, a few rows hold most of it, and a constant
-        # spent on those gains more than its due, by about the residuals' kurtosis.
         self.caution = 1.0
         for _ in range(3):
             self.net = gain - self.caution * evidence.constants_price
             self.structure = self.caution * evidence.structure_price
             leader = entries[int(np.argmax(np.nansum(self.net, axis=1) - self.structure))]
-            if likelihood in ("gain", "squares") and leader.kurtosis > self.caution:
-                self.caution = leader.kurtosis
+            if (factor := tail_factor(leader, likelihood)) <= self.caution:
+                break
+            self.caution = factor
 
     def verdict(self, policy: Policy) -> Verdict:
         groups = self.failed.shape[1]
