@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 import wheeler
+from wheeler.api.objective import evaluator_for
 from wheeler.api.results import FitResult
 from wheeler.data.names import first_free
 from wheeler.errors import InputError
@@ -126,4 +127,6 @@ class WheelerRegressor(RegressorMixin, BaseEstimator):
                 out=folder,
                 **options,
             )
-            return FitResult(found.fitted, found.dataset)
+            return FitResult(
+                found.fitted, found.dataset, evaluator_for(found.run, self.scorer, self.optimizer)
+            )

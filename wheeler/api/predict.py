@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wheeler.api.best import best
 from wheeler.api.options import job_count
-from wheeler.api.results import FitResult, Result, SearchResult
+from wheeler.api.results import FitResult, Result, SearchResult, result_of
 from wheeler.data import Dataset, Source, Table, read_table, select
 from wheeler.data.dataset import offsets_of
 from wheeler.errors import InputError, WheelerError
@@ -56,7 +55,7 @@ def predict(
     """
     import pandas as pd
 
-    result = run if isinstance(run, Result) else best(run, failed_groups=failed_groups, select=select)
+    result = result_of(run, failed_groups, select)
     predictor = Predictor(result, band, level, refit, scorer, jobs, points)
     columns = predictor.apply(None if data is None else read_table(data, sheet=sheet))
     frame = pd.DataFrame(columns, index=data.index if isinstance(data, pd.DataFrame) else None)
@@ -78,9 +77,13 @@ class Predictor:
             raise InputError(f"--band cannot be {self.band!r}. Use {' or '.join(BANDS)}.")
         if not 0 < self.level < 1:
             raise InputError(f"--level must lie between 0 and 1, such as 0.95, and is {self.level:g}.")
+        if self.scorer or self.points:
+            _ = self._evaluator  # A wrong scorer or a mistyped keyword is refused, even if none is needed.
         law = self.result.curves[0]
-        if self.band and not law.has_bands:
-            raise InputError("Bands need a least-squares fit with rows to spare. Leave out --band.")
+        if self.band and law.noise_power is None:
+            raise InputError(
+                "This fit has no bands: its scorer used a loss or weights of its own. Leave out --band."
+            )
 
     def apply(self, table: Table | None) -> dict[str, Array]:
         """Columns as long as the table, or as the one that was fitted."""
@@ -105,7 +108,7 @@ class Predictor:
             own = groups >= 0
             predicted[rows.rows[own]] = law.at(X[own], groups[own])
             if self.band:
-                sigma = 1.0 if rows.sigma is None else rows.sigma[own]
+                sigma = None if rows.sigma is None else rows.sigma[own]
                 half[rows.rows[own]] = law.half_width(X[own], groups[own], self.band, self.level, sigma)
         bounds = {"lower": predicted - half, "upper": predicted + half} if self.band else {}
         return {"predicted": predicted, **bounds}
@@ -128,9 +131,12 @@ class Predictor:
             sigma=columns.sigma,
             need_target=False,
         )
-        if self.result.dataset.regrouped and (partition := self._evaluator.scorer.partition):
-            return rows.regroup(partition(rows.whole()))
-        return rows
+        if not self.result.dataset.regrouped:
+            return rows
+        from wheeler.api.objective import evaluator_on
+
+        # New rows may lack the target, which a scorer's check of its data would hold against them.
+        return evaluator_on(rows, replace(self._evaluator.scorer, check=None)).dataset
 
     def _inputs(self, rows: Dataset) -> Array:
         if rows is self.result.dataset:

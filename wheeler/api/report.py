@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from wheeler.api.best import best
-from wheeler.api.results import FitResult, Result, SearchResult
+from wheeler.api.results import FitResult, Result, SearchResult, result_of
 from wheeler.reports.blocks import Column, Section, Table, counted, listed
 from wheeler.reports.figures.gallery import gallery
 from wheeler.reports.figures.style import styled
@@ -32,7 +31,7 @@ def report(
         out: By default report.html, in the run's folder if there is one.
         figures: A folder in which to save each figure too, as SVG and as PDF.
     """
-    result = run if isinstance(run, Result) else best(run, failed_groups=failed_groups, select=select)
+    result = result_of(run, failed_groups, select)
     found = result if isinstance(result, SearchResult) else None
     path = checked_page(Path(out) if out else Path(found.run.path if found else "", "report.html"))
     has_law = not (found and found.winner is None) and result.expression is not None

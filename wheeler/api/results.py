@@ -41,7 +41,11 @@ class Result(ABC):
     """A law with each group's constants. `print` shows it as text, and a notebook typesets it."""
 
     dataset: "Dataset"
-    held_out: Submission | None = None
+
+    @cached_property
+    def held_out(self) -> Submission | None:
+        """The law, refitted on groups that the search never saw."""
+        return None
 
     @property
     @abstractmethod
@@ -237,3 +241,12 @@ class SearchResult(Findings, Result):
         if self.top:
             document["top"] = [line(index) for index in verdict.ranking[: self.top]]
         return document
+
+
+def result_of(run: str | os.PathLike[str] | Result, failed_groups: str | None, select: str) -> Result:
+    """A run's winner. A result keeps its own, unless these options choose anew."""
+    from wheeler.api.best import best
+
+    if isinstance(run, SearchResult) and (failed_groups or select != "parsimony"):
+        run = run.run.path
+    return run if isinstance(run, Result) else best(run, failed_groups=failed_groups, select=select)

@@ -80,7 +80,6 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {
         "kind": lambda block: type(block).__name__,
         "mathml": _mathml,
-        "number": lambda text: Markup(MATHML.number(text)) if "e" in text else text.replace("-", "−"),
         "svg": _svg,
     }
     return templates

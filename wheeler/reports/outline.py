@@ -136,8 +136,8 @@ def _own(fitted: Submission) -> list[tuple[int, str]]:
 def _spread_table(fitted: Submission) -> Table:
     quantiles = {"Lowest": 0, "25%": 0.25, "Median": 0.5, "75%": 0.75, "Highest": 1}
     table = [Column("", list(quantiles))]
-    constants = [(Formula(name), fitted.theta[:, j]) for j, name in _own(fitted)]
-    for name, values in (*constants, ("Score", fitted.scores)):
+    measures: dict[str | Formula, Array] = {Formula(name): fitted.theta[:, j] for j, name in _own(fitted)}
+    for name, values in (measures | {"Score": fitted.scores}).items():
         if len(finite := values[np.isfinite(values) & ~fitted.failed]):
             spread = np.quantile(finite, list(quantiles.values()))
             table.append(Column(name, [Estimate(f"{value:.4g}") for value in spread], numeric=True))

@@ -23,7 +23,7 @@ def constants_table(fitted: Submission, columns: Columns, held_out: Submission |
     """Label, each constant and its error, rows, score, loss, flags and failure."""
     if held_out:
         parts = [constants_table(each, columns) for each in (fitted, held_out)]
-        is_held = from_numpy(np.repeat(np.uint8([0, 1]), list(map(len, parts)))).cast(pa.bool_())
+        is_held = from_numpy(np.repeat(np.arange(2, dtype=np.uint8), list(map(len, parts)))).cast(pa.bool_())
         joined = pa.concat_tables(parts)
         return with_names([*joined.columns, is_held], [*joined.column_names, "held_out"])
     names = [columns.group_by[0] if len(columns.group_by) == 1 else "group"]

@@ -12,6 +12,7 @@ from wheeler.data.names import symbols_for
 from wheeler.errors import InputError
 from wheeler.forms import Array, Form, parse
 from wheeler.forms.graph import input_names
+from wheeler.runs.evidence import EXACT
 from wheeler.runs.folder import Columns
 from wheeler.runs.slopes import slopes, values
 from wheeler.runs.submission import Entry, Submission
@@ -71,17 +72,10 @@ class Curves:
         """The group of each row of the data."""
         return np.repeat(np.arange(len(self.data)), self.data.sizes)
 
-    @cached_property
-    def residuals(self) -> Array:
-        """In units of sigma, where there is one."""
-        residuals = self.data.y - self.at(self.data.X, self.owners)
-        return residuals if self.data.sigma is None else residuals / self.data.sigma
-
-    @cached_property
-    def squares(self) -> Array:
-        """Each group's sum of squared residuals."""
-        with np.errstate(over="ignore"):
-            return np.add.reduceat(self.residuals**2, self.data.offsets[:-1])
+    @property
+    def is_row_by_row(self) -> bool:
+        """False where a `bind` compared the form with something else than the target, such as spike times."""
+        return np.array_equal(self.fitted.rows, self.data.sizes)
 
     def at(self, X: Array, groups: Indices) -> Array:
         """NaN in a group that failed."""
@@ -92,60 +86,105 @@ class Curves:
         return predicted
 
     @cached_property
-    def has_bands(self) -> bool:
-        """Bands assume least squares, so they are offered only if the fit's own errors are theirs."""
-        reported = np.where(self.fitted.failed[:, None], np.nan, self.fitted.errors)
-        if self.basis:
-            return self.basis.has_bands
-        exact = (self.fitted.losses == 0)[:, None]
-        compared = np.isfinite(reported) & np.isfinite(self.uncertainty.errors) & ~exact
-        if not compared.any():  # With no errors to compare, the losses must agree.
-            return bool(np.isclose(self.squares, self.fitted.losses, rtol=1e-6, atol=0).any() or exact.any())
-        ratios = reported[compared] / self.uncertainty.errors[compared]
-        return bool(np.mean(np.abs(ratios - 1) < 0.01) > 0.9)
+    def predicted(self) -> Array:
+        return self.at(self.data.X, self.owners)
 
+    @cached_property
+    def residuals(self) -> Array:
+        """Each over its row's share of the noise."""
+        return self._residuals(self.noise_power or 0)
+
+    @cached_property
+    def squares(self) -> Array:
+        """Each group's weighted sum of squares."""
+        return self._sums(self.residuals**2)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def noise_power(self) -> int | None:
+        """The variance goes as this power of the prediction: 0 for even noise, 1 for counts, 2 for relative.
+
+        A scorer's weights are not logged, but its losses are, so this is the power that gives them back.
+        If none does, the fit was by another loss or other weights, and bands would misstate it.
+        """
+        if self.basis:
+            return self.basis.noise_power
+        logged, kept = self.fitted.losses, np.isfinite(self.fitted.losses)
+        for power in (0, 1, 2) if kept.any() and self.is_row_by_row else ():
+            sigma = self._noise(self.predicted, self.owners, self.data.sigma, power)
+            rounding = EXACT * self._sums((self.data.y / sigma) ** 2)
+            agrees = np.isclose(self._sums(self._residuals(power) ** 2), logged, rtol=1e-3, atol=rounding)
+            if agrees[kept].mean() >= 0.9:
+                return power
+        return None
+
+    @np.errstate(all="ignore")
     def half_width(
-        self, X: Array, groups: Indices, band: str, level: float = 0.95, sigma: Array | float = 1.0
+        self, X: Array, groups: Indices, band: str, level: float = 0.95, sigma: Array | None = None
     ) -> Array:
         """Of the band that holds the true curve, or a new measurement with this sigma, at each row."""
         from scipy.special import stdtrit
 
+        assert self.noise_power is not None
         uncertainty, variance = self.uncertainty, np.empty(len(X))
         for part in self._parts(len(X)):
             jacobian = slopes(self.form, X[part], self.fitted.theta[groups[part]])
-            variance[part] = np.einsum(
-                "ri,rij,rj->r", jacobian, uncertainty.covariance[groups[part]], jacobian
-            )
-        variance = np.maximum(variance, 0.0) + 0.0 * uncertainty.variance[groups]  # Keeps a NaN.
+            covariance = uncertainty.covariance[groups[part]]
+            variance[part] = np.einsum("ri,rij,rj->r", jacobian, covariance, jacobian).clip(0)
         if band == "prediction":
-            variance += uncertainty.variance[groups] * sigma**2
+            noise = self._noise(self.at(X, groups), groups, sigma, self.noise_power)
+            variance += uncertainty.variance[groups] * noise**2
         freedoms, which = np.unique(uncertainty.freedom, return_inverse=True)
         return stdtrit(freedoms, (1 + level) / 2)[which[groups]] * np.sqrt(variance)
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        shared = np.isin(self.form.constants, self.form.shared)
-        gram, squares, rows = self._gram, self.squares, self.data.sizes
-        if self.basis is None or not shared.any():
-            return Uncertainty.of(gram, squares, rows, shared)
+        shared, basis = np.isin(self.form.constants, self.form.shared), self.basis
+        if basis is None or not shared.any():
+            return Uncertainty.of(self._gram, self.squares, self.data.sizes, shared)
         # These groups had no say in the shared constants, so they inherit those errors and shrink none.
-        gram = gram - eliminate(gram, np.flatnonzero(~shared))[0] * np.outer(shared, shared)
-        earlier = self.basis._gram, self.basis.squares, self.basis.data.sizes
-        joint = Uncertainty.of(*map(np.concatenate, zip((gram, squares, rows), earlier, strict=True)), shared)
-        return Uncertainty(**{name: value[: len(rows)] for name, value in vars(joint).items()})
+        gram = self._gram - eliminate(self._gram, np.flatnonzero(~shared))[0] * np.outer(shared, shared)
+        joint = Uncertainty.of(
+            np.concatenate([gram, basis._gram]),
+            np.concatenate([self.squares, basis.squares]),
+            np.concatenate([self.data.sizes, basis.data.sizes]),
+            shared,
+        )
+        return Uncertainty(**{name: value[: len(gram)] for name, value in vars(joint).items()})
 
     @cached_property
     def _gram(self) -> Array:
+        """J'WJ for each group."""
         data, size = self.data, len(self.form.constants)
+        sigma = self._noise(self.predicted, self.owners, data.sigma, self.noise_power or 0)
         gram = np.zeros((len(data), size, size))
         for part in self._parts(len(data.y)):
             owners = self.owners[part]
-            jacobian = slopes(self.form, data.X[part], self.fitted.theta[owners])
-            if data.sigma is not None:
-                jacobian /= data.sigma[part, None]
+            jacobian = slopes(self.form, data.X[part], self.fitted.theta[owners]) / sigma[part, None]
             starts = np.flatnonzero(np.diff(owners, prepend=-1))
             gram[owners[starts]] += np.add.reduceat(np.einsum("ri,rj->rij", jacobian, jacobian), starts)
         return gram
+
+    def _residuals(self, power: int) -> Array:
+        sigma = self._noise(self.predicted, self.owners, self.data.sigma, power)
+        return (self.data.y - self.predicted) / sigma
+
+    def _noise(self, predicted: Array, groups: Indices, sigma: Array | None, power: int) -> Array:
+        """Each row's standard deviation, up to a factor for each group."""
+        if not power:
+            return np.broadcast_to(1.0, len(groups)) if sigma is None else sigma
+        least, typical = self._sizes
+        return (np.maximum(np.abs(predicted), least[groups]) / typical[groups]) ** (power / 2)
+
+    @cached_property
+    def _sizes(self) -> tuple[Array, Array]:
+        """Per group: the least size that a prediction counts as, and the geometric mean of all."""
+        least = 1e-6 * self._sums(np.abs(self.data.y)) / self.data.sizes
+        logs = np.log(np.maximum(np.abs(self.predicted), least[self.owners]))
+        return least, np.exp(self._sums(logs) / self.data.sizes)
+
+    def _sums(self, by_row: Array) -> Array:
+        return np.add.reduceat(by_row, self.data.offsets[:-1])
 
     def _parts(self, rows: int) -> list[slice]:
         step = max(1, _NUMBERS_AT_ONCE // (len(self.form.constants) ** 2 + 16))

@@ -19,7 +19,8 @@ def _power(base: Any, exponent: Any) -> Any:
     """To first order, which is all that a step needs, and far quicker than a complex power."""
     if not (np.iscomplexobj(base) or np.iscomplexobj(exponent)):
         return np.power(base, exponent)
-    value, change = np.power(base.real, exponent.real), 0.0
+    value = np.power(base.real, exponent.real)
+    change = np.zeros_like(value)
     if np.iscomplexobj(base):
         change += np.where(base.imag == 0, 0.0, exponent.real * base.real ** (exponent.real - 1) * base.imag)
     if np.iscomplexobj(exponent):

@@ -24,7 +24,7 @@ from wheeler.runs.submission import Submission
 MOST_POINTS = 1_500
 MOST_INPUTS = 4
 MOST_NAMED_GROUPS = 40
-MOST_RANKED_GROUPS = 150
+MOST_RANKED_GROUPS = 101
 MOST_CONSTANTS = 12
 
 
@@ -34,7 +34,7 @@ def residuals(law: Curves) -> Plate:
     scaled = law.residuals / np.where(spread == 0, 1.0, spread)[law.owners]
     usable = np.flatnonzero(np.isfinite(scaled))
     rows = usable[at_random(len(usable), MOST_POINTS)]
-    axes = [(f"Predicted {literal(data.target)}", law.at(data.X[rows], law.owners[rows]))]
+    axes = [(f"Predicted {literal(data.target)}", law.predicted[rows])]
     axes += [(literal(data.inputs[at]), data.X[rows, at]) for at in used_inputs(law.form)[:MOST_INPUTS]]
     figure = Sheet(WIDTH, 2.4 * math.ceil((len(axes) + 1) / 3))
     *panels, histogram = figure.panels(len(axes) + 1, min(3, len(axes) + 1))
@@ -56,8 +56,8 @@ def residuals(law: Curves) -> Plate:
     sample = f" The points are {len(rows):,} of {len(usable):,} rows, drawn at random."
     return Plate(
         figure,
-        "Residuals, each divided by the root mean square of its group's. A trend or a funnel means that the "
-        "law or the noise model misses something. The curve over the histogram is a normal distribution."
+        "Weighted residuals, over each group's root mean square. A trend or a funnel means that the law "
+        "or the noise model misses something. The curve over the histogram is a normal distribution."
         + sample
         * (len(rows) < len(usable)),
     )
@@ -87,7 +87,7 @@ def constants(fitted: Submission) -> Plate:
     if np.isnan(fitted.errors[kept][:, shown]).any():
         caption += " An open circle has no error, and is left out if it lies far from the rest."
     if not is_named:
-        caption += " Groups are ranked by the constant."
+        caption += " Groups are ranked by the constant, and an axis spans at least the middle 94%."
     if len(kept) > MOST_RANKED_GROUPS:
         caption += f" These are {MOST_RANKED_GROUPS} of {len(kept):,}, at even steps of rank."
     if len(shown) < len(own):
@@ -101,6 +101,6 @@ def _intervals(panel: Axes, values: Array, errors: Array, is_named: bool) -> Non
     panel.plot(values[known], places[known], "o", color=BLUE, markersize=size, mew=0)
     panel.plot(values[~known], places[~known], "o", color=GREY, markersize=size, mfc="white", mew=0.7)
     if known.any():
-        low, high = values[known].min(), values[known].max()
+        low, high = np.quantile(values[known], [0, 1] if is_named else [0.03, 0.97])
         if margin := 0.1 * (high - low) + 2 * np.median(errors[known]):
             panel.set_xlim(low - margin, high + margin)

@@ -16,14 +16,15 @@ def gallery(
     figures: dict[str, Callable[[], Plate]] = {}
     if laws:
         law, fitted = laws[0], laws[0].fitted
-        figures["curves"] = partial(curves.curves, law, groups)
-        if not fitted.failed.all():
+        if law.is_row_by_row:
+            figures["curves"] = partial(curves.curves, law, groups)
+        if law.is_row_by_row and not fitted.failed.all():
             if len(used_inputs(law.form)) > 1:
                 figures["slices"] = partial(curves.slices, law, groups)
             figures["residuals"] = partial(checks.residuals, law)
         if (~fitted.failed).sum() > 1 and len(fitted.constants) > len(fitted.shared):
             figures["constants"] = partial(checks.constants, fitted)
-    if len(laws) > 1:
+    if len(laws) > 1 and laws[1].is_row_by_row:
         figures["held-out"] = partial(curves.curves, laws[1])
     if found:
         figures["front"] = partial(forms.front, found)
