@@ -107,14 +107,14 @@ def _load(scorer: Any) -> Scorer:
             raise InputError(
                 f"{text!r} is no built-in scorer, .py file or module. {suggestion(text, SCORERS)}"
             )
-        return _named(Path(text).name if is_file else text, source.points(), digest(source.text))
+        return _named(Path(text).name if is_file else text, source.module, source.points(), digest(source.text))
     if inspect.ismodule(scorer) and str(getattr(scorer, "__file__", "")).endswith(".py"):
         text = Source.read(Path(str(scorer.__file__))).text
         _ship_by_value(scorer)
-        return _named(scorer.__name__, points_of(scorer, scorer.__name__, text), digest(text))
+        return _named(scorer.__name__, scorer, points_of(scorer, scorer.__name__, text), digest(text))
     title = getattr(scorer, "__name__", type(scorer).__name__)
     points = points_of(scorer, title)
-    return _named(title, points, fingerprint(points))
+    return _named(title, scorer, points, fingerprint(points))
 
 
 def _ship_by_value(module: Any) -> None:
@@ -125,8 +125,8 @@ def _ship_by_value(module: Any) -> None:
         cloudpickle.register_pickle_by_value(module)
 
 
-def _named(name: str, points: Points, mark: str) -> Scorer:
-    return replace(_with(Scorer(), points), name=name, fingerprint=mark)
+def _named(name: str, holder: object, points: Points, mark: str) -> Scorer:
+    return _with(Scorer(name, mark, whole_traces=getattr(holder, "whole_traces", None) is True), points)
 
 
 def _with(scorer: Scorer, points: Mapping[str, Any]) -> Scorer:

@@ -54,7 +54,7 @@ class BoundForm:
     def plan(self, group: Group) -> CallPlan:
         if not isinstance(group, Group):
             raise TypeError(
-                f"the form takes a group, not a {type(group).__name__}; for an array use form.equation(X, theta)"
+                f"the form takes a group, not a {type(group).__name__}: try form.equation(X, theta)"
             )
         plan = self._bind(self.equation, group)
         if not isinstance(plan, CallPlan):

@@ -48,7 +48,7 @@ class Evaluator:
     @property
     def can_thin(self) -> bool:
         """Whether some of a group's rows can speak for them all. Those of a trace cannot."""
-        return self.scorer.bind is regression
+        return self.scorer.bind is regression and not self.scorer.whole_traces
 
     @property
     def screen_rows(self) -> Rows | None:
@@ -109,7 +109,7 @@ class Evaluator:
             residuals = (form.predict(data.X, theta) - data.y) / (1.0 if data.sigma is None else data.sigma)
             loss = np.add.reduceat(residuals**2, data.offsets[:-1])
             return float(AT_ONCE[self.scorer.score](loss, self.rows, 0).mean())
-        if self.scorer.bind is not regression:
+        if not self.can_thin:
             return np.nan  # Traces joined end to end are no trace.
         free = replace(self.scorer, constrain=None)
         [theta] = Evaluator(data.regroup([data.whole()]), free).evaluate(form, strategy).theta

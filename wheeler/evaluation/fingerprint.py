@@ -1,6 +1,7 @@
 """Names for plug-ins that change when they do, and are the same in every process."""
 
 import hashlib
+from collections.abc import Set
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 
@@ -24,7 +25,7 @@ def _spell(value: object, within: tuple[int, ...]) -> str:
     if id(value) in within or len(within) > 8:
         return "..."
     spelled = [_spell(part, (*within, id(value))) for part in _parts(value)]
-    return f"{type(value).__name__}({', '.join(sorted(spelled) if isinstance(value, set | frozenset) else spelled)})"
+    return f"{type(value).__name__}({', '.join(sorted(spelled) if isinstance(value, Set) else spelled)})"
 
 
 def _parts(value: object) -> list[object]:

@@ -183,9 +183,8 @@ class Fitter:
         if not math.isfinite(found.loss):
             raise GroupFailure(not_finite(self.job.strategy))
         used = squares.weights if squares else None
-        self.last, self.observations = found, len(group) if used is None else np.count_nonzero(used)
-        if used is None and squares:
-            self.observations = np.size(plan.observed)
+        self.last = found
+        self.observations = int(np.size(plan.observed) if used is None else np.count_nonzero(used))
         return Fitted(found.theta.copy(), plan.predict(found.theta), found.loss, plan.observed, used)
 
     def _solve(self, squares: Squares, answer: Solution) -> Solution:
@@ -248,7 +247,7 @@ class Fitter:
         asked = np.full(len(low), np.nan) if self.case.given is None else self.case.given
         given = np.nan_to_num(asked, nan=1.0).clip(low, high)
         start, axes = given.copy(), None
-        # An optimizer that is named for plain least squares stands in for the engine, so it gets no help from it.
+        # An optimizer that was chosen in place of the engine gets no help from it.
         is_replacing = squares is not None and self.job.scorer.bind is regression
         if answer and answer.gram is not None and math.isfinite(answer.loss) and not is_replacing:
             if plan.guide is not None:

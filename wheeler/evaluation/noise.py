@@ -39,7 +39,7 @@ def robust(form: BoundForm, group: Group, fit: Fit) -> float:
 
 
 def _student_step(squares: Array, variance: float | None, floor: float) -> tuple[Array, float]:
-    """The rows' weights and the variance, by EM as Kent, Tyler and Vardi (1994) speed it up."""
+    """The rows' weights and the variance, by EM. To divide by the weights' sum has the same limit, sooner."""
     variance = max(float(np.median(squares)), floor) if variance is None else variance
     for _ in range(2):
         weights = (FREEDOM + 1) / (FREEDOM + squares / variance)
@@ -73,7 +73,7 @@ def _robust_beginning(group: Group) -> tuple[Array, float, float]:
 
 
 def poisson(form: BoundForm, group: Group, fit: Fit) -> float:
-    """The Poisson log-likelihood per row gained over the mean count. Weights of 1/rate lead to its maximum."""
+    """The log-likelihood per row gained over the mean count. Weights of 1/rate lead to its maximum."""
     y, mean = group.y, group.y.mean()
     floor = 1e-6 * (mean or 1.0)
     rate = _reweigh(form, group, fit, y + 0.1 * (mean or 1.0), 1, floor, np.maximum)
@@ -85,7 +85,7 @@ def poisson(form: BoundForm, group: Group, fit: Fit) -> float:
 
 
 def relative(form: BoundForm, group: Group, fit: Fit) -> float:
-    """The log-likelihood per row gained over the mean, where each row's error is in proportion to its value."""
+    """The log-likelihood per row gained over the mean, if errors are in proportion to the signal."""
     y = group.y
     if not y.any() or len(y) <= own_constants(form):
         return gain(form, group, fit)

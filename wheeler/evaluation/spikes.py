@@ -21,7 +21,7 @@ Distance = Callable[[ArrayLike, ArrayLike, float], float]
 
 
 def spike_train(equation: Equation, group: Group) -> CallPlan:
-    """A `bind`: the cell fires whenever the integral of its rate passes a whole number, at most once a row."""
+    """A `bind`: the cell fires when the integral of its rate passes a whole number, at most once a row."""
     times = _times(group)
     durations = np.diff(times, append=2 * times[-1] - times[-2])
     fired = np.flatnonzero(group.y)
@@ -48,7 +48,7 @@ def event_count(predicted: ArrayLike, observed: ArrayLike) -> float:
 def van_rossum(predicted: ArrayLike, observed: ArrayLike, tau: float) -> float:
     """Van Rossum's (2001) squared distance, in which one missing event costs 1/2.
 
-    Each event starts a decay exp(-t/tau). This is the integral of the two traces' squared difference, over tau.
+    Each event starts a decay exp(-t/tau). This is the integral of the squared difference, divided by tau.
     """
     times = np.concatenate([predicted, observed]) / tau
     order = times.argsort(kind="stable")
@@ -91,7 +91,7 @@ def _score(distance: Distance, form: BoundForm, group: Group, fit: Fit) -> float
 def check_layout(dataset: Dataset) -> None:
     if len(others := dataset.y[(dataset.y != 0) & (dataset.y != 1)]):
         raise InputError(
-            f"For spike trains the target is 1 in a row with a spike and 0 in the others, and {dataset.target!r} "
+            f"For spike trains the target is 1 at a spike and 0 elsewhere, and {dataset.target!r} "
             f"holds {others[0]:g}. Name that column with --target, or sample the trace more finely."
         )
     for group in dataset:

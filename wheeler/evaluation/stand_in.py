@@ -5,6 +5,7 @@ that call is known for each group, one batched solve answers them all, and a sea
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,22 +49,22 @@ class _Asked(BaseException):
 
 
 def _stop(form: BoundForm, group: Group, *, weights: Any = None, **_: Any) -> None:
-    raise _Asked(Squares.of(group, weights).counted())
+    raise _Asked(group, weights)
 
 
 def _openings(scorer: Scorer, form: BoundForm, groups: Sequence[Group]) -> list[Squares]:
     openings = [Squares.of(group) for group in groups]
     for index, group in enumerate(groups):
-        try:
-            scorer.score(form, group, _stop)
-        except _Asked as asked:
-            if len(asked.args[0].group):
-                openings[index] = asked.args[0]
-        except (Exception, SystemExit):
-            continue
-        else:
-            if index == 0:
-                break  # It does its own fitting, which may be slow.
+        with suppress(Exception, SystemExit):
+            try:
+                scorer.score(form, group, _stop)
+                rows, weights = group, None
+            except _Asked as asked:
+                rows, weights = asked.args
+            if index == 0 and rows is group and weights is None:
+                break  # It fits plainly, or else by itself, which may be slow.
+            if len(rows):
+                openings[index] = Squares.of(rows, weights).counted()
     return openings
 
 

@@ -22,7 +22,7 @@ def auto(loss_fn: Loss, ctx: Context) -> Array:
     """Whichever method suits the loss."""
     if ctx.piecewise_constant or is_piecewise_constant(loss_fn, ctx):
         ctx.notes.append(
-            "The loss is piecewise constant, so the optimizer is differential-evolution, which is gradient-free."
+            "The loss is piecewise constant, so the optimizer is gradient-free: differential-evolution."
         )
         return differential_evolution(loss_fn, ctx)
     if ctx.residuals:
@@ -30,8 +30,11 @@ def auto(loss_fn: Loss, ctx: Context) -> Array:
     ctx.notes.append(
         "The loss is no sum of squares, so the optimizer is BFGS, with Nelder-Mead where it stalls."
     )
-    is_informed = ctx.axes is not None and loss_fn(ctx.start) < np.inf
-    starts = [ctx.start] if is_informed else _promising(loss_fn, ctx)
+    if ctx.axes is not None and loss_fn(ctx.start) < np.inf:
+        theta = _descend(loss_fn, ctx.start, ctx)
+        if loss_fn(theta) <= scatter(loss_fn, ctx, 8 * len(theta))[1][0]:
+            return theta  # Were a blind draw any better, least squares would have led to the wrong valley.
+    starts = _promising(loss_fn, ctx)
     return min((_descend(loss_fn, start, ctx) for start in starts), key=loss_fn, default=ctx.start)
 
 

@@ -8,6 +8,7 @@ from wheeler.forms import Array
 _DECADES = 6  # Constants are drawn from 1e-6 to 1e6.
 _PATIENCE = 25  # Generations with no progress that end a search.
 _MOST_GENERATIONS = 400
+_POPULATIONS = 3
 
 
 def scatter(loss_fn: Loss, ctx: Context, count: int) -> tuple[Array, Array]:
@@ -42,7 +43,13 @@ def differential_evolution(loss_fn: Loss, ctx: Context) -> Array:
     """Each member moves towards one of the best, and by the difference of two others.
 
     SciPy's version needs bounds, and stops when all members are equally good, as they are on a plateau.
+    With no start to trust, a population may settle in the wrong valley, so several are evolved.
     """
+    populations = 1 if ctx.axes is not None else _POPULATIONS
+    return min((_evolve(loss_fn, ctx) for _ in range(populations)), key=loss_fn)
+
+
+def _evolve(loss_fn: Loss, ctx: Context) -> Array:
     rng, size = ctx.rng, len(ctx.start)
     count = 8 + 5 * size
     points, losses = (part[:count] for part in scatter(loss_fn, ctx, 6 * count))

@@ -145,18 +145,18 @@ def nats_per_point(entries: Sequence[Entry], baseline: Entry) -> float:
 
     estimate, left = 0.0, np.nansum(losses, axis=1)
     if not (losses < 0).any():
-        inexact = left > 1e-12 * np.median(left[left > 1e-12 * left[0]] if left[0] else left)
-        if not inexact[best]:  # Nothing is left but rounding, so all that counts is to be exact.
-            return float(10 * rows.sum() / ((totals[best] - totals[inexact].max(initial=totals.min())) or span))
+        if left[best] <= 1e-12 * left[0]:  # Nothing is left but rounding, so all that counts is to be exact.
+            runner_up = totals[left > 1e-12 * left[0]].max(initial=totals.min())
+            return float(10 * rows.sum() / (totals[best] - runner_up or span))
         with np.errstate(all="ignore"):
-            noise = np.where(losses[best] > 0, losses[best], np.nanmean(losses[best]))
-            nats = np.nan_to_num(np.abs(losses - losses[best]) / noise * np.maximum(rows - sizes[best], 0) / 2)
-            distance = np.where(nats.sum(axis=1) > 1e-3, nats.sum(axis=1), np.inf)
-            near = (distance <= max(rows.sum() / 2, distance.min())) & (distance < np.inf)
-            points = np.nansum(np.abs(scores - scores[best])[near], axis=0) / nats[near].sum(axis=0)
-            # Where a few groups hold most of the points, luck in those goes further: hence the root mean square.
-            points = points[np.isfinite(points)]
-            estimate = float(np.sqrt(len(points) / (points @ points))) if points.any() else 0.0
+            noise = np.where(losses[best] > 0, losses[best], left[best] / len(rows))
+            nats = np.abs(losses - losses[best]) / noise * np.maximum(rows - sizes[best], 0) / 2
+            distance = np.where((apart := np.nansum(nats, axis=1)) > 1e-3, apart, np.inf)
+            near = distance <= max(rows.sum() / 2, distance.min())
+            rates = _median(np.where(nats > 0, np.abs(scores - scores[best]) / nats, np.nan)[near].T)
+        # Where a few groups hold most of the points, luck in those goes further: hence the root mean square.
+        if (rates := rates[np.isfinite(rates)]).any():
+            estimate = float(np.mean(rates**2) ** -0.5)
     if estimate and np.isfinite(entries[modest[best]].kurtosis):
         return estimate
     largest = sizes.max()
