@@ -107,3 +107,8 @@ def test_sympy_of_the_form_and_of_a_group(fit, kinetics):
     result, (a, b, x) = fit(kinetics, "a*x/(b + x)"), sympy.symbols("a b x")
     assert result.to_sympy() == a * x / (b + x)
     assert float(result.to_sympy("g0").subs(x, kinetics.x[0])) == pytest.approx(result.predict()[0])
+
+
+def test_a_long_csv_has_one_heading(fit):
+    table = pd.DataFrame({"group": np.arange(50_001), "x": 1.0, "y": 2.0})
+    assert pd.read_csv(io.StringIO(fit(table, "a*x").to_csv())).group.tolist() == table.group.tolist()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from wheeler.api.results import FitResult, Result, SearchResult, result_of
 from wheeler.reports.blocks import Column, Section, Table, counted, listed
@@ -40,11 +41,11 @@ def report(
     # A page gets passed around, so it leaves out where the run lies on this machine.
     sections = [section for section in result.sections() if section.title != "Search"]
     sections.append(Section("How it was made", [*(accounts(found) if found else ()), _provenance(result)]))
-    save(path, to_page(*_headings(result), sections, plates).encode(errors="replace"))
+    save(path, [to_page(*_headings(result), sections, plates).encode()])
     if figures is not None:
         for name, plate in plates.items():
             for format in ("svg", "pdf"):
-                save(Path(figures, f"{name}.{format}"), plate.figure.render(format))
+                save(Path(figures, f"{name}.{format}"), [plate.figure.render(format)])
     return path
 
 
@@ -77,11 +78,19 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
         yield "Scorer", result.evaluator.scorer.name if result.evaluator else ""
         limits = (result.bounds or {}).items()
         yield "Bounds", ", ".join(f"{name} from {low:g} to {high:g}" for name, (low, high) in limits)
+        yield "Notes", " ".join(result.submission.notes)
         yield "Versions", f"wheeler {version('wheeler-sr')}"
     elif isinstance(result, SearchResult):
         manifest = result.run.manifest
-        for name, value in manifest.settings.items():
-            items = value if isinstance(value, list) else [] if value is None else [value]
-            yield name.replace("_", " ").capitalize(), ", ".join(map(str, items))
+        yield from _settings(manifest.settings)
         yield "Data checksum", manifest.data_fingerprint
         yield "Versions", ", ".join(f"{name} {number}" for name, number in manifest.versions.items())
+
+
+def _settings(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _settings({f"{name} {key}": each for key, each in value.items()})
+        elif value is not None and value is not False:
+            items = value if isinstance(value, list) else [value]
+            yield name.replace("_", " ").capitalize(), ", ".join(map(str, items))

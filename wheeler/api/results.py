@@ -128,9 +128,9 @@ class Result(ABC):
 
     def to_csv(self) -> str:
         """The table of constants."""
-        from wheeler.reports.tidy import to_csv
+        from wheeler.reports.tidy import csv_parts
 
-        return to_csv(self._constants()).decode()
+        return b"".join(csv_parts(self._constants())).decode()
 
     def to_sympy(self, group: Any = None) -> Any:
         """The form as a SymPy expression, or with a group's label, that group's curve."""
@@ -210,11 +210,11 @@ class SearchResult(Findings, Result):
         return search_sections(self, most)
 
     def to_dict(self) -> dict[str, Any]:
-        return self._document(lambda index: msgspec.json.decode(self.line(index)))
+        return self._document(lambda index: msgspec.json.decode(self.run.log.line(index)))
 
     def to_json(self) -> bytes:
         """The log's lines are JSON already, and may be large, so they are passed on as they are."""
-        return msgspec.json.encode(self._document(lambda index: msgspec.Raw(self.line(index))))
+        return msgspec.json.encode(self._document(lambda at: msgspec.Raw(self.run.log.line(at).rstrip())))
 
     def _document(self, read: Callable[[int], Any]) -> dict[str, Any]:
         """The JSON document, with each form as `read` gives it from its position in the log."""

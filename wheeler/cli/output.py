@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import typer
@@ -29,13 +30,13 @@ def show(result: "Result", format: str) -> None:
     Text is for the terminal, in its encoding. The other formats are for files, in UTF-8.
     """
     if format == "json":
-        write(result.to_json(), b"\n")
+        write([result.to_json(), b"\n"])
     elif format == "text":
         encoding = sys.stdout.encoding
         text = result.to_text("±" if "±".encode(encoding, "ignore") else "+/-")
-        write(text.encode(encoding, "backslashreplace"))
+        write([text.encode(encoding, "backslashreplace")])
     else:
-        write(getattr(result, f"to_{format}")().encode())
+        write([getattr(result, f"to_{format}")().encode()])
     exit_if_contested(result)
 
 
@@ -44,7 +45,7 @@ def exit_if_contested(result: "Result") -> None:
         raise typer.Exit(CONTESTED)
 
 
-def write(*parts: bytes) -> None:
+def write(parts: Iterable[bytes]) -> None:
     try:
         sys.stdout.buffer.writelines(parts)
         sys.stdout.buffer.flush()

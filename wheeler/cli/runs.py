@@ -55,7 +55,7 @@ def predict(
     """Apply a run's winner to new rows, and print them as CSV with the predictions."""
     from wheeler.api.predict import Predictor
     from wheeler.data import read_table
-    from wheeler.reports.tidy import beside, to_csv
+    from wheeler.reports.tidy import beside, csv_parts
 
     result = wheeler.best(run, failed_groups=failed_groups, select=select)
     sources = [*map(Path, data), *(result.run.path / name for name in _RUN_FILES)]
@@ -63,7 +63,7 @@ def predict(
         raise InputError(f"--out would overwrite {out}, which this command reads. Choose another file.")
     predictor = Predictor(result, band, level, refit, scorer, jobs)
     table = read_table(options.source(data), sheet=sheet)
-    content = to_csv(beside(table, result.columns, predictor.apply(table)))
+    content = csv_parts(beside(table, result.columns, predictor.apply(table)))
     if out:
         save(out, content)
         print(f"Wrote {out}.", file=sys.stderr)
@@ -80,7 +80,7 @@ def report(
 ) -> None:
     """Write a run as one self-contained web page, and print its path."""
     result = wheeler.best(run, failed_groups=failed_groups, select=select)
-    write(os.fsencode(result.report(out, figures=figures)), b"\n")
+    write([os.fsencode(result.report(out, figures=figures)), b"\n"])
     if result.verdict.contested:
         print("The winner is contested. The page shows why, and what settles it.", file=sys.stderr)
     exit_if_contested(result)

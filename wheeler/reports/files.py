@@ -1,5 +1,6 @@
 """Writing what was asked for."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from wheeler.errors import InputError
@@ -12,9 +13,10 @@ def checked_page(path: Path) -> Path:
     return path
 
 
-def save(path: Path, content: bytes) -> None:
+def save(path: Path, parts: Iterable[bytes]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        with path.open("wb") as file:
+            file.writelines(parts)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

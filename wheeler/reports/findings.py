@@ -1,8 +1,9 @@
 """What a fit or a search found, gathered for showing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import msgspec
 
@@ -10,6 +11,8 @@ from wheeler.errors import InputError
 from wheeler.runs.folder import Run, Summary
 from wheeler.runs.selection import Verdict
 from wheeler.runs.submission import Entry, Submission, read_submission
+
+Fact = TypeVar("Fact")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -26,10 +29,6 @@ class Findings:
         if index not in self._read:
             self._read[index] = self.run.log[index]
         return self._read[index]
-
-    def line(self, index: int) -> bytes:
-        """A form as the log has it: strict JSON, or else reading the entries would have refused it."""
-        return next(self.run.log._lines(index)).rstrip()
 
     @property
     def winner(self) -> Submission | None:
@@ -58,10 +57,13 @@ class Findings:
     def summary(self) -> Summary | None:
         return self.run.summary
 
+    def _of_winner(self, by_id: Mapping[int, Fact]) -> Fact | None:
+        return None if self.verdict.winner is None else by_id.get(self.verdict.winner)
+
     @cached_property
     def held_out(self) -> Submission | None:
         """The winner, refitted on the groups that the search never saw."""
-        line = self.summary.held_out.get(self.winner.id) if self.summary and self.winner else None
+        line = self._of_winner(self.summary.held_out) if self.summary else None
         if line is None:
             return None
         try:
@@ -77,9 +79,9 @@ class Findings:
     @property
     def pooled_score(self) -> float | None:
         """The winner's mean score when all groups must share one theta."""
-        return self.summary.pooled.get(self.winner.id) if self.summary and self.winner else None
+        return self._of_winner(self.summary.pooled) if self.summary else None
 
     @property
     def tests(self) -> dict[str, float | None] | None:
         """The winner's normalised error on each test file."""
-        return self.summary.tests.get(self.winner.id) if self.summary and self.winner else None
+        return self._of_winner(self.summary.tests) if self.summary else None

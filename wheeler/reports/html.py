@@ -11,7 +11,7 @@ from wheeler.errors import InputError
 from wheeler.forms import parse
 from wheeler.reports.blocks import Formula, Section, printable
 from wheeler.reports.typeset import MATHML
-from wheeler.reports.verdict import FRONT
+from wheeler.reports.verdict import FRONT, LENIENT, STRICT
 
 if TYPE_CHECKING:
     from wheeler.reports.figures.style import Plate
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _LAYOUT = {
     "Law": (),
     "Contested": (),
+    STRICT: (),
+    LENIENT: (),
     "Fit": ("curves", "slices"),
     "Constants": ("constants",),
     "Failed groups": (),

@@ -36,7 +36,7 @@ _ORIGINS = {
 
 def fit_sections(fitted: Submission, columns: Columns, most: int = MOST_GROUPS) -> list[Section]:
     sections = [
-        Section("Law", [equation(fitted, columns), *legend(columns), *fitted.notes]),
+        Section("Law", [equation(fitted, columns), *legend(columns)]),
         Section("Constants", [*constants(fitted, columns, most), score_line(fitted)]),
         Section("Failed groups", failures(fitted)),
     ]

@@ -1,6 +1,6 @@
 """Tables for other programs: the constants with one row for each group, and CSV."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from wheeler.forms import Array
 from wheeler.runs.folder import Columns
 from wheeler.runs.submission import Submission
 
+_ROWS_AT_ONCE = 50_000
 _NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"
 _FORMULA = r"(?s)\s*[-+=@].*"  # A spreadsheet would run it.
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
@@ -65,15 +66,17 @@ def _sparse(texts: Mapping[int, str], length: int) -> pa.Array:
     return from_strings(list(texts.values())).take(floats(places).cast(pa.int64()))
 
 
-def to_csv(table: pa.Table) -> bytes:
+def csv_parts(table: pa.Table) -> Iterator[bytes]:
     """UTF-8, with every digit. Text that a spreadsheet would take for a formula gets a ' before it."""
-    columns = [
-        _inert(each) if each.type in (pa.string(), pa.large_string()) else each for each in table.columns
-    ]
     names = _inert(from_strings(table.column_names)).to_pylist()
-    sink = pa.BufferOutputStream()
-    csv.write_csv(pa.Table.from_arrays(columns, names), sink, csv.WriteOptions(batch_size=16_384))
-    return sink.getvalue().to_pybytes()
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        columns = [
+            _inert(column) if column.type in (pa.string(), pa.large_string()) else column
+            for column in table.slice(start, _ROWS_AT_ONCE).columns
+        ]
+        sink = pa.BufferOutputStream()
+        csv.write_csv(pa.Table.from_arrays(columns, names), sink, csv.WriteOptions(include_header=not start))
+        yield sink.getvalue().to_pybytes()
 
 
 def _inert(strings: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

@@ -8,15 +8,17 @@ from wheeler.reports import outline
 from wheeler.reports.blocks import Block, Column, Formula, Section, Table, counted, listed
 from wheeler.reports.findings import Findings
 from wheeler.reports.outline import mean_score, score_text
+from wheeler.runs.policy import REJECT
 from wheeler.runs.submission import Submission
 
 FRONT = "Best form at each complexity"
+STRICT, LENIENT = "Winner if no group may fail", "Winner if some groups may fail"
 
 
 def search_sections(found: Findings, most: int = outline.MOST_GROUPS) -> list[Section]:
     verdict = found.verdict
     sections = [
-        *(_winner(found, found.winner, most) if found.winner else [_contest(found)]),
+        *(_winner(found, found.winner, most) if found.winner else _contest(found)),
         Section("Groups that no form can use", _unusable(found)),
         Section("Rivals", _rivals(found)),
         Section(FRONT, _forms(found, verdict.front, explain=True)),
@@ -56,19 +58,18 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
         yield Section("Test errors", [table_of_tests])
 
 
-def _contest(found: Findings) -> Section:
+def _contest(found: Findings) -> Iterator[Section]:
     columns, unusable = found.run.manifest.columns, found.verdict.unusable
-    blocks: list[Block] = [
-        "No winner is named, because it depends on whether a form may fail on some groups."
-    ]
+    cause = "No winner is named, because it depends on whether a form may fail on some groups."
+    remedy = f"To settle it, give wheeler best {' or '.join(found.settlements)}. No new search is needed."
+    yield Section("Contested", [cause, remedy, *outline.legend(columns)])
     for policy, form in found.contenders.items():
+        title = STRICT if policy == str(REJECT) else LENIENT
         if form is None:
-            blocks.append(f"Under {policy} there is none, since every form fails somewhere.")
+            yield Section(title, ["None, since every form fails somewhere."])
             continue
-        blocks += [f"Under {policy}:", outline.equation(form, columns), outline.provenance(form)]
-        blocks += [outline.score_line(form), *outline.failures(form, unusable)]
-    settle = f"To settle it, give wheeler best {' or '.join(found.settlements)}. No new search is needed."
-    return Section("Contested", [*blocks, *outline.legend(columns), settle])
+        about = [outline.provenance(form), outline.score_line(form), *outline.failures(form, unusable)]
+        yield Section(title, [outline.equation(form, columns), *about])
 
 
 def _unusable(found: Findings) -> list[str]:
