@@ -1,23 +1,30 @@
 """`wheeler.search`: find the law."""
 
+import logging
 import math
 import os
 import platform
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from wheeler.api.best import best
-from wheeler.api.objective import build_evaluator
+from wheeler.api.holdout import choose_held_out, split
+from wheeler.api.objective import build_evaluator, recalled
 from wheeler.api.options import Names, checked_seed, job_count, on_inputs, read_form
 from wheeler.api.results import SearchResult
-from wheeler.data import Dataset, Source, read_table, select
+from wheeler.api.specification import first_equation, inputs_for, require_spec, scorer_of, statement_of
+from wheeler.data import Source, read_table, select
 from wheeler.errors import InputError
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.problem import prepare
+from wheeler.llm import model as limits
+from wheeler.llm.sandbox import SHARED
+from wheeler.llm.spec import Spec
+from wheeler.llm.task import Task
+from wheeler.llm.unseen import read_test_sets, record_test_errors
 from wheeler.loop.clustering import Rule, parse_rule
 from wheeler.loop.islands import Islands
 from wheeler.loop.search import Plan, Progress
@@ -54,6 +61,15 @@ def search(
     form: str | Sequence[str] = (),
     proposers: Names | None = None,
     holdout_groups: float | str | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    describe: str | None = None,
+    spec: str | os.PathLike[str] | None = None,
+    max_calls: int = limits.MAX_CALLS,
+    call_timeout: float = limits.CALL_TIMEOUT,
+    concurrency: int = limits.CONCURRENCY,
+    max_tokens: int = limits.MAX_TOKENS,
+    temperature: float | None = None,
     buffer: str = "wheeler_funsearch",
     time: float | None = None,
     max_forms: int | None = None,
@@ -76,27 +92,53 @@ def search(
         columns = earlier.manifest.columns
         target, sigma = target or columns.target, sigma or columns.sigma
         inputs, group_by = inputs or list(columns.inputs.values()), group_by or columns.group_by or None
+        require_spec(earlier, spec)
     elif out is not None:
         check_unused(Path(out))
     if failed_groups:
         Policy.parse(failed_groups)
-    names, jobs = chosen_proposers(proposers, has_model=False), job_count(jobs)
+    names, jobs = chosen_proposers(proposers, has_model=model is not None), job_count(jobs)
+    if base_url and model is None:
+        raise InputError("--base-url says where a model is. Name the model too, with --model.")
+    asked = None
+    if model is not None and "llm" in names:
+        asked = limits.Model(model, base_url, max_calls, call_timeout, concurrency, max_tokens, temperature)
+    elif model is not None:
+        logging.getLogger("wheeler").warning("The model is not asked, since --proposers leaves out llm.")
+    specification = None if spec is None else Spec.read(spec)
 
     table = read_table(data, sheet=sheet)
+    if specification and inputs is None:
+        inputs = inputs_for(specification, table, target, sigma)
     dataset = select(table, target=target, inputs=inputs, group_by=group_by, sigma=sigma)
     if not 0 < len(dataset.inputs) <= MAX_INPUTS:
         raise InputError(
-            f"A search takes 1 to {MAX_INPUTS} inputs, and has {len(dataset.inputs)}. Name them with --inputs."
+            f"A search takes 1 to {MAX_INPUTS} inputs, not {len(dataset.inputs)}. Name them with --inputs."
         )
     forms = [form] if isinstance(form, str) else list(form)
     given = [
         on_inputs(*read_form(text, table), dataset.inputs, dataset.symbols, dataset.target) for text in forms
     ]
+    if specification:
+        specification.check_inputs(dataset.inputs)
+        scorer = scorer_of(specification, scorer, optimizer, points)
+    if earlier:
+        scorer, optimizer = recalled(earlier, scorer, optimizer)
     evaluator = build_evaluator(dataset, scorer, optimizer, **points)
+    held_out = (
+        earlier.manifest.held_out if earlier else choose_held_out(evaluator.dataset, holdout_groups, seed)
+    )
+    searched, unsearched = split(evaluator, held_out)
+    statement = statement_of(searched, describe, specification, earlier)
+    task = Task(searched.dataset, statement)
+    test_sets = read_test_sets(data, searched)
     rule = (
         parse_rule(cluster_by) if isinstance(cluster_by, str) else cluster_by or evaluator.scorer.cluster_by
     )
-    plan = Plan(*_budget(time, max_forms), checked_seed(seed), "evolve" in names, bool(names), rule)
+    plan = Plan(
+        *_budget(time, max_forms, asked is not None), checked_seed(seed), "evolve" in names, bool(names), rule
+    )
+    plan = replace(plan, max_constants=statement.max_constants or plan.max_constants)
     settings = {
         "data": [Path(path).name for path in _paths(data)],
         "scorer": evaluator.scorer.name,
@@ -105,41 +147,51 @@ def search(
         "failed_groups": failed_groups,
         "forms": forms,
         "proposers": names,
+        "model": asked and asdict(asked),
+        "statement": statement,
         "buffer": buffer,
         "time": plan.seconds,
         "max_forms": plan.max_forms,
         "seed": seed,
         "jobs": jobs,
     }
-    held_out = earlier.manifest.held_out if earlier else _held_out(evaluator.dataset, holdout_groups, seed)
     manifest = _manifest(evaluator, held_out, settings)
     if earlier:
         earlier.check_continues(manifest)
-    session = Session(
-        *_split(evaluator, held_out),
-        plan,
-        names,
-        given=[Proposal(each, "user", keep=True) for each in given],
-        islands=Islands(buffer, dataset.symbols, seed),
-        adviser=None,
-        jobs=jobs,
-    )
+    first_forms = [*given, *(first_equation(specification, task) if specification else ())]
+    proposals = [Proposal(each, "user", keep=True) for each in first_forms]
+    islands = Islands[Any](buffer, dataset.symbols, seed)
 
     prepare()
     run = earlier or Run.create(out, evaluator.dataset, manifest)
+    adviser = None
     try:
+        if asked:
+            from wheeler.llm.adviser import ModelAdviser
+
+            adviser = ModelAdviser(asked, task, run)
+        session = Session(searched, unsearched, plan, names, proposals, islands, adviser, jobs)
         session.run(run, progress or (lambda _: None))
+        if test_sets:
+            record_test_errors(
+                run, test_sets, [*first_forms, *(adviser.proposed.values() if adviser else ())]
+            )
     except KeyboardInterrupt:
         raise Interrupted(run.path) from None
+    finally:
+        if adviser:
+            adviser.close()
+        SHARED.stop()
     return best(run.path, failed_groups=failed_groups)
 
 
-def _budget(time: float | None, max_forms: int | None) -> tuple[float, float]:
+def _budget(time: float | None, max_forms: int | None, has_model: bool) -> tuple[float, float]:
+    """Seconds and forms. With a model and neither, its calls are the budget."""
     if time is not None and not 0 < time < math.inf:
         raise InputError(f"--time must be a positive number of seconds, not {time}.")
     if max_forms is not None and max_forms < 1:
         raise InputError(f"--max-forms must be at least 1, not {max_forms}.")
-    return time or (math.inf if max_forms else DEFAULT_SECONDS), max_forms or math.inf
+    return time or (math.inf if max_forms or has_model else DEFAULT_SECONDS), max_forms or math.inf
 
 
 def _paths(data: Source) -> list[Any]:
@@ -150,32 +202,6 @@ def _paths(data: Source) -> list[Any]:
         if isinstance(data, list | tuple)
         else []
     )
-
-
-def _held_out(dataset: Dataset, amount: float | str | None, seed: int) -> tuple[str, ...]:
-    if not amount:
-        return ()
-    try:
-        number = (
-            float(amount[:-1]) / 100 if isinstance(amount, str) and amount.endswith("%") else float(amount)
-        )
-    except ValueError:
-        number = math.nan
-    count = max(1, round(number * len(dataset))) if 0 < number < 1 else number
-    if not (0 <= count < len(dataset) and float(count).is_integer()):
-        raise InputError(
-            f"--holdout-groups cannot be {amount}: give a count or a share that leaves some of the {len(dataset)} groups."
-        )
-    chosen = np.random.default_rng(seed).choice(len(dataset), int(count), replace=False)
-    return tuple(dataset.labels[index] for index in sorted(chosen))
-
-
-def _split(evaluator: Evaluator, held_out: Sequence[str]) -> tuple[Evaluator, Evaluator | None]:
-    if not held_out:
-        return evaluator, None
-    data = evaluator.dataset
-    is_held = np.isin(data.labels, held_out)
-    return evaluator.on(data.take(np.flatnonzero(~is_held))), evaluator.on(data.take(np.flatnonzero(is_held)))
 
 
 def _manifest(evaluator: Evaluator, held_out: tuple[str, ...], settings: dict[str, Any]) -> Manifest:

@@ -11,6 +11,7 @@ from wheeler.cli import options, progress
 from wheeler.cli.options import option
 from wheeler.cli.output import show
 from wheeler.errors import WheelerError
+from wheeler.llm.model import CALL_TIMEOUT, CONCURRENCY, MAX_CALLS, MAX_TOKENS
 
 INTERRUPTED = 130
 
@@ -35,10 +36,26 @@ def search(
     holdout_groups: Annotated[
         str | None, option("N|SHARE", "Keep groups out of the search, and refit the winner on them.")
     ] = None,
+    model: Annotated[str | None, option("NAME", "A language model to ask for forms. Default: none.")] = None,
+    base_url: Annotated[str | None, option("URL", "Its OpenAI-compatible server. Default: OpenAI's.")] = None,
+    describe: Annotated[str | None, option("TEXT", "What the data is about, for the model.")] = None,
+    spec: Annotated[str | None, option("FILE", "An LLM-SR specification. It is run, as a scorer is.")] = None,
+    max_calls: Annotated[int, option("N", f"Most calls to the model. Default: {MAX_CALLS}.")] = MAX_CALLS,
+    call_timeout: Annotated[
+        float, option("SECONDS", f"The deadline of a call, with its retries. Default: {CALL_TIMEOUT:g}.")
+    ] = CALL_TIMEOUT,
+    concurrency: Annotated[int, option("N", f"Calls at a time. Default: {CONCURRENCY}.")] = CONCURRENCY,
+    max_tokens: Annotated[int, option("N", f"The longest reply. Default: {MAX_TOKENS}.")] = MAX_TOKENS,
+    temperature: Annotated[
+        float | None, option("T", "The model's temperature. Default: the server's.")
+    ] = None,
     buffer: Annotated[
         str, option("PACKAGE", "Another FunSearch buffer, such as llmsr.")
     ] = "wheeler_funsearch",
-    time: Annotated[float | None, option("SECONDS", "How long to search. Default: 30.")] = None,
+    time: Annotated[
+        float | None,
+        option("SECONDS", "How long to search. Default: 30, or until a model's calls are answered."),
+    ] = None,
     max_forms: Annotated[
         int | None, option("N", "Stop after N forms. With a seed, the run is repeatable.")
     ] = None,
@@ -68,6 +85,15 @@ def search(
                 form=form or (),
                 proposers=proposers,
                 holdout_groups=holdout_groups,
+                model=model,
+                base_url=base_url,
+                describe=describe,
+                spec=spec,
+                max_calls=max_calls,
+                call_timeout=call_timeout,
+                concurrency=concurrency,
+                max_tokens=max_tokens,
+                temperature=temperature,
                 buffer=buffer,
                 time=time,
                 max_forms=max_forms,

@@ -1,0 +1,165 @@
+"""Calls to an OpenAI-compatible server. They run on a thread of their own, and each has a true deadline."""
+
+import asyncio
+import contextlib
+import json
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+
+from wheeler.llm.model import Model
+
+RETRIES = 2
+_CONNECT_SECONDS = 5.0
+_MAX_BYTES = 4 << 20
+_PLAIN_HEADERS = ("host", "accept", "content-", "user-agent", "x-stainless-")
+_REMEDIES = {
+    401: "Set OPENAI_API_KEY for OpenAI, or WHEELER_API_KEY for another server.",
+    402: "Check the account's credit.",
+    403: "Check that the key may use this model.",
+    404: "Check --model, and that --base-url ends in /v1.",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str = ""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cut_off: bool = False
+    failure: str | None = None
+    remedy: str | None = None  # Given if asking again is of no use.
+
+
+class Client:
+    def __init__(self, model: Model):
+        self.model = model
+        self._has_connected = False
+        # What servers refuse differs, so an option is dropped once a server has complained of it.
+        self._options: dict[str, Any] = {"max_tokens": model.max_tokens}
+        if model.temperature is not None:
+            self._options["temperature"] = model.temperature
+        is_local = urlsplit(model.url).hostname in ("localhost", "127.0.0.1", "::1")
+        self._api = openai.AsyncOpenAI(
+            base_url=model.url,
+            api_key=model.key or "none",
+            max_retries=RETRIES,
+            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
+            http_client=openai.DefaultAsyncHttpxClient(
+                follow_redirects=False,
+                trust_env=not is_local,  # A proxy would take a local call off the machine.
+                event_hooks={"request": [] if model.is_openais else [self._strip_headers]},
+            ),
+        )
+        self._create = self._api.chat.completions.with_streaming_response.create
+        self._loop = asyncio.new_event_loop()
+        self._closing = asyncio.Event()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def ask(self, prompt: str) -> "Future[Answer]":
+        return asyncio.run_coroutine_threadsafe(self._answer(prompt), self._loop)
+
+    def close(self) -> None:
+        """Abandon the calls in progress, without waiting for them."""
+        self._loop.call_soon_threadsafe(self._closing.set)
+
+    def _serve(self) -> None:
+        async def until_closed() -> None:
+            await self._closing.wait()
+            calls = asyncio.all_tasks() - {asyncio.current_task()}
+            for call in calls:
+                call.cancel()
+            await asyncio.gather(*calls, return_exceptions=True)
+            await self._api.close()
+
+        with contextlib.closing(self._loop):
+            self._loop.run_until_complete(until_closed())
+
+    async def _strip_headers(self, request: Any) -> None:
+        """The library adds the user's organisation, project and custom headers, whoever the server is."""
+        for name in [name for name in request.headers if not name.lower().startswith(_PLAIN_HEADERS)]:
+            del request.headers[name]
+        if self.model.key:
+            request.headers["Authorization"] = f"Bearer {self.model.key}"
+
+    async def _answer(self, prompt: str) -> Answer:
+        model = self.model
+        try:
+            async with asyncio.timeout(model.call_timeout):
+                answer = _parsed(await self._post(prompt))
+            self._has_connected = True
+        except TimeoutError:
+            answer = Answer(failure=f"no complete reply within {model.call_timeout:g} s (--call-timeout)")
+        except openai.APIStatusError as error:
+            remedy = _REMEDIES.get(402 if error.code == "insufficient_quota" else error.status_code)
+            answer = Answer(failure=f"HTTP {error.status_code}: {_message(error.body)}", remedy=remedy)
+        except openai.APIConnectionError as error:
+            remedy = None if self._has_connected else "Check --base-url, and that the server is running."
+            answer = Answer(failure=f"cannot connect ({str(error.__cause__ or '') or error})", remedy=remedy)
+        except Exception as error:  # A body that breaks off raises whatever the HTTP library of the day does.
+            answer = Answer(failure=f"{type(error).__name__}: {error}")
+        failure = answer.failure and " ".join(model.without_keys(answer.failure).split())[:300]
+        failure = failure and "".join(filter(str.isprintable, failure))
+        return replace(answer, text=model.without_keys(answer.text), failure=failure)
+
+    async def _post(self, prompt: str) -> bytes:
+        while True:
+            options, body = dict(self._options), bytearray()
+            try:
+                messages: Any = [{"role": "user", "content": prompt}]
+                async with self._create(model=self.model.name, messages=messages, **options) as response:
+                    async for chunk in response.iter_bytes():
+                        body += chunk
+                        if len(body) > _MAX_BYTES:
+                            raise ValueError(f"the reply is larger than {_MAX_BYTES >> 20} MB")
+                return bytes(body)
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                refused = next((name for name in options if name in str(error.body)), None)
+                if refused is None:
+                    raise
+                if (value := self._options.pop(refused, None)) and refused == "max_tokens":
+                    self._options["max_completion_tokens"] = value
+
+
+def _parsed(body: bytes) -> Answer:
+    """A status of 200 promises nothing about the body."""
+    try:
+        document = json.loads(body)
+    except (ValueError, RecursionError):
+        return Answer(failure=f"the reply is not JSON: {body.decode(errors='replace')}")
+    match document:
+        case {"choices": [{"message": dict() as message} as choice, *_]}:
+            return Answer(
+                text=_text(message.get("content")).encode(errors="replace").decode(),
+                prompt_tokens=_count(document.get("usage"), "prompt_tokens"),
+                completion_tokens=_count(document.get("usage"), "completion_tokens"),
+                cut_off=choice.get("finish_reason") == "length",
+            )
+    return Answer(failure=f"the reply holds no message: {_message(document)}")
+
+
+def _text(content: Any) -> str:
+    match content:
+        case str():
+            return content
+        case list():
+            return "".join(map(_text, content))
+        case {"type": "text", "text": str() as text}:
+            return text
+    return ""
+
+
+def _count(usage: Any, name: str) -> int:
+    count = usage.get(name) if isinstance(usage, dict) else None
+    return count if isinstance(count, int) and 0 <= count < 10**9 else 0
+
+
+def _message(body: Any) -> str:
+    match body:
+        case {"error": inner} | {"message": inner}:
+            return _message(inner)
+    return str(body)

@@ -1,0 +1,102 @@
+"""What a model is told. A prompt holds names, ranges, formulas and scores, and no row of the data."""
+
+import json
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from wheeler.forms import parse, to_text
+from wheeler.forms.graph import constant, substitute, variable
+from wheeler.forms.operators import FUNCTIONS
+from wheeler.llm.task import Task
+from wheeler.runs.submission import Submission
+
+_NUMPY_NAME = re.compile(rf"\b((?:{'|'.join(FUNCTIONS)})(?=\()|pi\b)")
+_GROUPS_NAMED = 3
+
+
+def prompt_for(task: Task, parents: Sequence[Submission]) -> str:
+    """`parents` go from worst to best."""
+    paragraphs = ["Find the mathematical law behind a scientist's data."]
+    if description := task.statement.description.strip():
+        quoted = "\n".join(f"> {line}".rstrip() for line in description.splitlines())
+        paragraphs.append(f"The scientist describes the problem so:\n{quoted}")
+    paragraphs += [
+        _columns(task),
+        f"Tried so far, the best last (a higher score is better):\n```python\n{code_of(task, parents)}\n```",
+        _request(task),
+    ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def code_of(task: Task, parents: Sequence[Submission]) -> str:
+    return "\n\n".join(
+        f"# {_report(parent)}\n{_function(task, parent, f'equation_v{version}')}"
+        for version, parent in enumerate(parents)
+    )
+
+
+def _quoted(name: str) -> str:
+    """Text from the data stays on its line, and cannot end a code block."""
+    return json.dumps(name[:60].replace("`", "'"), ensure_ascii=False)
+
+
+def _columns(task: Task) -> str:
+    data = task.dataset
+
+    def span(values: np.ndarray) -> str:
+        return f"from {values.min():.3g} to {values.max():.3g}"
+
+    lines = [f"The target is {_quoted(data.target)}, {span(data.y)}. The inputs are:"]
+    for argument, column, values in zip(task.arguments, data.inputs, data.X.T, strict=True):
+        lines.append(f"- {argument}{f' ({_quoted(column)})' * (column != argument)}, {span(values)}")
+    if len(data) > 1:
+        lines.append(
+            f"There are {len(data)} groups. All follow the same law, each with its own values of params."
+        )
+    return "\n".join(lines)
+
+
+def _function(task: Task, parent: Submission, name: str) -> str:
+    if parent.expression is None:
+        return (parent.source or "").replace("def equation(", f"def {name}(").replace("```", "")
+    form = parse(parent.expression, task.dataset.symbols)
+    leaves = {old: constant(f"params[{index}]") for index, old in enumerate(form.constants)}
+    leaves |= {symbol: variable(new) for symbol, new in zip(form.inputs, task.arguments, strict=True)}
+    body = _NUMPY_NAME.sub(r"np.\1", to_text(substitute(form.graph, leaves)))
+    return f"def {name}({', '.join(task.arguments)}, params):\n    return {body}"
+
+
+def _report(parent: Submission) -> str:
+    """The mean score, and the groups that call for a better form."""
+    failed, fitted = np.flatnonzero(parent.failed), np.flatnonzero(~parent.failed)
+    if not len(fitted):
+        return "Could not be fitted."
+    sentences = [f"Score {parent.scores[fitted].mean():.4g}."]
+    ascending = fitted[np.argsort(parent.scores[fitted], kind="stable")]
+    worst = [
+        i for i in ascending[:_GROUPS_NAMED] if parent.scores[i] < np.median(parent.scores[fitted]) - 1e-12
+    ]
+    if worst:
+        named = ", ".join(f"{_quoted(parent.labels[i])} ({parent.scores[i]:.3g})" for i in worst)
+        sentences.append(f"Fits these groups worst: {named}.")
+    if len(failed):
+        named = ", ".join(_quoted(parent.labels[i]) for i in failed[:_GROUPS_NAMED])
+        sentences.append(f"Fails on {len(failed)} of {len(parent.labels)} groups, such as {named}.")
+    return " ".join(sentences)
+
+
+def _request(task: Task) -> str:
+    reach = (
+        "The inputs are one whole trace, in order."
+        if task.statement.whole_traces
+        else "Compute each row from that row alone: no differences, sums or means over rows."
+    )
+    return (
+        "Write a different equation that fits better, or as well with fewer terms. "
+        f"Use NumPy as np, and params[0] to params[{task.params - 1}] for constants, "
+        f"which will be fitted. {reach}\n"
+        f"Reply with one complete function in one code block: "
+        f"def equation({', '.join(task.arguments)}, params):"
+    )

@@ -1,0 +1,121 @@
+"""From the text of a reply to a form, or to the reason why there is none."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from wheeler.errors import InputError
+from wheeler.forms import AnyForm, Form, Node, canonical, parse, to_text
+from wheeler.forms.naming import lettered
+from wheeler.llm import replies, vocabulary
+from wheeler.llm.program import tried
+from wheeler.llm.refusal import Refusal
+from wheeler.llm.sandbox import Sandbox
+from wheeler.llm.symbolic import Untraceable
+from wheeler.llm.task import Task
+from wheeler.llm.tidying import tidied
+from wheeler.llm.tracing import trace
+from wheeler.runs.log import Log
+
+Fate = Literal["new", "duplicate", "unreadable", "refused", "failed"]
+_MOST_CANDIDATES = 6
+_MAX_SOURCE = 10_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    fate: Fate
+    form: AnyForm | None = None
+    reason: str | None = None
+
+
+def settle(offers: Sequence[AnyForm | Refusal], is_known: Callable[[str], bool]) -> Reading:
+    """A reply's fate. Models echo the prompt and improve on their own drafts, so the last new form counts."""
+    forms = [offer for offer in offers if not isinstance(offer, Refusal)]
+    if new := [form for form in forms if not is_known(form.key)]:
+        return Reading("new", new[-1])
+    if refusals := [offer for offer in offers if isinstance(offer, Refusal)]:
+        return Reading("refused", reason=str(refusals[-1]))
+    if forms:
+        return Reading("duplicate", forms[-1])
+    return Reading("unreadable", reason="it holds no complete function that returns a value")
+
+
+def logged_programs(log: Log) -> set[str]:
+    """The keys of the log's programs, which are their sources. Nothing is run."""
+    return {log[entry.id].source or "" for entry in log.entries() if entry.expression is None}
+
+
+class Reader:
+    def __init__(self, task: Task):
+        self.task = task
+        self._sandbox = Sandbox()
+        self._closed = False
+
+    def offers(self, reply: str, shown: str = "") -> list[AnyForm | Refusal]:
+        """What each equation in a reply comes to. They may call the functions that the model was `shown`."""
+        text = replies.answer_in(reply)
+        functions = replies.functions_in(text, self.task.arguments)
+        helpers = {f.name: f for f in (*replies.functions_in(shown, self.task.arguments), *functions)}
+        numbers = replies.numbers_in(text)
+        offers: list[AnyForm | Refusal] = []
+        for function in _equations(functions)[-_MOST_CANDIDATES:]:
+            try:
+                offers.append(self.form(tidied(function, self.task.arguments, helpers, numbers)))
+            except Refusal as refusal:
+                offers.append(refusal)
+            except (
+                RecursionError,
+                ValueError,
+            ):  # Python's own limits, on nesting and on an integer's digits.
+                offers.append(Refusal("it is nested too deeply, or holds too long a number"))
+        return offers
+
+    def form(self, module: ast.Module) -> AnyForm:
+        task = self.task
+        if len(ast.unparse(module)) > _MAX_SOURCE:
+            raise Refusal(f"it is longer than the limit of {_MAX_SOURCE:,} characters")
+        vocabulary.check(module, task.statement.whole_traces)
+        form: AnyForm
+        try:
+            form = self._expression(trace(module, task.dataset.symbols, task.params))
+        except Untraceable:
+            if self._closed:
+                raise Refusal("it came as the search ended") from None
+            form = tried(module, task.trial_rows, task.params, task.statement.whole_traces, self._sandbox)
+        if (limit := task.statement.max_constants) and len(form.constants) > limit:
+            raise Refusal(f"it uses {len(form.constants)} constants, and the limit is {limit}")
+        return form
+
+    def close(self) -> None:
+        """From any thread. A function that is on trial is killed."""
+        self._closed = True
+        self._sandbox.stop()
+
+    def _expression(self, graph: Node) -> Form:
+        dataset = self.task.dataset
+        try:
+            # Through its text, since that is all that the log keeps.
+            form = parse(to_text(lettered(graph, dataset.table.symbols.values())[0]), dataset.symbols)
+        except InputError as error:
+            raise Refusal(str(error).rpartition(": ")[2].rstrip(".")) from None
+        simple = canonical(form.graph)
+        is_finite = "nan" not in simple.shape and "inf" not in simple.shape
+        # Constants that only repeat others, as in `params[2] + params[3]`, cost nothing.
+        return (
+            self._expression(simple)
+            if is_finite and len(set(simple.constants)) < len(form.constants)
+            else form
+        )
+
+
+def _equations(functions: list[ast.FunctionDef]) -> list[ast.FunctionDef]:
+    """Those that are named so or take `params`, unless they only serve another. Failing that, any."""
+    names = [
+        {n.id for n in ast.walk(function) if isinstance(n, ast.Name)} - {function.name}
+        for function in functions
+    ]
+    called = set[str]().union(*names)
+    outermost = [f for f in functions if f.name not in called or f.name == "equation"]
+    return [function for function in outermost if replies.is_equation(function)] or outermost

@@ -1,0 +1,118 @@
+"""A specification's own `evaluate`, as the scorer of each group.
+
+The specification is the user's code, like a scorer module, and runs in the search's processes. The `equation`
+that it is handed evaluates a graph or calls the sandbox, so a model's code never runs beside it.
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import CodeType, FrameType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wheeler.data import Group
+from wheeler.evaluation.binding import BoundForm, Equation
+from wheeler.evaluation.faults import GroupFailure
+from wheeler.evaluation.fitter import Fitter
+from wheeler.evaluation.trial import plug_ins_running
+from wheeler.fitting.adam import slopes
+from wheeler.forms import Array
+from wheeler.llm.spec import Spec
+
+
+@dataclass
+class Witness:
+    """Stands in for `equation`, and sees the constants, which `evaluate` does not return."""
+
+    equation: Equation
+    size: int  # How many of `params` the form uses.
+    evaluate: CodeType | None = None
+    seen: list[Array] = field(default_factory=list)
+    frame: FrameType | None = None
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        *columns, params = (*args, *keywords.values())
+        if len(params) < self.size:
+            raise GroupFailure(f"it has {self.size} constants, and the specification fits {len(params)}")
+        frame: FrameType | None = sys._getframe()
+        while self.frame is None and frame:
+            self.frame, frame = frame if frame.f_code is self.evaluate else None, frame.f_back
+        if hasattr(columns[0], "detach"):
+            return self._with_gradient(columns, params)
+        self.seen.append(np.array(params, dtype=float))
+        return self.equation(
+            np.stack(np.broadcast_arrays(*map(np.atleast_1d, columns)), -1), self.seen[-1][: self.size]
+        )
+
+    def _with_gradient(self, columns: list[Any], params: Any) -> Any:
+        """The form's tangent at these constants: its value and gradient are all that torch asks for."""
+        import torch
+
+        tensor = torch.stack([torch.as_tensor(each).reshape(()) for each in params]).double()
+        self.seen.append(tensor.detach().numpy().copy())
+        X, theta = torch.stack(columns, -1).detach().numpy(), self.seen[-1][: self.size]
+        jacobian = torch.from_numpy(
+            slopes(lambda values: self.equation(X, values), theta).reshape(-1, len(X))
+        )
+        return torch.tensor(self.equation(X, theta)) + (tensor - tensor.detach())[: self.size] @ jacobian
+
+    def theta(self) -> Array:
+        """The best of the SciPy results that `evaluate` held at its end, or else the last ones tried."""
+        if not self.seen:
+            raise GroupFailure("evaluate() never called the equation")
+        held = self.frame.f_locals.values() if self.frame else ()
+        values = [item for value in held for item in (value if isinstance(value, list) else [value])]
+        results = [
+            result
+            for result in values
+            if type(result).__name__ == "OptimizeResult"
+            and any(np.array_equal(result.x, p) for p in self.seen[::-1])
+        ]
+        best = min(results, key=lambda result: result.get("cost", result.fun), default=None)
+        return (self.seen[-1] if best is None else best.x)[: self.size]
+
+
+class SpecScore:
+    """A `score(form, group, fit)`."""
+
+    def __init__(self, spec: Spec):
+        self.spec = spec
+
+    def __call__(self, form: BoundForm, group: Group, fit: Fitter) -> float:
+        def equation(X: Array, theta: ArrayLike) -> Array:
+            fit.job.check_time()
+            return form.equation(X, theta)
+
+        witness = Witness(equation, len(form.constants))
+        score = self.run(witness, group.X, group.y)
+        fit.job.check_time()  # In case evaluate() caught the error.
+        if score is None:
+            raise GroupFailure("evaluate() returned None")
+        theta = witness.theta()
+        fit(form, group, optimizer=lambda *_: theta)  # So that the log keeps these constants.
+        return score
+
+    def run(self, witness: Witness, X: Array, y: Array, **names: Callable[..., Any]) -> float | None:
+        """In a fresh namespace, since the torch kind trains the module's own parameters."""
+        spec, data = self.spec, {"inputs": X.copy(), "outputs": y.copy()}
+        scope: dict[str, Any] = {"__name__": "specification", spec.equation.name: witness, **names}
+        with plug_ins_running():
+            exec(self._code, scope)
+            if spec.uses_torch:
+                import torch
+
+                data = {name: torch.from_numpy(values) for name, values in data.items()}  # type: ignore[misc]
+            witness.evaluate = getattr(scope[spec.evaluate.name], "__code__", None)
+            score = scope[spec.evaluate.name](data)
+        return None if score is None else float(score)
+
+    @cached_property
+    def _code(self) -> CodeType:
+        return compile(self.spec.scoring, self.spec.name, "exec")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SpecScore, (self.spec,)
