@@ -18,6 +18,8 @@ from wheeler.fitting.engine import Strategy
 from wheeler.fitting.problem import Bounds
 from wheeler.forms import Array, Form
 
+_HELD = "Shared constants take their joint least-squares values, and the scorer fits the others."
+
 
 def fit(
     data: Source,
@@ -65,7 +67,8 @@ def fit(
     strategy = Strategy(bounds=limits, keep_labels=bool(start), seed=checked_seed(seed), jobs=job_count(jobs))
     starts = np.tile(_start(parsed, start, limits), (len(evaluator.dataset), 1)) if start else None
     submission = evaluator.evaluate(parsed, strategy, starts, strict=True)
-    for note in submission.notes:
+    held = [_HELD] if parsed.shared and not evaluator.is_fast else []
+    for note in (*held, *submission.notes):
         logging.getLogger("wheeler").warning(note)
     return FitResult(replace(submission, id=0), evaluator.dataset, evaluator, limits)
 

@@ -11,7 +11,7 @@ from typing import Any
 from wheeler.data import Dataset
 from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.evaluation.faults import describe
+from wheeler.evaluation.faults import Misdefined, describe
 from wheeler.evaluation.fingerprint import digest, fingerprint
 from wheeler.evaluation.modules import Points, Source, points_of
 from wheeler.evaluation.scorer import POINTS, Scorer
@@ -64,7 +64,8 @@ def evaluator_on(dataset: Dataset, scorer: Scorer) -> Evaluator:
             with plug_ins_running():
                 dataset = dataset.regroup(scorer.partition(dataset.whole()))
         except (Exception, SystemExit) as error:
-            raise InputError(f"{describe(error, scorer.partition)}.") from None
+            fault = Misdefined(scorer.partition, str(error)) if isinstance(error, InputError) else error
+            raise InputError(f"{describe(fault)}.") from None
     if scorer.check:
         scorer.check(dataset)
     return Evaluator(dataset, scorer)
@@ -107,14 +108,14 @@ def _load(scorer: Any) -> Scorer:
             raise InputError(
                 f"{text!r} is no built-in scorer, .py file or module. {suggestion(text, SCORERS)}"
             )
-        return _named(Path(text).name if is_file else text, source.module, source.points(), digest(source.text))
+        return _named(Path(text).name if is_file else text, source.points(), digest(source.text))
     if inspect.ismodule(scorer) and str(getattr(scorer, "__file__", "")).endswith(".py"):
         text = Source.read(Path(str(scorer.__file__))).text
         _ship_by_value(scorer)
-        return _named(scorer.__name__, scorer, points_of(scorer, scorer.__name__, text), digest(text))
+        return _named(scorer.__name__, points_of(scorer, scorer.__name__, text), digest(text))
     title = getattr(scorer, "__name__", type(scorer).__name__)
     points = points_of(scorer, title)
-    return _named(title, scorer, points, fingerprint(points))
+    return _named(title, points, fingerprint(points))
 
 
 def _ship_by_value(module: Any) -> None:
@@ -125,8 +126,8 @@ def _ship_by_value(module: Any) -> None:
         cloudpickle.register_pickle_by_value(module)
 
 
-def _named(name: str, holder: object, points: Points, mark: str) -> Scorer:
-    return _with(Scorer(name, mark, whole_traces=getattr(holder, "whole_traces", None) is True), points)
+def _named(name: str, points: Points, mark: str) -> Scorer:
+    return _with(Scorer(name, mark), points)
 
 
 def _with(scorer: Scorer, points: Mapping[str, Any]) -> Scorer:
@@ -146,6 +147,6 @@ def _check_signature(name: str, function: Any) -> None:
     try:
         inspect.signature(function).bind(*POINTS[name])
     except TypeError:
-        raise InputError(f"{describe(InputError(f'it must be defined as {shape}'), function)}.") from None
+        raise InputError(f"{describe(Misdefined(function, f'it must be defined as {shape}'))}.") from None
     except ValueError:
         pass  # A compiled function may have no signature.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wheeler.data import Group
+from wheeler.evaluation.faults import Misdefined, kind_of
 from wheeler.forms import AnyForm, Array
 
 Equation = Callable[[Array, ArrayLike], Array]
@@ -21,6 +22,7 @@ class CallPlan:
         piecewise_constant: Says that `predict` changes in jumps, so that no gradient is looked for.
         guide: A value per row that the equation should roughly follow. Least squares against it gives
             the optimizer its start, and lets a search screen forms on the compiled engine.
+        whole_trace: Says that the rows are a sequence, so that a program may read a row's neighbours.
     """
 
     predict: Callable[[Array], Any]
@@ -28,6 +30,7 @@ class CallPlan:
     _: KW_ONLY
     piecewise_constant: bool = False
     guide: Array | None = None
+    whole_trace: bool = False
 
 
 Bind = Callable[[Equation, Group], CallPlan]
@@ -58,7 +61,7 @@ class BoundForm:
             )
         plan = self._bind(self.equation, group)
         if not isinstance(plan, CallPlan):
-            raise TypeError(f"bind() must return a wheeler.CallPlan, not a {type(plan).__name__}")
+            raise Misdefined(self._bind, f"it must return a wheeler.CallPlan, not {kind_of(plan)}")
         return plan
 
     def __call__(self, group: Group, theta: ArrayLike) -> Any:

@@ -10,7 +10,8 @@ import numpy as np
 from wheeler.data import Dataset, Group
 from wheeler.errors import InputError
 from wheeler.evaluation.binding import regression
-from wheeler.evaluation.fitter import ON_THE_ENGINE, Case, Job, not_finite
+from wheeler.evaluation.job import Case, Job, not_finite
+from wheeler.evaluation.objective import ON_THE_ENGINE
 from wheeler.evaluation.scorer import Scorer
 from wheeler.evaluation.squares import AT_ONCE
 from wheeler.evaluation.stand_in import StandIn
@@ -25,7 +26,6 @@ from wheeler.forms.graph import add, constant, multiply, variable
 from wheeler.runs.submission import Submission
 
 CANNOT_SHARE = "shared constants need an expression, and a bind() that gives least squares a guide"
-_HELD = "Shared constants are held at their joint least-squares values while the scorer fits the others."
 
 
 class Evaluator:
@@ -48,7 +48,7 @@ class Evaluator:
     @property
     def can_thin(self) -> bool:
         """Whether some of a group's rows can speak for them all. Those of a trace cannot."""
-        return self.scorer.bind is regression and not self.scorer.whole_traces
+        return self.scorer.bind is regression
 
     @property
     def screen_rows(self) -> Rows | None:
@@ -80,8 +80,7 @@ class Evaluator:
                 outcomes = score_groups(*self._prepare(form, strategy, starts))
             if strict and all(outcome.raised for outcome in outcomes):
                 raise _bug(outcomes[0])
-            held = [_HELD] if form.shared else []
-            tally = Tally.of_outcomes(outcomes, len(form.constants), self._stand_in.observations, held)
+            tally = Tally.of_outcomes(outcomes, len(form.constants), self._stand_in.observations)
         return tally.submission(form, self.dataset.labels, self.rows, self.scorer.likelihood, strategy)
 
     def check(self) -> None:

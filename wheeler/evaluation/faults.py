@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from wheeler.errors import WheelerError
+from wheeler.errors import InputError, WheelerError
 
 _WHEELER = f"{Path(__file__).parents[1]}{os.sep}"
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen")
@@ -18,14 +18,32 @@ class GroupFailure(Exception):
     """Raise it in a plug-in to fail one group, with a reason for the log."""
 
 
-def describe(error: BaseException, point: Callable[..., Any] | None = None) -> str:
-    """Such as "my.py, line 7, in score: KeyError: 'a'".
+class Misdefined(InputError):
+    """A plug-in takes or returns the wrong thing. None of its lines is running, so its first is shown."""
 
-    The place is the user's innermost line, or if `point` had already returned, the line that defines it.
-    """
+    def __init__(self, function: Callable[..., Any], complaint: str):
+        super().__init__(complaint)
+        self.function = function
+
+
+def number_from(function: Callable[..., Any], *args: Any) -> float:
+    """Call a plug-in that must return a number."""
+    value = function(*args)
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise Misdefined(function, f"it must return one number, not {kind_of(value)}") from None
+
+
+def kind_of(value: object) -> str:
+    return "None" if value is None else f"a value of type {type(value).__name__}"
+
+
+def describe(error: BaseException) -> str:
+    """Such as "my.py, line 7, in score: KeyError: 'a'", at the user's innermost line."""
     lines = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    if point and (code := getattr(inspect.unwrap(point), "__code__", None)):
-        lines.insert(0, (code, code.co_firstlineno))
+    if isinstance(error, Misdefined) and (code := getattr(inspect.unwrap(error.function), "__code__", None)):
+        lines.append((code, code.co_firstlineno))
     lines = [(code, line) for code, line in lines if not code.co_filename.startswith(_WHEELER)]
     lines = [(code, line) for code, line in lines if not code.co_filename.startswith(_LIBRARIES)] or lines[:1]
     place, text = "", str(error)

@@ -72,7 +72,7 @@ class Source:
         found = points_of(self.module, Path(self.path).name, self.text)
         # Wheeler's own functions are known by their identity, and are on every machine.
         return {
-            name: function if _home(function) == "wheeler" else _Point(self, name)
+            name: function if _home(function) == "wheeler" or not callable(function) else _Point(self, name)
             for name, function in found.items()
         }
 

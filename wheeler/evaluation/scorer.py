@@ -38,5 +38,4 @@ class Scorer:
     cluster_by: Callable[[Mapping[str, float]], Mapping[str, float]] | None = None
     # Gives a form constants of the scorer's own, avoiding the names that are taken.
     adapt: Callable[[AnyForm, Collection[str]], AnyForm] | None = None
-    whole_traces: bool = False  # A group's rows are a sequence, so a program may read a row's neighbours.
     check: Callable[[Dataset], None] | None = None  # Raises InputError for data that it cannot score.

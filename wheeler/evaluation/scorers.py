@@ -34,7 +34,7 @@ def _built_in(name: str, likelihood: Likelihood, **points: Any) -> Scorer:
 
 
 def _for_spikes(name: str, **points: Any) -> Scorer:
-    return _built_in(name, "unknown", bind=spikes.spike_train, check=spikes.check_layout, whole_traces=True, **points)
+    return _built_in(name, "unknown", bind=spikes.spike_train, check=spikes.check_layout, **points)
 
 
 SCORERS = {

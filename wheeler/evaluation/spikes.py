@@ -37,7 +37,7 @@ def spike_train(equation: Equation, group: Group) -> CallPlan:
     ends = np.append(times[0], (times + durations)[fired])
     rates = 1 / np.diff(ends) if len(fired) else np.zeros(1)
     guide = rates[np.minimum(fired.searchsorted(np.arange(len(group))), len(rates) - 1)]
-    return CallPlan(predict, times[fired], piecewise_constant=True, guide=guide)
+    return CallPlan(predict, times[fired], piecewise_constant=True, guide=guide, whole_trace=True)
 
 
 def event_count(predicted: ArrayLike, observed: ArrayLike) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from wheeler.data import Group
 from wheeler.data.dataset import offsets_of
 from wheeler.evaluation.binding import BoundForm, regression
-from wheeler.evaluation.fitter import Squares
+from wheeler.evaluation.job import Squares
 from wheeler.evaluation.scorer import Scorer
 from wheeler.evaluation.trial import plug_ins_running
 from wheeler.fitting.rows import Rows

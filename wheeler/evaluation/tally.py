@@ -38,9 +38,7 @@ class Tally:
         return cls(fits, np.where(fitted, scores, np.nan), failures, fitted, sizes, sizes)
 
     @classmethod
-    def of_outcomes(
-        cls, outcomes: Sequence[Outcome], size: int, observations: Indices, notes: Sequence[str]
-    ) -> "Tally":
+    def of_outcomes(cls, outcomes: Sequence[Outcome], size: int, observations: Indices) -> "Tally":
         nothing, no_gram = Solution(np.full(size, np.nan), np.nan), np.zeros((size + 1, size + 1))
         found = [nothing if each.failure else each.solution or nothing for each in outcomes]
         fits = Fits(
@@ -52,7 +50,7 @@ class Tally:
             pole=np.array([each.pole for each in found]),
         )
         scored = [each for each in outcomes if not each.failure]
-        said = dict.fromkeys([*notes, *(note for each in outcomes for note in each.notes)])
+        said = dict.fromkeys(note for each in outcomes for note in each.notes)
         if not all(NEVER_MOVED in each.notes for each in scored):
             said.pop(NEVER_MOVED, None)
         if scored and not any(each.solution for each in scored):
@@ -90,7 +88,7 @@ class Tally:
             rows=self.observations,
             theta=fits.theta,
             errors=uncertainty.errors,
-            scores=self.scores,
+            scores=self.scores + 0.0,  # Minus a loss of zero is -0.0.
             losses=np.where(np.isnan(self.scores), np.nan, np.where(exact, 0.0, fits.loss)),
             failures=self.failures,
             flags=self._flags(form, uncertainty, strategy),

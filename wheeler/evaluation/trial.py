@@ -12,8 +12,9 @@ import numpy as np
 
 from wheeler.data import Group
 from wheeler.evaluation.binding import BoundForm
-from wheeler.evaluation.faults import GroupFailure, describe
-from wheeler.evaluation.fitter import Case, Fitter, Job
+from wheeler.evaluation.faults import GroupFailure, Misdefined, describe, kind_of, number_from
+from wheeler.evaluation.fitter import Fitter
+from wheeler.evaluation.job import Case, Job
 from wheeler.fitting.single import Solution
 from wheeler.forms import Array
 
@@ -67,22 +68,16 @@ def score_groups(job: Job, cases: Sequence[Case]) -> list[Outcome]:
 
 def score_group(job: Job, case: Case) -> Outcome:
     job.check_time()
-    fit, point = Fitter(job, case), "score"
+    fit = Fitter(job, case)
     try:
-        value = job.scorer.score(job.bound, case.group, fit)
-        if value is None or np.ndim(value):
-            raise TypeError(f"score() must return one number, and returned {type(value).__name__}")
-        if not math.isfinite(score := float(value)):
+        if not math.isfinite(score := number_from(job.scorer.score, job.bound, case.group, fit)):
             raise GroupFailure(f"score() returned {score}")
-        point = "constrain"
         _constrain(job, case.group, fit)
     except GroupFailure as failure:
-        return Outcome(
-            solution=fit.last, failure=str(failure) or f"{point}() failed the group", notes=fit.notes
-        )
+        return Outcome(solution=fit.last, failure=str(failure) or "the scorer refused it", notes=fit.notes)
     except (Exception, SystemExit) as error:
         job.check_time()
-        return Outcome(failure=describe(error, getattr(job.scorer, point)), raised=True)
+        return Outcome(failure=describe(error), raised=True)
     return Outcome(score, fit.last, fit.observations, notes=fit.notes)
 
 
@@ -92,7 +87,7 @@ def _constrain(job: Job, group: Group, fit: Fitter) -> None:
     theta = fit.last.theta.copy() if fit.last else fit(job.bound, group).theta
     allowed = job.scorer.constrain(job.bound(group, theta), Gate(group, job.bound, theta, fit.rng))
     if allowed is None or np.ndim(allowed):
-        raise TypeError(f"constrain() must return True or False, and returned {type(allowed).__name__}")
+        raise Misdefined(job.scorer.constrain, f"it must return True or False, not {kind_of(allowed)}")
     if not allowed:
         raise GroupFailure("constrain() refused the fit")
 

@@ -28,6 +28,7 @@ class Context:
     residuals: Callable[[Array], Array] | None = None  # If the loss is the sum of their squares.
     weights: Array | None = None  # Those that multiply the squared residuals, if any.
     piecewise_constant: bool = False  # As declared. Probing may find it so all the same.
+    hurried: bool = False  # In a search, where a rough fit of many forms beats a fine one of few.
     notes: list[str] = field(default_factory=list)  # For the user.
 
     def steps_at(self, theta: Array) -> Array:

@@ -6,7 +6,6 @@ from wheeler.fitting.context import Context, Loss
 from wheeler.forms import Array
 
 _DECADES = 6  # Constants are drawn from 1e-6 to 1e6.
-_PATIENCE = 25  # Generations with no progress that end a search.
 _MOST_GENERATIONS = 400
 _POPULATIONS = 3
 
@@ -45,14 +44,16 @@ def differential_evolution(loss_fn: Loss, ctx: Context) -> Array:
     SciPy's version needs bounds, and stops when all members are equally good, as they are on a plateau.
     With no start to trust, a population may settle in the wrong valley, so several are evolved.
     """
-    populations = 1 if ctx.axes is not None else _POPULATIONS
+    populations = 1 if ctx.axes is not None or ctx.hurried else _POPULATIONS
     return min((_evolve(loss_fn, ctx) for _ in range(populations)), key=loss_fn)
 
 
 def _evolve(loss_fn: Loss, ctx: Context) -> Array:
     rng, size = ctx.rng, len(ctx.start)
     count = 8 + 5 * size
-    points, losses = (part[:count] for part in scatter(loss_fn, ctx, 6 * count))
+    # A search ends after so many generations that each gain less than such a share.
+    patience, progress, draws = (6, 1e-2, 3 * count) if ctx.hurried else (25, 1e-9, 6 * count)
+    points, losses = (part[:count] for part in scatter(loss_fn, ctx, draws))
     first = points[0].copy()
     record, idle = losses[0], 0
     for _ in range(_MOST_GENERATIONS):
@@ -64,8 +65,8 @@ def _evolve(loss_fn: Loss, ctx: Context) -> Array:
         kept = tried <= losses  # Ties are taken, so that members drift across plateaus.
         points[kept], losses[kept] = trials[kept], tried[kept]
         least = losses.min()
-        record, idle = (least, 0) if least + 1e-9 * abs(least) < record else (record, idle + 1)
-        if idle >= _PATIENCE or (idle >= _PATIENCE // 5 and losses.max() == least):
+        record, idle = (least, 0) if least + progress * abs(least) < record else (record, idle + 1)
+        if idle >= patience or (idle >= 5 and losses.max() == least):
             break
     # Drifting gains nothing in the end, and can carry a constant far from anything sensible.
     return min(first, points[losses.argmin()], key=loss_fn)

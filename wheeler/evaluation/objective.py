@@ -1,0 +1,115 @@
+"""A fit that the compiled engine cannot make: the `loss_fn` and `ctx` that an optimizer is handed."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wheeler.data import Group
+from wheeler.evaluation.binding import CallPlan, regression
+from wheeler.evaluation.faults import GroupFailure, Misdefined, kind_of, number_from
+from wheeler.evaluation.job import Case, Job
+from wheeler.fitting.context import Context, Optimizer
+from wheeler.fitting.geometry import has_pole, natural_axes, normal_equations
+from wheeler.fitting.optimizers import NEVER_MOVED, auto, is_smooth_minimum, levenberg_marquardt
+from wheeler.fitting.single import Solution
+from wheeler.forms import Array, Form
+
+ON_THE_ENGINE = (auto, levenberg_marquardt)
+PredictionLoss = Callable[[Any, Array], float]
+
+
+@dataclass(frozen=True)
+class Objective:
+    job: Job
+    group: Group
+    plan: CallPlan
+    loss: PredictionLoss | None  # None stands for least squares.
+    weights: Array | None
+
+    def __call__(self, theta: ArrayLike) -> float:
+        """Infinite wherever the predictions or the loss are not finite."""
+        low, high = self.job.limits
+        values = np.minimum(np.maximum(theta, low), high)
+        if self.loss is None:
+            value = float(np.square(self.residuals(values)).sum())
+        else:
+            pred = self._predict(values)
+            is_finite = not isinstance(pred, np.ndarray) or np.isfinite(pred).all()
+            value = number_from(self.loss, pred, values) if is_finite else math.inf
+        return value if math.isfinite(value) else math.inf
+
+    def residuals(self, theta: Array) -> Array:
+        pred, observed, weights = self._predict(theta), np.asarray(self.plan.observed), self.weights
+        if np.shape(pred) != observed.shape:
+            raise Misdefined(
+                self.job.scorer.bind,
+                f"least squares cannot compare predictions of shape {np.shape(pred)} with observations of "
+                f"shape {observed.shape}. Define metric(y_pred, y_true)",
+            )
+        misfit = (observed - pred).ravel()
+        return misfit if weights is None else (np.sqrt(weights) * misfit)[weights > 0]
+
+    def minimise(
+        self, optimize: Optimizer, case: Case, rng: np.random.Generator, notes: list[str]
+    ) -> Solution:
+        job, (low, high) = self.job, self.job.limits
+        theta = low
+        if (low < high).any():
+            ctx = self._context(case, rng, notes)
+            start = ctx.start.copy()
+            theta = _checked(optimize, optimize(self, ctx), len(low)).clip(low, high)
+            stayed = optimize not in ON_THE_ENGINE and np.array_equal(theta, start)
+            if stayed and not is_smooth_minimum(self, replace(ctx, start=start)):
+                notes.append(NEVER_MOVED)
+        if not np.isfinite(theta).all() or (least := self(theta)) == math.inf:
+            raise GroupFailure("the optimizer found no constants with a finite loss")
+        pole = isinstance(job.form, Form) and has_pole(job.form, self.group.X, theta)
+        if pole and job.strategy.forbid_poles:
+            raise GroupFailure("has a pole among the rows")
+        return Solution(
+            theta, least, None if self.loss else normal_equations(self.residuals, theta), pole=pole
+        )
+
+    def _predict(self, theta: Array) -> Any:
+        self.job.check_time()
+        return self.plan.predict(theta)
+
+    def _context(self, case: Case, rng: np.random.Generator, notes: list[str]) -> Context:
+        (low, high), answer = self.job.limits, case.answer
+        asked = np.full(len(low), np.nan) if case.given is None else case.given
+        given = np.nan_to_num(asked, nan=1.0).clip(low, high)
+        start, axes = given.copy(), None
+        # An optimizer that was chosen in place of the engine gets no help from it.
+        is_replacing = self.loss is None and self.job.scorer.bind is regression
+        if answer and math.isfinite(answer.loss) and not is_replacing and self(answer.theta) <= self(given):
+            start = answer.theta.copy()
+            if self.plan.guide is not None and answer.gram is not None:
+                axes = natural_axes(answer.gram, start, answer.loss, low < high)
+        return Context(
+            group=self.group,
+            form=self.job.bound,
+            rng=rng,
+            start=start,
+            given=given,
+            low=low,
+            high=high,
+            axes=axes,
+            residuals=None if self.loss else self.residuals,
+            weights=self.weights,
+            piecewise_constant=self.plan.piecewise_constant,
+            hurried=self.job.strategy.thoroughness < 0.5,
+            notes=notes,
+        )
+
+
+def _checked(optimize: Optimizer, found: Any, size: int) -> Array:
+    theta = np.ravel(getattr(found, "x", found))  # SciPy's results hold it as x.
+    if theta.dtype.kind not in "iuf":
+        raise Misdefined(optimize, f"it must return theta, not {kind_of(found)}")
+    if len(theta) != size:
+        raise Misdefined(optimize, f"it gave {len(theta)} constants, and the form has {size}")
+    return theta.astype(float)
