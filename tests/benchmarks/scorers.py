@@ -1,4 +1,4 @@
-"""What a scorer of your own costs, against the built-in and against SciPy: python tests/benchmarks/scorers.py."""
+"""What a scorer of your own costs, against the built-in and against SciPy."""
 
 import logging
 import tempfile
@@ -81,7 +81,7 @@ def one_form(groups):
     (ours, found), (theirs, expected) = cost(score=weighted), cost(1, score=weighted_on_scipy)
     as_good = np.mean(found.scores >= expected.scores - 1e-6)
     print(
-        f"  weighted is {theirs / ours:.0f}x faster than on SciPy's BFGS, and as good in {as_good:.0%} of groups"
+        f"  weighted is {theirs / ours:.0f}x faster than on SciPy's BFGS; as good in {as_good:.0%} of groups"
     )
 
 

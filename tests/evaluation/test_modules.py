@@ -43,6 +43,7 @@ SCORE = "def score(form, group, fit):\n"
         ("def optimize(loss_fn, ctx):\n    return [1] * 9\n", r"mine.py, line 1.*gave 9 constants"),
         ("def bind(equation, group):\n    return 1, 2\n", r"mine.py, line 1.*must return a wheeler.CallPlan"),
         ("def partition(data):\n    yield data.nope\n", r"mine.py, line 2, in partition: AttributeError"),
+        ("def partition(data):\n    yield data['nope']\n", r"mine.py, line 2, in partition: There is no"),
         ("def partition(data):\n    return []\n", r"mine.py, line 1.*gave no groups"),
     ],
 )

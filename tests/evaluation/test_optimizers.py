@@ -17,7 +17,7 @@ def cells(grouped):
 
 
 def crossings(equation, group):
-    """An event whenever the running sum passes a multiple of 50. Nothing is declared, and there is no guide."""
+    """An event whenever the running sum passes a multiple of 50. It declares nothing, and has no guide."""
 
     def predict(theta):
         return np.arange(np.clip(np.nan_to_num(equation(group.X, theta).sum()) // 50, 0, 1000))

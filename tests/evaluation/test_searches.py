@@ -21,7 +21,7 @@ def is_form(submission, text):
 
 
 def test_the_true_law_wins_by_group_and_loses_pooled(grouped, search):
-    table = grouped("a*exp(-b*x)", {"x": (0, 6)}, {"a": (5, 15), "b": (0.1, 3)}, 40, 30, 0.02)
+    table = grouped("a*exp(-10**b*x)", {"x": (0, 10)}, {"a": (8, 12), "b": (-1.3, 0.7)}, 40, 30, 0.02)
     options = {"data": table, "form": ["a*exp(-b*x)", "a/(b + x)"], "proposers": "none"}
     assert search(**options).winner.expression == "a*exp(-b*x)"
     assert search(**options, group_by=None).winner.expression == "a/(b + x)"

@@ -65,7 +65,7 @@ def evaluator_on(dataset: Dataset, scorer: Scorer) -> Evaluator:
                 dataset = dataset.regroup(scorer.partition(dataset.whole()))
         except (Exception, SystemExit) as error:
             fault = Misdefined(scorer.partition, str(error)) if isinstance(error, InputError) else error
-            raise InputError(f"{describe(fault)}.") from None
+            raise InputError(f"{describe(fault.with_traceback(error.__traceback__))}.") from None
     if scorer.check:
         scorer.check(dataset)
     return Evaluator(dataset, scorer)

@@ -42,7 +42,10 @@ def kind_of(value: object) -> str:
 def describe(error: BaseException) -> str:
     """Such as "my.py, line 7, in score: KeyError: 'a'", at the user's innermost line."""
     lines = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    if isinstance(error, Misdefined) and (code := getattr(inspect.unwrap(error.function), "__code__", None)):
+    code = (
+        getattr(inspect.unwrap(error.function), "__code__", None) if isinstance(error, Misdefined) else None
+    )
+    if code and code not in dict(lines):
         lines.append((code, code.co_firstlineno))
     lines = [(code, line) for code, line in lines if not code.co_filename.startswith(_WHEELER)]
     lines = [(code, line) for code, line in lines if not code.co_filename.startswith(_LIBRARIES)] or lines[:1]

@@ -63,7 +63,12 @@ def _robust_beginning(group: Group) -> tuple[Array, float, float]:
     level, variance = np.median(y), None
     for _ in range(2 * _ROUNDS):
         weights, variance = _student_step(precision * (y - level) ** 2, variance, floor)
-        level = np.average(y, weights=precision * weights)
+        before, level = level, np.average(y, weights=precision * weights)
+        if (
+            abs(level - before) ** 2 * precision.mean() < 1e-9 * variance
+            and abs(weights.mean() - 1) < _SETTLED
+        ):
+            break
     reference = _student_likelihood(precision * (y - level) ** 2, variance, floor)
     if group.X.shape[1] and len(y) >= 8:
         places = group.X / np.maximum(group.X.std(axis=0), 1e-300)

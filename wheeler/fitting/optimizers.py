@@ -76,9 +76,13 @@ def bfgs(loss_fn: Loss, ctx: Context) -> Array:
 
 
 def nelder_mead(loss_fn: Loss, ctx: Context) -> Array:
-    """A simplex that has collapsed is not always at a minimum, so a second one starts where it ended."""
-    theta = _simplex(loss_fn, ctx.start, ctx.steps_at(ctx.start) / 2)
-    return _simplex(loss_fn, theta, ctx.steps_at(theta) / 10)
+    """A simplex may collapse short of a minimum, or beyond a bound, so a new one starts where it ended."""
+    theta = ctx.start
+    for _ in range(4):
+        before, theta = loss_fn(theta), _simplex(loss_fn, theta, ctx.steps_at(theta) / 10, ctx)
+        if (after := loss_fn(theta)) + 1e-6 * abs(after) >= before:
+            break
+    return theta
 
 
 OPTIMIZERS: dict[str, Optimizer] = {
@@ -140,16 +144,19 @@ def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Array:
         options={"gtol": 1e-6, "maxiter": 50 * len(start)},
     )
     theta = (start + steps @ found.x).clip(ctx.low, ctx.high)
-    return theta if found.success else _simplex(loss_fn, theta, steps / 20)
+    return theta if found.success else _simplex(loss_fn, theta, steps / 20, ctx)
 
 
-def _simplex(loss_fn: Loss, start: Array, steps: Array) -> Array:
+def _simplex(loss_fn: Loss, start: Array, steps: Array, ctx: Context) -> Array:
     from scipy.optimize import minimize
 
     size = steps.shape[1]
+    steps = (
+        np.where(start == ctx.high, -1, 1)[:, None] * steps
+    )  # From a bound, only inwards changes anything.
     corners = np.vstack([np.zeros(size), np.eye(size)])
     options = {"initial_simplex": corners, "xatol": 1e-6, "fatol": np.inf, "maxfev": 300 * size}
     found = minimize(
         lambda z: min(loss_fn(start + steps @ z), _HUGE), corners[0], method="Nelder-Mead", options=options
     )
-    return min(start, start + steps @ found.x, key=loss_fn)
+    return min(start, (start + steps @ found.x).clip(ctx.low, ctx.high), key=loss_fn)
