@@ -21,7 +21,7 @@ def prompt(
     seed: options.Seed = 0,
 ) -> None:
     """Print the next prompt of a run, for a person or an agent to answer."""
-    write(wheeler.prompt(run, describe=describe, seed=seed).encode())
+    write([wheeler.prompt(run, describe=describe, seed=seed).encode()])
 
 
 def submit(

@@ -66,7 +66,7 @@ def _returns_mse(score: SpecScore) -> bool:
     rng, inputs = np.random.default_rng(0), len(score.spec.arguments)
     X, mixture = rng.normal(size=(_ROWS, inputs)), rng.normal(size=inputs)
     y = 1.001 * X @ mixture + rng.normal(0, 1e-3, _ROWS)
-    witness = Witness(lambda rows, theta: np.outer(rows @ mixture, theta)[:, 0], 1)
+    witness = Witness(lambda rows, theta: rows @ mixture * np.asarray(theta), 1)
     # Training need not converge for this, so its loops are cut short.
     returned = score.run(witness, X, y, range=lambda *args: range(*args)[:_LOOP_STEPS])
     mse = np.mean((witness.equation(X, witness.theta()) - y) ** 2)

@@ -51,7 +51,6 @@ class Reader:
     def __init__(self, task: Task):
         self.task = task
         self._sandbox = Sandbox()
-        self._closed = False
 
     def offers(self, reply: str, shown: str = "") -> list[AnyForm | Refusal]:
         """What each equation in a reply comes to. They may call the functions that the model was `shown`."""
@@ -81,8 +80,6 @@ class Reader:
         try:
             form = self._expression(trace(module, task.dataset.symbols, task.params))
         except Untraceable:
-            if self._closed:
-                raise Refusal("it came as the search ended") from None
             form = tried(module, task.trial_rows, task.params, task.statement.whole_traces, self._sandbox)
         if (limit := task.statement.max_constants) and len(form.constants) > limit:
             raise Refusal(f"it uses {len(form.constants)} constants, and the limit is {limit}")
@@ -90,8 +87,7 @@ class Reader:
 
     def close(self) -> None:
         """From any thread. A function that is on trial is killed."""
-        self._closed = True
-        self._sandbox.stop()
+        self._sandbox.close()
 
     def _expression(self, graph: Node) -> Form:
         dataset = self.task.dataset

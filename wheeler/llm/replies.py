@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 120
 _MOST_FUNCTIONS, _MOST_LINES, _MOST_CUTS, _MOST_STARTS = 24, 400, 12, 40
+_LONGEST_FUNCTION = 20_000
 
 _FENCE = re.compile(r"```(?:python3?|py)?|~~~(?:python3?|py)?|</?code>", re.IGNORECASE)
 _DEF = re.compile(r"[ \t]*def \w+ *\(")
@@ -87,7 +88,7 @@ def _leading_function(lines: list[str]) -> ast.FunctionDef | None:
     for _ in range(_MOST_CUTS):
         try:
             with warnings.catch_warnings(action="ignore"):
-                statements = ast.parse("\n".join(lines)).body
+                statements = ast.parse("\n".join(lines)[:_LONGEST_FUNCTION]).body
         except SyntaxError as error:
             lines = lines[: min(error.lineno or 1, len(lines)) - 1]
             continue

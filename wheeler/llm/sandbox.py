@@ -34,11 +34,14 @@ class Sandbox:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
+        self._closed = False
 
     def start(self) -> None:
         with self._turn:
             if self._process and self._process.poll() is None:
                 return
+            if self._closed:
+                raise ProgramKilled("it came as the search ended")
             self._process = process = subprocess.Popen(
                 [sys.executable, "-I", "-W", "ignore", confined.__file__],
                 stdin=subprocess.PIPE,
@@ -48,6 +51,8 @@ class Sandbox:
                 start_new_session=True,  # Ctrl-C is for the search to handle.
             )
             weakref.finalize(self, _end, process)
+            if self._closed:  # Meanwhile, by another thread.
+                process.kill()
             paths = [path for path in sys.path if os.path.isabs(path)]
             _exchange(process, (paths, NUMPY | WHOLE_TRACE, BUILTINS), 0, _START_SECONDS)
 
@@ -58,6 +63,11 @@ class Sandbox:
         with self._turn:
             assert self._process
             return np.frombuffer(_exchange(self._process, request, 8 * len(X), seconds)).copy()
+
+    def close(self) -> None:
+        """Stop, and never start again."""
+        self._closed = True
+        self.stop()
 
     def stop(self) -> None:
         """From any thread, and at once. A call in progress raises ProgramKilled."""

@@ -144,7 +144,11 @@ def _like(value: Node) -> Callable[..., Node]:
 def _array(a: Any, dtype: Any = None) -> Any:
     if dtype not in (None, _array):  # A cast to integers would round.
         raise Untraceable
-    return Vector(a) if isinstance(a, tuple) else a
+    if not isinstance(a, tuple):
+        return a
+    if not all(isinstance(item, Node) for item in items(a)):
+        raise Untraceable
+    return Vector(a)
 
 
 OPERATIONS: dict[type, Callable[..., Any]] = {

@@ -14,7 +14,6 @@ from wheeler.llm.spec import PARAMS
 from wheeler.runs.folder import Run
 
 MAX_DESCRIPTION = 20_000
-_RESERVED = ("params", "np", "equation")
 _TRIAL_ROWS = 200
 
 
@@ -53,11 +52,7 @@ class Task:
     def arguments(self) -> tuple[str, ...]:
         """What `equation` calls the inputs."""
         symbols, named = self.dataset.symbols, self.statement.arguments
-        return (
-            named
-            if len(named) == len(symbols)
-            else tuple(name + "_" * (name in _RESERVED) for name in symbols)
-        )
+        return named if len(named) == len(symbols) else symbols
 
     @property
     def params(self) -> int:

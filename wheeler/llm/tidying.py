@@ -22,8 +22,16 @@ _NUMPY_NAMES = {
     **dict.fromkeys(("absolute", "fabs"), "abs"),
     **dict.fromkeys(("pow", "float_power"), "power"),
     **dict.fromkeys(("tensor", "as_tensor"), "asarray"),
-    "clamp": "clip", "expit": "sigmoid", "gammaln": "lgamma", "amax": "max", "amin": "min",
-    "mul": "multiply", "div": "divide", "true_divide": "divide", "trapz": "trapezoid", "clone": "copy",
+    "clamp": "clip",
+    "expit": "sigmoid",
+    "gammaln": "lgamma",
+    "amax": "max",
+    "amin": "min",
+    "mul": "multiply",
+    "div": "divide",
+    "true_divide": "divide",
+    "trapz": "trapezoid",
+    "clone": "copy",
 }
 _TENSOR_METHODS = (
     "abs",

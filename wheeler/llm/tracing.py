@@ -3,6 +3,7 @@
 import ast
 import itertools
 import math
+import time
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
@@ -22,6 +23,7 @@ from wheeler.llm.symbolic import (
 )
 
 MAX_STEPS = 20_000
+MAX_SECONDS = 2.0  # Of this thread's own time: a step may work on many large graphs at once.
 MAX_CALL_DEPTH = 8
 
 Scope = dict[str, Any]
@@ -55,10 +57,11 @@ class _Tracer:
 
     def __init__(self) -> None:
         self.steps = self.depth = 0
+        self.deadline = time.thread_time() + MAX_SECONDS
 
     def step(self) -> None:
         self.steps += 1
-        if self.steps > MAX_STEPS:
+        if self.steps > MAX_STEPS or time.thread_time() > self.deadline:
             raise Untraceable
 
     def run(self, statements: Sequence[ast.stmt], scope: Scope) -> Any:
@@ -205,7 +208,9 @@ class _Tracer:
             return (
                 _param(position) if isinstance(owner, _Params) and position >= 0 else items(owner)[position]
             )
-        ends: list[Any] = [part and whole(self.value(part, scope)) for part in (index.lower, index.upper, index.step)]
+        ends: list[Any] = [
+            part and whole(self.value(part, scope)) for part in (index.lower, index.upper, index.step)
+        ]
         if isinstance(owner, _Params) and isinstance(ends[1], int) and ends[1] > len(owner):
             owner = Vector(map(_param, range(ends[1])[: 10 * len(owner)]))
         part = items(owner)[slice(*ends)]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from wheeler.data import Dataset, Source, read_table, select
-from wheeler.errors import WheelerError
+from wheeler.errors import InputError, WheelerError
 from wheeler.evaluation.binding import regression
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.forms import AnyForm, parse
@@ -35,7 +35,11 @@ def read_test_sets(source: Source, evaluator: Evaluator) -> dict[str, Dataset]:
         if evaluator.scorer.bind is not regression or train.regrouped:
             log.warning("%s is not used, since the scorer has its own bind() or partition().", file.name)
             continue
-        data = select(read_table(file), target=train.target, inputs=train.inputs, group_by=train.group_by)
+        try:
+            data = select(read_table(file), target=train.target, inputs=train.inputs, group_by=train.group_by)
+        except InputError as error:
+            log.warning("%s is not used. %s", file.name, error)
+            continue
         known = np.flatnonzero(np.isin(data.labels, train.labels))
         if len(known) < len(data):
             left_out = f"{len(data) - len(known)} of the {len(data)} groups of {file.name}"
