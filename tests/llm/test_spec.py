@@ -134,6 +134,13 @@ def test_a_changed_loss_scores_each_group_and_its_constants_are_logged(search, s
         assert score == pytest.approx(-np.mean((X @ ridge - y) ** 2) - 5 * ridge @ ridge)
 
 
+def test_a_changed_loss_is_not_credited_with_constants_that_it_cannot_hold(search, caplog):
+    result = search(RIDGE, proposers="evolve", max_forms=12)
+    assert result.to_dict()["pooled_score"] is None
+    assert not any(each.shared for each in result.run.log)
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+
+
 def test_a_specification_must_be_named_again(search, written):
     run = search(RIDGE).run.path
     for attempt in (lambda: search(None, resume=True), lambda: wheeler.submit(run, "a*x**3")):

@@ -83,6 +83,9 @@ class SpecScore:
         self.spec = spec
 
     def __call__(self, form: BoundForm, group: Group, fit: Fitter) -> float:
+        if np.isfinite(fit.job.limits).any():
+            raise GroupFailure("evaluate() fits every constant itself, so none can be shared or held")
+
         def equation(X: Array, theta: ArrayLike) -> Array:
             fit.job.check_time()
             return form.equation(X, theta)
@@ -93,7 +96,7 @@ class SpecScore:
         if score is None:
             raise GroupFailure("evaluate() returned None")
         theta = witness.theta()
-        fit(form, group, optimizer=lambda *_: theta)  # So that the log keeps these constants.
+        fit(form, group, loss=lambda *_: -score, optimizer=lambda *_: theta)  # For the log to keep.
         return score
 
     def run(self, witness: Witness, X: Array, y: Array, **names: Callable[..., Any]) -> float | None:

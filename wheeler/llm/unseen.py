@@ -41,11 +41,15 @@ def read_test_sets(source: Source, evaluator: Evaluator) -> dict[str, Dataset]:
             log.warning("%s is not used. %s", file.name, error)
             continue
         known = np.flatnonzero(np.isin(data.labels, train.labels))
+        if not len(known):
+            log.warning(
+                "%s is not used, since the search will have constants for none of its groups.", file.name
+            )
+            continue
         if len(known) < len(data):
             left_out = f"{len(data) - len(known)} of the {len(data)} groups of {file.name}"
             log.warning("The search has no constants for %s, so its error leaves them out.", left_out)
-        if len(known):
-            found[file.stem] = data.take(known)
+        found[file.stem] = data.take(known)
     return found
 
 
