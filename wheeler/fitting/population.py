@@ -52,7 +52,7 @@ def _evolve(loss_fn: Loss, ctx: Context) -> Array:
     rng, size = ctx.rng, len(ctx.start)
     count = 8 + 5 * size
     # A search ends after so many generations that each gain less than such a share.
-    patience, progress, draws = (6, 1e-2, 3 * count) if ctx.hurried else (25, 1e-9, 6 * count)
+    patience, progress, draws = (10, 1e-2, 3 * count) if ctx.hurried else (25, 1e-9, 6 * count)
     points, losses = (part[:count] for part in scatter(loss_fn, ctx, draws))
     first = points[0].copy()
     record, idle = losses[0], 0

@@ -18,14 +18,16 @@ def decay(rng):
 
 
 def spikes(rng):
-    """Five cells that fire at a*stimulus/(b + stimulus) spikes a second, with noise on that rate."""
+    """Five cells that fire at a*stimulus/(b + stimulus) spikes a second, each spike jittered by 7 ms."""
     step = 0.01
     time = step * np.arange(300)
     for cell in range(1, 6):
         a, b = rng.uniform([20, 0.7], [40, 2])
         stimulus = np.repeat(rng.permutation(np.geomspace(0.2, 12, 10)), 30).round(2)
-        rate = a * stimulus / (b + stimulus) * rng.normal(1, 0.1, len(time))
-        fired = np.diff(np.floor(np.cumsum(rate * step)), prepend=0).astype(int)
+        charge = np.cumsum(a * stimulus / (b + stimulus) * step)
+        spike_times = np.interp(np.arange(1, charge[-1]), charge, time + step)
+        counts, _ = np.histogram(rng.normal(spike_times, 0.007), step * np.arange(len(time) + 1))
+        fired = np.minimum(counts, 1)
         yield pd.DataFrame({"cell": f"c{cell}", "time": time.round(2), "stimulus": stimulus, "spike": fired})
 
 
