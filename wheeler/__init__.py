@@ -3,44 +3,43 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wheeler.errors import InputError, WheelerError
-
 if TYPE_CHECKING:
-    from wheeler.api.best import best
-    from wheeler.api.fit import fit
-    from wheeler.api.results import FitResult, SearchResult
-    from wheeler.api.search import Interrupted, search
-    from wheeler.data import Group
+    from wheeler.api.best import best as best
+    from wheeler.api.fit import fit as fit
+    from wheeler.api.predict import predict as predict
+    from wheeler.api.report import report as report
+    from wheeler.api.results import Contested as Contested
+    from wheeler.api.results import FitResult as FitResult
+    from wheeler.api.results import SearchResult as SearchResult
+    from wheeler.api.search import Interrupted as Interrupted
+    from wheeler.api.search import search as search
+    from wheeler.api.submit import prompt as prompt
+    from wheeler.api.submit import submit as submit
+    from wheeler.data import Group as Group
+    from wheeler.errors import InputError as InputError
+    from wheeler.errors import WheelerError as WheelerError
+    from wheeler.estimator import WheelerRegressor as WheelerRegressor
+    from wheeler.evaluation.binding import CallPlan as CallPlan
+    from wheeler.evaluation.faults import GroupFailure as GroupFailure
 
 # Each name loads its module on first use, so that importing Wheeler costs nothing.
-_MODULES = {
-    "CallPlan": "evaluation.binding",
-    "FitResult": "api.results",
-    "Group": "data",
-    "GroupFailure": "evaluation.faults",
-    "Interrupted": "api.search",
-    "SearchResult": "api.results",
-    "WheelerRegressor": "estimator",
-    "best": "api.best",
-    "fit": "api.fit",
-    "predict": "api.predict",
-    "prompt": "api.submit",
-    "report": "api.report",
-    "search": "api.search",
-    "submit": "api.submit",
+_NAMES = {
+    "api.best": ["best"],
+    "api.fit": ["fit"],
+    "api.predict": ["predict"],
+    "api.report": ["report"],
+    "api.results": ["Contested", "FitResult", "SearchResult"],
+    "api.search": ["Interrupted", "search"],
+    "api.submit": ["prompt", "submit"],
+    "data": ["Group"],
+    "errors": ["InputError", "WheelerError"],
+    "estimator": ["WheelerRegressor"],
+    "evaluation.binding": ["CallPlan"],
+    "evaluation.faults": ["GroupFailure"],
 }
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
 
-__all__ = [
-    "FitResult",
-    "Group",
-    "InputError",
-    "Interrupted",
-    "SearchResult",
-    "WheelerError",
-    "best",
-    "fit",
-    "search",
-]
+__all__ = sorted(_MODULES.keys() - {"WheelerRegressor"})  # `import *` must not need scikit-learn.
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,6 @@
 
 Wheeler's time covers reading the reply, tracing it and fitting it on all rows as `submit` does. LLM-SR's
 covers one BFGS from ones, as its specifications have it. Both run on one thread; each time is a median of 5.
-"Few starts" is a fortieth of the usual number, to show what the wide search for constants costs.
 """
 
 import statistics
@@ -17,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from wheeler.api.objective import build_evaluator
 from wheeler.data import read_table, select
-from wheeler.fitting.engine import Strategy
+from wheeler.fitting.engine import PROPOSED, Strategy
 from wheeler.llm.reading import Reader
 from wheeler.llm.task import Task
 
@@ -45,10 +44,10 @@ def main(folder):
     data = select(read_table(folder))
     reader, evaluator = Reader(Task(data)), build_evaluator(data, "mse")
 
-    def with_wheeler(source, thoroughness):
+    def with_wheeler(source):
         [form] = reader.offers(source)
         assert len(form.constants) == 10
-        return -evaluator.evaluate(form, Strategy(thoroughness, forbid_poles=True)).scores[0]
+        return -evaluator.evaluate(form, Strategy(PROPOSED, forbid_poles=True)).scores[0]
 
     def with_bfgs(source):
         scope = {"np": np}
@@ -60,8 +59,7 @@ def main(folder):
         source = f"def equation(x, v, p):\n    return {body}"
         results = {
             "BFGS": timed(with_bfgs, source),
-            "Wheeler": timed(with_wheeler, source, 1.0),
-            "Wheeler, few starts": timed(with_wheeler, source, 0.025),
+            "Wheeler": timed(with_wheeler, source),
         }
         for method, (seconds, loss) in results.items():
             print(f"{name:12}{method:22}{1e3 * seconds:7.1f}{results['BFGS'][0] / seconds:7.1f}{loss:10.1e}")

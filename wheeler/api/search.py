@@ -1,5 +1,6 @@
 """`wheeler.search`: find the law."""
 
+import contextlib
 import logging
 import math
 import os
@@ -75,6 +76,7 @@ def search(
     max_forms: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    scheduler: Any = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     progress: Callable[[Progress], None] | None = None,
@@ -82,8 +84,8 @@ def search(
 ) -> SearchResult:
     """Search for the form that fits every group, each with constants of its own.
 
-    The keywords mirror the options of `wheeler search`. `progress` is called as the search goes, and
-    `points` takes plug-ins as plain functions: partition, bind, score, metric, constrain, optimize.
+    The keywords mirror the options of `wheeler search`. `scheduler` may be a Dask client, `progress` is
+    called as the search goes, and `points` takes plug-ins as plain functions, such as `score=`.
     """
     if resume and out is None:
         raise InputError("--resume needs the run to continue. Name its folder with --out.")
@@ -162,26 +164,29 @@ def search(
     proposals = [Proposal(each, "user", keep=True) for each in first_forms]
     islands = Islands[Any](buffer, dataset.symbols, seed)
 
-    prepare()
-    run = earlier or Run.create(out, evaluator.dataset, manifest)
-    adviser = None
-    try:
-        if asked:
-            from wheeler.llm.adviser import ModelAdviser
+    with contextlib.ExitStack() as stack:
+        stack.callback(SHARED.stop)
+        client = None
+        if scheduler is not None:
+            from wheeler.loop.cluster import connect
 
-            adviser = ModelAdviser(asked, task, run)
-        session = Session(searched, unsearched, plan, names, proposals, islands, adviser, jobs)
-        session.run(run, progress or (lambda _: None))
-        if test_sets:
-            record_test_errors(
-                run, test_sets, [*first_forms, *(adviser.proposed.values() if adviser else ())]
-            )
-    except KeyboardInterrupt:
-        raise Interrupted(run.path) from None
-    finally:
-        if adviser:
-            adviser.close()
-        SHARED.stop()
+            client = stack.enter_context(connect(scheduler))
+        prepare()
+        run = earlier or Run.create(out, evaluator.dataset, manifest)
+        adviser = None
+        try:
+            if asked:
+                from wheeler.llm.adviser import ModelAdviser
+
+                adviser = stack.enter_context(contextlib.closing(ModelAdviser(asked, task, run)))
+            session = Session(searched, unsearched, plan, names, proposals, islands, adviser, jobs, client)
+            session.run(run, progress or (lambda _: None))
+            if test_sets:
+                record_test_errors(
+                    run, test_sets, [*first_forms, *(adviser.proposed.values() if adviser else ())]
+                )
+        except KeyboardInterrupt:
+            raise Interrupted(run.path) from None
     return best(run.path, failed_groups=failed_groups)
 
 
@@ -195,13 +200,11 @@ def _budget(time: float | None, max_forms: int | None, has_model: bool) -> tuple
 
 
 def _paths(data: Source) -> list[Any]:
-    return (
-        [data]
-        if isinstance(data, str | os.PathLike)
-        else list(data)
-        if isinstance(data, list | tuple)
-        else []
-    )
+    return [
+        each
+        for each in (data if isinstance(data, list | tuple) else [data])
+        if isinstance(each, str | os.PathLike)
+    ]
 
 
 def _manifest(evaluator: Evaluator, held_out: tuple[str, ...], settings: dict[str, Any]) -> Manifest:

@@ -71,7 +71,7 @@ def submit(
     from wheeler.api.objective import evaluator_for
     from wheeler.api.results import FitResult
     from wheeler.api.specification import require_spec, scorer_of
-    from wheeler.fitting.engine import Strategy
+    from wheeler.fitting.engine import PROPOSED, Strategy
 
     opened = Run(run)
     entries, statement = opened.log.entries(), Statement.kept_in(opened)
@@ -87,7 +87,7 @@ def submit(
     chosen = evaluator.adapt(_read(form if isinstance(form, str) else _text_of(Path(form)), task, known))
     try:
         fitted = evaluator.evaluate(
-            chosen, Strategy(forbid_poles=True, seed=checked_seed(seed), jobs=job_count(jobs))
+            chosen, Strategy(PROPOSED, forbid_poles=True, seed=checked_seed(seed), jobs=job_count(jobs))
         )
     finally:
         SHARED.stop()

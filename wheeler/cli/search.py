@@ -61,6 +61,9 @@ def search(
     ] = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: Annotated[
+        str | None, option("ADDRESS", "A Dask scheduler whose workers try the forms.")
+    ] = None,
     out: Annotated[
         str | None, option("DIR", "The run's folder. Default: a new one under submissions/.")
     ] = None,
@@ -99,6 +102,7 @@ def search(
                 max_forms=max_forms,
                 seed=seed,
                 jobs=jobs,
+                scheduler=scheduler,
                 out=out,
                 resume=resume,
                 progress=report,

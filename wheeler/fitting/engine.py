@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from wheeler.fitting.delicate import polish
 from wheeler.fitting.kernels.solver import CONVERGED, FOURTH_MOMENT, LOSS, POLE, THETA
 from wheeler.fitting.problem import Bounds, Effort, Problem, prepare
 from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Form
 
+PROPOSED = (
+    0.1  # The thoroughness for a form from a model: there will be many, and the search refits the good.
+)
 _SCOUTS = 32
 _MANY_GROUPS = 2_000
 
@@ -54,7 +58,7 @@ def fit_groups(form: Form, rows: Rows, strategy: Strategy, starts: Array | None 
         :, with_residual[:, None], with_residual
     ]
     with np.errstate(all="ignore"):
-        return Fits(
+        fits = Fits(
             theta=results[:, THETA + back],
             loss=results[:, LOSS] * rows.scale,
             gram=gram * rows.scale[:, None, None],
@@ -62,6 +66,9 @@ def fit_groups(form: Form, rows: Rows, strategy: Strategy, starts: Array | None 
             converged=results[:, CONVERGED] > 0,
             pole=results[:, POLE] > 0,
         )
+    if strategy.thoroughness >= 1 and not (strategy.bounds or strategy.forbid_poles):
+        polish(form, rows, fits.theta, fits.loss, fits.gram)
+    return fits
 
 
 def _search(problem: Problem, rows: Rows, strategy: Strategy, starts: Array | None) -> Array:
@@ -71,7 +78,7 @@ def _search(problem: Problem, rows: Rows, strategy: Strategy, starts: Array | No
     """
     theta = slice(THETA, THETA + len(problem.order))
     budget = int(strategy.thoroughness * 40 * min(problem.nonlinear, 6) ** 2)
-    sample = 128 * min(max(32 // len(rows), 1), 8)
+    sample = 128 * min(max(32 // len(rows), 1), 8 if strategy.thoroughness >= 1 else 2)
     steps = 30 + int(min(strategy.thoroughness or 1, 1) * (70 + 2000 / len(rows)))
     finish = Effort(sample=sample, polish=steps, usual=int(not strategy.keep_labels))
     if not budget:

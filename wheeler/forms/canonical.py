@@ -67,6 +67,10 @@ def _is_whole(node: Node) -> bool:
     return node.op == "number" and node.value.is_integer()
 
 
+def _is_even(node: Node) -> bool:
+    return node.op == "number" and node.value % 2 == 0
+
+
 class _Simplifier:
     """Each method takes canonical arguments and returns a canonical node."""
 
@@ -226,10 +230,13 @@ class _Simplifier:
             return self.function("exp", [self.product([base.args[0], exponent])])
         if not base.varies and (self.gain(base) or self.gain(exponent)):
             return self.function("exp", [self.product([self.function("log", [base]), exponent])])
-        if base.op == "power" and (
-            _is_whole(exponent) or not _is_whole(base.args[1]) or base.args[1].value % 2
-        ):
-            return self.power(base.args[0], self.product([base.args[1], exponent]))
+        if base.op == "power":
+            inner, degree = base.args
+            if _is_even(degree) and not _is_whole(exponent):
+                inner = self.function("abs", [inner])
+            return self.power(inner, self.product([degree, exponent]))
+        if base.op == "abs" and _is_even(exponent):
+            return self.power(base.args[0], exponent)
         if base.op == "multiply" and _is_whole(exponent):
             return self.product([self.power(factor, exponent) for factor in base.args])
         if base.op == "multiply" and not exponent.varies and (gain := self.gain(base)):
@@ -249,11 +256,7 @@ class _Simplifier:
                 return self.power(last.args[0], self.product(weights))
         if op == "log" and inner.op == "exp":
             return inner.args[0]
-        if (
-            op == "log"
-            and inner.op == "power"
-            and not (_is_whole(inner.args[1]) and inner.args[1].value % 2 == 0)
-        ):
+        if op == "log" and inner.op == "power" and not _is_even(inner.args[1]):
             return self.product([inner.args[1], self.function("log", [inner.args[0]])])
         if op == "abs" and inner.op in ("abs", "exp"):
             return inner

@@ -131,6 +131,9 @@ def evaluate(
     return functions[node.op](*args)
 
 
+_PLAIN_NUMBERS = {-0.5, 0.5, *range(-3, 4)}
+
+
 def complexity(node: Node, below_line: bool = False) -> int:
     """The size of a formula as written: `a - b` costs what `a + b` does, and `a/b` what `a*b` does.
 
@@ -139,7 +142,7 @@ def complexity(node: Node, below_line: bool = False) -> int:
     """
     op, args = node.op, node.args
     if not args:
-        return 1 if op == "input" or node.value in (0, 1, 2, -1, -2, 0.5, -0.5) else 2
+        return 1 if op == "input" or node.value in _PLAIN_NUMBERS else 2
     if op == "add":
         return len(args) - 1 + sum([complexity(term, below_line) for term in args])
     if op != "multiply" and not is_reciprocal(node):

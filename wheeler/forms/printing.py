@@ -39,6 +39,8 @@ def _within(node: Node, tightness: int) -> str:
 def _text(node: Node) -> tuple[str, int]:
     if is_negative(node):
         return "-" + _within(negate(node), PRODUCT), SUM
+    if node.value == math.tau:
+        return "2*pi", PRODUCT
     if node.op == "number":
         return "pi" if node.value == math.pi else repr(node.value).removesuffix(".0"), ATOM
     if not node.args:

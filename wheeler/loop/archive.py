@@ -4,12 +4,13 @@ import heapq
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from wheeler.forms import Array, Form
 from wheeler.loop.messages import Candidate
-from wheeler.runs.evidence import Evidence, Likelihood, nats_per_point, tail_factor
+from wheeler.runs.evidence import Evidence, Likelihood, is_listed, nats_per_point, tail_factor
 from wheeler.runs.submission import Entry
 
 DEPTH = 4  # A form stays until so many others are at once no larger and better.
@@ -38,49 +39,85 @@ class Member:
         return isinstance(self.candidate.form, Form) and not self.entry.shared
 
 
+class _Traits(NamedTuple):
+    complexity: int
+    failures: int
+    shares: bool
+    standing: int  # 2 for a law in its usual parametrisation, 1 for another listed form, else 0.
+    merit: float
+    gain: float
+    price: float
+
+    @classmethod
+    def of(cls, member: Member) -> "_Traits":
+        entry, evidence = member.entry, member.evidence
+        assert evidence is not None
+        standing = 2 if entry.law else int(is_listed(entry.origin))
+        price = float(evidence.constants_price.sum() + evidence.structure_price[0])
+        gain = float(np.nansum(evidence.gain))
+        return cls(
+            entry.complexity, int(entry.failed.sum()), bool(entry.shared), standing, member.merit, gain, price
+        )
+
+    def outdoes(self, other: "_Traits") -> bool:
+        return (
+            self.merit > other.merit
+            and self.complexity <= other.complexity
+            and self.failures <= other.failures
+            and self.shares <= other.shares
+        )
+
+    def is_as_plain_as(self, twin: "_Traits") -> bool:
+        """Of two ways to write the same curves, whether this one is at least as worth keeping."""
+        is_no_larger = self.complexity <= twin.complexity
+        return self.standing == 2 > twin.standing or (self.standing >= twin.standing and is_no_larger)
+
+
 class Archive:
     """A form competes only with those that fail on no more groups, and share constants only if it does."""
 
     def __init__(self, baseline: Candidate, likelihood: Likelihood):
         self.likelihood = likelihood
         self._baseline = replace(baseline.submission, scores=np.nan_to_num(baseline.submission.scores))
-        self.members = [self._member(baseline)]
-        self._held = {baseline.form.key: self.members[0].merit}
-        self._traits = np.array([_traits(self.members[0])])
-        self._sums = {self.members[0]: _sums(self.members[0])}
+        first = self._member(baseline)
+        self._held = {baseline.form.key}
+        self._traits = {first: _Traits.of(first)}
+        self._merits: dict[tuple[str, int], float] = {}  # By key and standing, of all that were ever held.
+
+    @property
+    def members(self) -> list[Member]:
+        return list(self._traits)
 
     def has_held(self, key: str) -> bool:
         return key in self._held
 
     def admit(self, candidate: Candidate) -> Member | None:
         """Add the candidate if it is good enough, and drop those that it outdoes too many times over."""
-        entry = candidate.submission
+        entry, key = candidate.submission, candidate.form.key
         if entry.failed.mean() > (0.99 if candidate.keep else 0.5):
             return None
         member = self._member(candidate)
-        own, traits = _traits(member), self._traits
-        tolerance = 1e-9 * abs(member.merit) + _TWIN_NATS * (self.likelihood != "unknown")
-        no_larger, no_smaller = (traits[:, :3] <= own[:3]).all(axis=1), (traits[:, :3] >= own[:3]).all(axis=1)
-        twins = np.abs(traits[:, 3] - member.merit) <= tolerance
-        is_repeat = member.merit < self._held.get(candidate.form.key, -math.inf) + 100 * tolerance
-        if is_repeat or (entry.law is None and (twins & no_larger).any()):
+        own = _Traits.of(member)
+        tolerance = 1e-9 * abs(own.merit) + _TWIN_NATS * (self.likelihood != "unknown")
+        if own.merit < self._merits.get((key, own.standing), -math.inf) + 100 * tolerance:
             return None
-        member.betters = int((no_larger & (traits[:, 3] > member.merit + tolerance)).sum())
-        if member.betters >= (1 if entry.failed.any() or entry.shared else DEPTH):
+        twins = {m for m, other in self._traits.items() if abs(other.merit - own.merit) <= tolerance}
+        twins = {m for m in twins if self._traits[m].failures == own.failures}
+        if any(self._traits[twin].is_as_plain_as(own) for twin in twins):
+            return None
+        member.betters = sum(other.outdoes(own) for m, other in self._traits.items() if m not in twins)
+        if member.betters >= (1 if own.failures or own.shares else DEPTH):
             return None
 
-        for index in np.flatnonzero(no_smaller[1:] & (traits[1:, 3] <= member.merit + tolerance)) + 1:
-            other = self.members[index]
-            other.betters += DEPTH * (other.entry.law is None) if twins[index] else 1
-        self._held[candidate.form.key] = member.merit
-        everyone = [*self.members, member]
-        stays = [other.betters < DEPTH for other in everyone]
-        self._sums = {
-            m: self._sums.get(m) or _sums(m) for m, stay in zip(everyone, stays, strict=True) if stay
-        }
-        self._traits, self.members = np.vstack([traits, own])[stays], list(self._sums)
+        first, *others = self._traits
+        for other in others:
+            other.betters += DEPTH if other in twins else own.outdoes(self._traits[other])
+        self._held.add(key)
+        self._merits[key, own.standing] = own.merit
         for stale in ("ranking", "_scale", "_bar"):
             vars(self).pop(stale, None)
+        # One assignment, so that Ctrl-C cannot leave the archive half changed.
+        self._traits = {m: self._traits[m] for m in (first, *others) if m.betters < DEPTH} | {member: own}
         return member
 
     def _member(self, candidate: Candidate) -> Member:
@@ -91,7 +128,7 @@ class Archive:
 
     @cached_property
     def _scale(self) -> float:
-        if self.likelihood != "unknown" or len(self.members) == 1:
+        if self.likelihood != "unknown" or len(self._traits) == 1:
             return 1.0
         return nats_per_point([member.entry for member in self.members], self._baseline)
 
@@ -104,11 +141,10 @@ class Archive:
     @cached_property
     def ranking(self) -> list[Member]:
         """Best first, by fit against complexity. A failed group gains nothing."""
-        gain, price = np.array(list(self._sums.values())).T
-        caution = tail_factor(self.members[int(np.argmax(self._scale * gain - price))].entry, self.likelihood)
-        return [
-            self.members[index] for index in np.argsort(caution * price - self._scale * gain, kind="stable")
-        ]
+        members = self.members
+        gain, price = np.array([(traits.gain, traits.price) for traits in self._traits.values()]).T
+        caution = tail_factor(members[int(np.argmax(self._scale * gain - price))].entry, self.likelihood)
+        return [members[index] for index in np.argsort(caution * price - self._scale * gain, kind="stable")]
 
     def bar(self, largest: int) -> list[float]:
         """By complexity: the screen's opinion of the worst form that still holds a place."""
@@ -128,23 +164,9 @@ class Archive:
                 member = waiting.pop()
                 push = heapq.heappush if len(best) < DEPTH else heapq.heappushpop
                 push(best, (member.merit, member.candidate.glimpse))
-            # While places are free, any form clears the bar, but better ones still clear it by more.
-            lowest = min([glimpse for _, glimpse in best], default=0.0)
-            bar.append(lowest if len(best) == DEPTH else lowest - 1e9 * (1 + abs(lowest)))
+            bar.append(min(glimpse for _, glimpse in best) if len(best) == DEPTH else -math.inf)
         return bar
 
     def known(self) -> list[tuple[float, int]]:
-        return sorted([(member.candidate.glimpse, member.entry.complexity) for member in self.members])
-
-
-def _traits(member: Member) -> tuple[float, ...]:
-    entry = member.entry
-    return entry.complexity, int(entry.failed.sum()), bool(entry.shared), member.merit
-
-
-def _sums(member: Member) -> tuple[float, float]:
-    evidence = member.evidence
-    assert evidence is not None
-    return float(np.nansum(evidence.gain)), float(
-        evidence.constants_price.sum() + evidence.structure_price[0]
-    )
+        """The screen's merit for each member, and the complexity that its twin would have to beat."""
+        return sorted([(m.candidate.glimpse, 0 if m.entry.law else m.entry.complexity) for m in self._traits])

@@ -7,23 +7,34 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.engine import Strategy
+from wheeler.fitting.engine import PROPOSED, Strategy
 from wheeler.forms import AnyForm, Array, Form, Node, constant_names, shape_key
 from wheeler.forms.graph import constant
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.loop.messages import Batch, Brief, Candidate, Recent, digest
 from wheeler.loop.screen import Glimpse, Screen, screen_for
 from wheeler.proposers.evolve import Breeder
-from wheeler.proposers.proposal import Parent, Proposal, Values
+from wheeler.proposers.proposal import Parent, Proposal, Values, simplified
 from wheeler.proposers.reduce import reductions, sharings
 from wheeler.proposers.residuals import Scanner
+from wheeler.runs.evidence import is_listed
 from wheeler.runs.submission import Submission
 
-Hopeful = tuple[float, int, Proposal, Glimpse]  # By how much it cleared the bar, and its place in the batch.
+
+# By origin. The rest come with good starts from the screen.
+_THOROUGHNESS = {"user": 1.0, "llm": PROPOSED}
+
+
+class _Hopeful(NamedTuple):
+    position: int  # In the batch.
+    proposal: Proposal
+    glimpse: Glimpse
+    margin: float  # By which it cleared the bar.
 
 
 class Lab:
@@ -55,7 +66,7 @@ class Lab:
         return self._evaluate(Proposal(form, "baseline", keep=True), Strategy())
 
     def examine(self, brief: Brief, proposals: Sequence[Proposal]) -> Batch:
-        return self._sift(brief, proposals, quota=4 * self.quota)
+        return self._sift(brief, proposals, quota=8 * self.quota)
 
     def breed(self, brief: Brief, parent: Parent, mate: Parent, island: int) -> Batch:
         drafts = set[int]()
@@ -93,8 +104,8 @@ class Lab:
         batch = Batch()
         with contextlib.suppress(TimeoutError):
             hopefuls = self._screen_all(brief, proposals, batch, most)
-            for margin, position, proposal, glimpse in sorted(hopefuls, key=lambda each: -each[0]):
-                if len(batch.candidates) >= quota and margin < math.inf:
+            for position, proposal, glimpse, _ in self._most_promising_first(hopefuls):
+                if len(batch.candidates) >= quota and not proposal.keep:
                     break
                 if candidate := self._promote(brief, proposal, glimpse):
                     batch.candidates[position] = candidate
@@ -102,7 +113,7 @@ class Lab:
 
     def _screen_all(
         self, brief: Brief, proposals: Iterable[Proposal], batch: Batch, most: float
-    ) -> list[Hopeful]:
+    ) -> list[_Hopeful]:
         hopefuls, tried = [], set[int]()
         for proposal in proposals:
             if len(batch.digests) >= most or time.time() > brief.deadline:
@@ -124,29 +135,44 @@ class Lab:
             glimpse = self.screen.look(form, proposal.starts, brief.seed + len(tried), brief.deadline)
             margin = glimpse.merit - brief.bar[min(form.complexity, len(brief.bar) - 1)]
             if proposal.keep or margin > -self.screen.slack:
-                hopefuls.append(
-                    (
-                        math.inf if proposal.keep else margin / form.complexity,
-                        len(batch.digests),
-                        proposal,
-                        glimpse,
-                    )
-                )
+                hopefuls.append(_Hopeful(len(batch.digests), proposal, glimpse, margin))
             batch.digests.append(own)
         return hopefuls
 
+    def _most_promising_first(self, hopefuls: list[_Hopeful]) -> list[_Hopeful]:
+        def priority(one: _Hopeful) -> tuple[bool, int, float]:
+            size, merit = one.proposal.form.complexity, one.glimpse.merit
+            betters = sum(o.glimpse.merit > merit and o.proposal.form.complexity <= size for o in hopefuls)
+            # Where there is no bar yet, the best fit goes first.
+            promise = one.margin / size if one.margin < math.inf else merit - self.screen.slack * size
+            return not one.proposal.keep, betters, -promise
+
+        return sorted(hopefuls, key=priority)
+
     def _promote(self, brief: Brief, proposal: Proposal, glimpse: Glimpse) -> Candidate | None:
         merit, values = self.screen.second_look(glimpse)
-        if proposal.derived:
-            if brief.has_twin(merit, proposal.form.complexity, self.screen.resolution):
-                return None
-            proposal, values = self._tidied(proposal, values)
-        strategy = Strategy(1.0 if proposal.keep else 0.05, seed=brief.seed, deadline=brief.deadline)
-        return replace(self._evaluate(proposal, strategy, self._lent(proposal.form, values)), glimpse=merit)
-
-    def _tidied(self, proposal: Proposal, values: Values) -> tuple[Proposal, Values]:
         form = proposal.form
         assert isinstance(form, Form)
+        if any(np.nansum(np.sign(values[name])) <= 0 for name in proposal.positive):
+            proposal = replace(proposal, law=None)  # Growth at a negative rate is not growth.
+            if not proposal.keep:
+                graph, values = simplified(form.graph, values)
+                proposal = replace(proposal, form=Form(graph, form.inputs), derived=True)
+        if proposal.derived:
+            if not is_listed(proposal.origin) and brief.has_twin(
+                merit, form.complexity, self.screen.resolution
+            ):
+                return None
+            proposal, values = self._tidied(proposal, values)
+        strategy = Strategy(
+            _THOROUGHNESS.get(proposal.origin, 0.05), seed=brief.seed, deadline=brief.deadline
+        )
+        return replace(self._evaluate(proposal, strategy, self._lent(proposal.form, values)), glimpse=merit)
+
+    def _tidied(self, proposal: Proposal, values: Values) -> tuple[Proposal, Values, simplified]:
+        form = proposal.form
+        assert isinstance(form, Form)
+        values = {name: values[name] for name in form.constants}
         negative = {name for name, value in values.items() if (value < 0).sum() > 2 * (value > 0).sum()}
         graph, names = lettered(with_signs(form.graph, negative), self.taken)
         values = {names[name]: -value if name in negative else value for name, value in values.items()}

@@ -51,11 +51,11 @@ class SquaresScreen:
         count = np.clip(math.ceil(_ROWS / rows.sizes[telling].mean()), _FEWEST_GROUPS, _MOST_GROUPS)
         self.groups = telling[np.linspace(0, len(telling) - 1, min(count, len(telling))).astype(int)]
         self.rows = rows[self.groups]
-        self.sample = 64 if len(self.groups) > 2 and self.rows.sizes.min() <= 64 else 128
+        self.sample = 256 if len(self.groups) < 3 else 64 if self.rows.sizes.min() <= 64 else 128
         self.sizes = np.minimum(self.rows.sizes, self.sample).tolist()
         self.totals = np.maximum(self.rows.total / self.rows.scale, 1e-6).tolist()
         # A lone group has none to lend it constants, so it draws more by itself.
-        self.draws = max(1, 3 // len(self.groups))
+        self.draws = max(1, 2 // len(self.groups))
         self.quick = Effort(self.draws, probes=4, steps=12, sample=self.sample, tolerance=1e-3, drawing=2)
 
     def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse:

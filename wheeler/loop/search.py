@@ -29,6 +29,7 @@ from wheeler.runs.submission import Submission
 CLOSING = 0.96  # The share of the budget after which the leaders are simplified before anything else.
 _GRACE_SECONDS = 0.5
 _BARREN_TASKS = 200  # So many in a row with nothing new, and there is nothing left to find.
+_SEEDS_PER_TASK = 50
 GROWTH = 6
 
 
@@ -160,7 +161,11 @@ class Search:
         if self._waiting:
             proposals = [self._waiting.popleft()]
             if not proposals[0].keep:
-                while self._waiting and len(proposals) < self.lab.brood // 2 and not self._waiting[0].keep:
+                while (
+                    self._waiting
+                    and len(proposals) < min(_SEEDS_PER_TASK, 2 * self.lab.brood)
+                    and not self._waiting[0].keep
+                ):
                     proposals.append(self._waiting.popleft())
             return Lab.examine, (proposals,)
         ranking = self.archive.ranking

@@ -1,10 +1,11 @@
 """The forms that a search starts from."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from wheeler.eml import family
 from wheeler.errors import InputError, suggestion
-from wheeler.forms import Form, parse
+from wheeler.forms import Form, parse, to_text
 from wheeler.forms.naming import lettered
 from wheeler.proposers.catalogue import catalogue
 from wheeler.proposers.proposal import Proposal
@@ -30,15 +31,26 @@ def chosen_proposers(names: str | Sequence[str] | None, has_model: bool) -> tupl
 
 
 def seeds(proposers: Collection[str], inputs: Sequence[str], taken: Collection[str]) -> Iterator[Proposal]:
-    """Distinct forms, small ones first. A form that is both a classic law and an EML tree is the law."""
-    found: dict[str, Proposal] = {}
-    for proposal in catalogue(inputs, taken) if "catalogue" in proposers else ():
-        found.setdefault(proposal.form.key, proposal)
+    """The classic laws, and then the EML trees that are none of them. Small forms come first."""
+    laws = list(catalogue(inputs, taken)) if "catalogue" in proposers else []
+    yield from sorted(laws, key=lambda law: law.form.complexity)
+    keys = {law.form.key for law in laws}
     for form in family.forms(inputs) if "eml" in proposers else ():
-        found.setdefault(
-            form.key, Proposal(Form(lettered(form.graph, taken)[0], form.inputs), "eml", derived=True)
-        )
-    return iter(sorted(found.values(), key=lambda proposal: (proposal.law is None, proposal.form.complexity)))
+        if form.key not in keys:
+            yield Proposal(Form(lettered(form.graph, taken)[0], form.inputs), "eml", derived=True)
+
+
+def named(given: Sequence[Proposal], inputs: Sequence[str], taken: Collection[str]) -> Iterator[Proposal]:
+    """A user's forms, with the names of those that are written as the catalogue has them."""
+    laws = {law.form.expression: law for law in catalogue(inputs, taken)} if given else {}
+    for proposal in given:
+        form = proposal.form
+        if isinstance(form, Form):
+            graph, letters = lettered(form.graph, taken)
+            if law := laws.get(to_text(graph)):
+                positive = tuple(own for own, letter in letters.items() if letter in law.positive)
+                proposal = replace(proposal, law=law.law, positive=positive)
+        yield proposal
 
 
 def earlier_work(run: Run, inputs: Sequence[str]) -> tuple[list[Proposal], set[str]]:

@@ -1,6 +1,9 @@
 """Where a search's tasks run: in this process, or in a pool of others."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -8,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from wheeler.fitting.problem import prepare
 from wheeler.loop.lab import Lab
-from wheeler.loop.messages import Batch
+from wheeler.loop.messages import Batch, Brief
 
 Task = Callable[..., Batch]  # A method of Lab.
 
@@ -21,7 +24,8 @@ class Pending(Protocol):
 class Workers(Protocol):
     count: int
 
-    def submit(self, task: Task, *args: Any) -> Pending: ...
+    def wait_until_ready(self) -> None: ...
+    def submit(self, task: Task, brief: Brief, *args: Any) -> Pending: ...
     def close(self) -> None: ...
 
 
@@ -39,8 +43,11 @@ class InProcess:
     def __init__(self, lab: Lab):
         self.lab = lab
 
-    def submit(self, task: Task, *args: Any) -> Pending:
-        return _Deferred(lambda: task(self.lab, *args))
+    def wait_until_ready(self) -> None:
+        pass
+
+    def submit(self, task: Task, brief: Brief, *args: Any) -> Pending:
+        return _Deferred(lambda: task(self.lab, brief, *args))
 
     def close(self) -> None:
         pass
@@ -53,29 +60,35 @@ class Processes:
         from loky import ProcessPoolExecutor
 
         self.count = count
-        self._pool = ProcessPoolExecutor(count, initializer=_start, initargs=(lab,))
-        list(self._pool.map(int, range(count)))  # Start-up is not search time.
+        self._pool = ProcessPoolExecutor(count, initializer=_start, initargs=(lab, os.getpid()))
 
-    def submit(self, task: Task, *args: Any) -> Pending:
-        return self._pool.submit(_run, task, *args)
+    def wait_until_ready(self) -> None:
+        list(self._pool.map(time.sleep, [0.02] * self.count))
+
+    def submit(self, task: Task, brief: Brief, *args: Any) -> Pending:
+        return self._pool.submit(_run, task, brief, *args)
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
 
 
-def start_workers(lab: Lab, jobs: int) -> Workers:
-    return InProcess(lab) if jobs == 1 else Processes(lab, jobs)
-
-
 _lab: Lab
 
 
-def _start(lab: Lab) -> None:
+def _start(lab: Lab, parent: int) -> None:
     global _lab
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the search to handle.
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     threadpool_limits(1)
     prepare()
     _lab = lab
+
+
+def _end_with(parent: int) -> None:
+    """A search that is killed cannot stop its workers."""
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    os._exit(1)
 
 
 def _run(task: Task, *args: Any) -> Batch:

@@ -22,10 +22,10 @@ def laws() -> dict[str, str]:
 def catalogue(inputs: Sequence[str], taken: Collection[str]) -> Iterator[Proposal]:
     """`taken` holds the names that constants must avoid."""
     for name, formula in laws().items():
-        graph = parse(formula, ("x", "z")).graph
-        slots = sorted(input_names(graph))
+        template = parse(formula, ("x", "z")).graph
+        slots = sorted(input_names(template))
+        graph, letters = lettered(template, {*taken, *slots})
+        positive = tuple(new for old, new in letters.items() if old.isupper())
         for chosen in itertools.islice(itertools.permutations(inputs, len(slots)), _MOST_PAIRS):
-            placed = substitute(
-                lettered(graph, {*taken, *slots})[0], dict(zip(slots, map(variable, chosen), strict=True))
-            )
-            yield Proposal(Form(placed, tuple(inputs)), "catalogue", law=name)
+            placed = substitute(graph, dict(zip(slots, map(variable, chosen), strict=True)))
+            yield Proposal(Form(placed, tuple(inputs)), "catalogue", law=name, positive=positive)

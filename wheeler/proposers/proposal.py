@@ -16,6 +16,7 @@ class Proposal:
     form: AnyForm
     origin: str
     law: str | None = None
+    positive: tuple[str, ...] = ()  # Constants that must come out so for the form to be that law.
     island: int | None = None  # None stands for all.
     starts: Values = field(default_factory=dict)
     keep: bool = False  # Log it however it fits, as for every form from a person or a model.

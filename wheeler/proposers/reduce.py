@@ -26,7 +26,8 @@ from wheeler.proposers.proposal import Parent, Proposal, derived, simplified
 from wheeler.proposers.sites import replaced, sites, without
 from wheeler.runs.submission import Submission
 
-ROUND_NUMBERS = np.array([0.5, 1, 2, math.pi, 2 * math.pi])
+ROUND_NUMBERS = np.array([0.5, 1, 2])
+ROUND_ANGLES = np.array([0.5, 1, 2, math.pi, math.tau])
 ROUND_EXPONENTS = np.array([0.5, 1, 1.5, 2, 3, 4, 5, 6])
 
 
@@ -83,9 +84,11 @@ def _rewritten(node: Node) -> Iterator[Node]:
 def _replacements(graph: Node, fitted: Submission) -> Iterator[dict[str, Node]]:
     theta, errors = fitted.theta[~fitted.failed], fitted.errors[~fitted.failed]
     exponents = {name for node in walk(graph) if node.op == "power" for name in node.args[1].constants}
+    angles = {name for node in walk(graph) if node.op in ("sin", "cos") for name in node.constants}
     snaps: dict[str, Node] = {}
     for name, values, spreads in zip(fitted.constants, theta.T, errors.T, strict=True):
-        typical, choices = np.median(values), ROUND_EXPONENTS if name in exponents else ROUND_NUMBERS
+        choices = ROUND_EXPONENTS if name in exponents else ROUND_ANGLES if name in angles else ROUND_NUMBERS
+        typical = np.median(values)
         nearest = math.copysign(choices[np.argmin(np.abs(choices - abs(typical)))], typical)
         # Any vague constant is near some round number. Only an exponent, which has no units, may be guessed.
         is_sharp = np.median(spreads) < 0.04 * abs(nearest) * math.sqrt(len(values))
@@ -129,4 +132,4 @@ def sharings(form: Form, fitted: Submission) -> Iterator[Proposal]:
     choices = [alike[:count] for count in range(1, len(alike) + 1)] + [[name] for name in alike[1:3]]
     for names in choices:
         shared = tuple(name for name in form.constants if name in names)
-        yield Proposal(Form(form.graph, form.inputs, shared), fitted.origin, fitted.law, fitted.island)
+        yield Proposal(Form(form.graph, form.inputs, shared), fitted.origin, fitted.law, island=fitted.island)

@@ -14,7 +14,7 @@ from wheeler.forms import Array, Form, parse
 from wheeler.forms.graph import input_names
 from wheeler.runs.evidence import EXACT
 from wheeler.runs.folder import Columns
-from wheeler.runs.slopes import slopes, values
+from wheeler.forms.slopes import slopes, values
 from wheeler.runs.submission import Entry, Submission
 from wheeler.uncertainty import Uncertainty, eliminate
 

@@ -37,14 +37,14 @@ class Evidence:
     ) -> "Evidence":
         """`baseline` is the constant form. `scores` replaces the entries' own."""
         scores = np.array([entry.scores for entry in entries]) if scores is None else scores
-        own, shared, complexity, frequencies, named = np.array(
+        own, shared, complexity, frequencies, discount = np.array(
             [
                 (
                     len(e.constants) - len(e.shared),
                     len(e.shared),
                     e.complexity,
                     e.frequencies,
-                    e.law is not None,
+                    _discount(e),
                 )
                 for e in entries
             ],
@@ -72,21 +72,28 @@ class Evidence:
         constants = spent * per_constant + NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
         log_rows = np.log(max(rows.sum(), 1))
         per_unit = max(NATS_PER_COMPLEXITY, log_rows / 3)
-        # A classic law is one of a short list, so it was less likely to fit by luck.
-        structure = (
-            per_unit * complexity * (1 - named / 2) + shared * log_rows / 2
-        )
+        structure = per_unit * complexity * (1 - discount) + shared * log_rows / 2
         return cls(gain, constants * caution[:, None], structure * caution)
+
+
+def is_listed(origin: str) -> bool:
+    """Whether a form is from the catalogue or the user, or is one of those made simpler."""
+    return origin.removesuffix("+reduce") in ("catalogue", "user")
+
+
+def _discount(entry: Entry) -> float:
+    """One of a short list was less likely to fit by luck. Of two ways to write it, the one with a name wins."""
+    return 0.5 * is_listed(entry.origin) + 0.02 * (entry.law is not None)
 
 
 def tail_factor(leader: Entry, likelihood: Likelihood) -> float:
     """How much to raise all prices, where noise grows with the signal or has outliers.
 
     A few rows then hold most of the noise, and a constant spent on those gains more than its due, by
-    about the residuals' kurtosis. The leader may have hidden some of that, so it is counted up to twice.
+    about the residuals' kurtosis. The leader may have hidden some of that, so it is squared. Far higher
+    values come of misfit and not of noise, and would leave nothing worth its price.
     """
-    kurtosis = leader.kurtosis
-    return kurtosis * min(kurtosis, 2) if kurtosis > 1 and likelihood in ("gain", "squares") else 1.0
+    return min(leader.kurtosis**2, 5.0) if leader.kurtosis > 1 and likelihood in ("gain", "squares") else 1.0
 
 
 def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, totals: Array) -> Array:

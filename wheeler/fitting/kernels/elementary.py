@@ -83,9 +83,8 @@ def log(x: Pack) -> Pack:
 @inlined
 def _sign_of_parity(n: Pack) -> Pack:
     """1 for an even number, -1 for an odd one, NaN for any other."""
-    half = 0.5 * n
-    rest = select(absolute(n) > 2.0**52, 0.0, absolute(half - _nearest(half)))
-    return select(rest == 0.0, 1.0, select(rest == 0.5, -1.0, nan))
+    rest = select(absolute(n) > 2.0**52, 0.0, absolute(n - 2.0 * _nearest(0.5 * n)))
+    return select(rest == 0.0, 1.0, select(rest == 1.0, -1.0, nan))
 
 
 @inlined

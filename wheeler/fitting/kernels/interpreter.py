@@ -216,7 +216,7 @@ def sweep(m: Machine, columns: Array, changed: int, wanted: int) -> float:
             m.gram[i, j] = 0.0
     if changed <= NONLINEAR:
         m.pole = 0
-    fourth = spread(0.0)
+    fourth = rounding = spread(0.0)
     for row in range(m.first_row, m.first_row + m.rows, BLOCK):
         count = min(BLOCK, m.first_row + m.rows - row)
         places = range(0, count, WIDTH)
@@ -236,6 +236,11 @@ def sweep(m: Machine, columns: Array, changed: int, wanted: int) -> float:
             store(s, RESIDUAL, k, residual)
             fourth = fourth + (residual * residual) * (residual * residual)
         _backward(m, wanted, count)
+        for i in range(m.output + 1 if m.forbid_poles and wanted == NONLINEAR else 0):
+            if m.code[i, 0] == Op.add and m.code[i, 4] != FIXED:
+                for k in places:
+                    effect = load(s, i, k) * load(v, i, k)
+                    rounding = rounding + select(effect == effect, effect * effect, 0.0)
         for i in range(size + 1):
             left = i if i < size else RESIDUAL
             for j in range(i + 1):
@@ -245,4 +250,7 @@ def sweep(m: Machine, columns: Array, changed: int, wanted: int) -> float:
                     products = products + load(s, left, k) * load(s, right, k)
                 m.gram[i, j] += total(products)
     m.fourth_moment = total(fourth)
+    # In 1e14*log(1 + exp(x - 30)) the rounding of the sum is a staircase, which can be slid to fit noise.
+    if total(rounding) * 1e-32 > 1e-8 * m.gram[size, size] + 1e-22:
+        return inf
     return m.gram[size, size] if m.gram[size, size] < inf else inf

@@ -12,7 +12,7 @@ from wheeler.fitting.kernels.pack import WIDTH
 from wheeler.fitting.tape import MAX_INSTRUCTIONS, OPCODES
 from wheeler.forms.parser import MAX_CONSTANTS
 
-BLOCK = 128  # Rows run at a time, so that the registers stay in cache.
+BLOCK = 256  # Rows run at a time, so that the registers stay in cache.
 _REGISTERS = (MAX_INSTRUCTIONS + 1, BLOCK + WIDTH)  # The odd length spreads them over cache sets.
 _SQUARE = (MAX_CONSTANTS + 1, MAX_CONSTANTS + 1)
 RESIDUAL = MAX_INSTRUCTIONS  # The register that holds weighted residuals.

@@ -136,8 +136,11 @@ def solve(
         if usual and best < inf:
             choose_usual(m, columns)
         if polish and best < inf:
-            m.rows = rows
             copy(m.best, m.theta, m.size)
+            if rows > 4 * m.rows:  # Steps on the sample are far cheaper, and go most of the way.
+                descend(m, columns, polish, 1e-2 * tolerance, inf)
+                copy(m.point, m.theta, m.size)
+            m.rows = rows
             best = descend(m, columns, polish, 1e-13, inf)
             copy(m.point, m.best, m.size)
             copy(m.point, m.theta, m.size)

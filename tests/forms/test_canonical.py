@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from formulas import SMOOTH, formulas
+from hypothesis import assume, given, settings
+
+from wheeler import InputError
+from wheeler.forms import canonical, evaluate, parse, simplify, to_text
+from wheeler.forms.naming import lettered, with_signs
+
+
+def key(text):
+    return parse(text, ["x", "z"]).key
+
+
+@pytest.mark.parametrize(
+    "same",
+    [
+        ("a*x", "x*b", "2*a*b*x", "x/a", "-a*x", "a*x + b*x"),
+        ("a*x/(b + x)", "x*V/(x + K)", "a*x/(b + c*x)", "a*x/(b + 4*x)"),
+        ("a*exp(-b*x)", "a*exp(x/b)", "a*exp(b + c*x)", "a*b**x", "a*exp(b*x)*exp(c*x)"),
+        ("a + b*x", "a*(x - b)", "a + b*(x + c)"),
+        ("a*x**b", "a*(x/b)**c", "a*exp(b*log(x))", "a*x*x**b"),
+        ("a + b*log(x)", "a + b*log(c*x)"),
+        ("a*sin(b*x + c)", "a*cos(c + x*b)"),
+        ("a*abs(x)", "a*sqrt(x**2)"),
+    ],
+)
+def test_equal_forms_share_a_key(same):
+    assert len({key(text) for text in same}) == 1
+
+
+def test_different_forms_do_not():
+    forms = [
+        "a*x",
+        "a*z",
+        "a*x**2",
+        "a*sin(x)",
+        "a*cos(x)",
+        "a*exp(b*x)",
+        "a*exp(a*x)",
+        "a*(exp(b*x) - exp(c*x))",
+    ]
+    forms += ["a*exp(b*x) + c*exp(d*x)", "a*(1 - exp(b*x))", "a + c*exp(b*x)"]
+    assert len({key(text) for text in forms}) == len(forms)
+
+
+@settings(max_examples=400)
+@given(formulas(SMOOTH, leaves=("x", "z", "x", "a", "b", "c", "d", "1", "2")))
+def test_the_canonical_shape_is_the_same_curve_with_no_more_constants(text):
+    try:
+        graph = parse(text, ["x", "z"]).graph
+    except InputError:
+        assume(False)
+    values = {
+        "x": np.linspace(0.3, 1.7, 9),
+        "z": np.linspace(2.1, 0.4, 9),
+        "a": 1.3,
+        "b": 0.7,
+        "c": 0.45,
+        "d": 2.2,
+    }
+    shape, origins = simplify(graph)
+    with np.errstate(all="ignore"):
+        before = evaluate(graph, values) + np.zeros(9)
+        assume(np.abs(before).max() < 1e6)
+        for name, origin in origins.items():
+            values[name] = evaluate(origin, values)
+        after = evaluate(shape, values) + np.zeros(9)
+    assume(np.isfinite(after).all())
+    np.testing.assert_allclose(after, before, rtol=1e-6, atol=1e-9)
+    assert len(set(shape.constants)) <= len(set(graph.constants))
+
+
+def test_a_form_is_dressed_with_signs_and_letters():
+    graph = canonical(parse("p*exp(q*(x + r)**2)", ["x"]).graph)
+    assert to_text(lettered(with_signs(graph, {"q", "r"}), taken={"b"})[0]) == "a*exp(-c*(x - d)**2)"
+
+
+@pytest.mark.parametrize(
+    ("plain", "contorted"),
+    [
+        ("a*x**2/(b + x**3)", "a/(b*x + 1/x**2)"),
+        ("a*x*z + b*z**3", "a*z*(x + b*z**2)"),
+        ("a*x/(b + x)", "a/(1 + b/x)"),
+    ],
+)
+def test_the_plainer_way_to_write_a_form_is_the_smaller(plain, contorted):
+    assert parse(plain, "xz").complexity < parse(contorted, "xz").complexity

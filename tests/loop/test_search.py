@@ -1,0 +1,168 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wheeler
+from wheeler.forms import parse
+from wheeler.proposers.catalogue import laws
+
+THEOPHYLLINE = Path(__file__).parents[2] / "docs" / "examples" / "theophylline.csv"
+SATURATION = "a*x/(b + x)", {"x": (0.05, 20)}, {"a": (80, 240), "b": (0.3, 2)}
+
+
+@pytest.fixture
+def search(tmp_path_factory):
+    def run(table, max_forms=1200, **options):
+        defaults = {"target": "y", "group_by": "group", "jobs": 1, "out": tmp_path_factory.mktemp("run")}
+        return wheeler.search(table, max_forms=max_forms, **defaults | options)
+
+    return run
+
+
+def log_of(result):
+    return (result.run.path / "submissions.jsonl").read_bytes()
+
+
+def is_form(winner, formula, inputs=("x", "z")):
+    return parse(winner.expression, inputs).key == parse(formula, inputs).key
+
+
+def test_the_true_law_wins_by_group_and_loses_when_pooled(search, grouped):
+    table = grouped("a*exp(-10**b*x)", {"x": (0, 10)}, {"a": (8, 12), "b": (-1.3, 0.7)}, groups=40, rows=30)
+    by_group = search(table, form="a*exp(-b*x)")
+    pooled = search(table, form="a*exp(-b*x)", group_by=None, inputs="x")
+    assert by_group.winner.expression == "a*exp(-b*x)"
+    assert by_group.to_dict()["pooled_score"] < 0 < by_group.winner.scores.mean()
+    assert not is_form(pooled.winner, "a*exp(-b*x)")
+
+
+def test_on_theophylline_the_winner_is_at_least_as_good_as_the_published_law(search):
+    result = search(THEOPHYLLINE, target="conc", inputs="Time", group_by="Subject")
+    [published] = [entry for entry in result.entries if entry.law == "Bateman" and not entry.shared]
+    assert published.losses.sum() == pytest.approx(47.066, abs=1e-3)
+    assert result.verdict.merit[result.winner.id] >= result.verdict.merit[published.id]
+
+
+def test_a_law_that_no_catalogue_holds_is_composed_and_idle_inputs_are_dropped(search, grouped):
+    formula = "a*log(x) + b*x*exp(-c*z)"
+    table = grouped(
+        formula,
+        {"x": (0.2, 6), "z": (0, 4), "w": (5, 9)},
+        {"a": (1, 3), "b": (1, 2), "c": (0.4, 1.2)},
+        rows=40,
+    )
+    assert is_form(search(table, 4000).winner, formula)
+
+
+@pytest.mark.parametrize(
+    ("groups", "rows", "noise"),
+    [(30, 6, 0.01), (1, 30, 0.01), (2, 10_000, 0.05), (1000, 12, 0.02), (5, 20, 0)],
+)
+def test_the_law_wins_at_every_size(search, grouped, groups, rows, noise):
+    result = search(grouped(*SATURATION, groups, rows, noise))
+    assert (result.winner.expression, result.winner.law) == ("a*x/(b + x)", "Michaelis-Menten")
+    assert len(result.winner.labels) == groups and result.winner.rows[0] == rows
+
+
+@pytest.mark.parametrize("unit", [1e23, 1e-20])
+def test_units_do_not_change_the_law(search, grouped, unit):
+    table = grouped(*SATURATION)
+    assert search(table.assign(x=table["x"] * unit, y=table["y"] * unit)).winner.expression == "a*x/(b + x)"
+
+
+def test_noise_that_grows_with_the_signal_buys_no_constants(search, grouped):
+    table = grouped("a*exp(-b*x)", {"x": (0, 6)}, {"a": (2, 9), "b": (0.5, 1.2)}, groups=20, rows=30, noise=0)
+    table["y"] *= 1 + np.random.default_rng(0).normal(0, 0.04, len(table))
+    assert search(table, 2500).winner.expression == "a*exp(-b*x)"
+
+
+@pytest.mark.parametrize(("groups", "rows"), [(1, 25), (20, 8)])
+def test_on_pure_noise_the_winner_is_a_constant(search, grouped, groups, rows):
+    assert search(grouped("3", {"x": (0, 5)}, {}, groups, rows, noise=1), 2500).winner.expression == "a"
+
+
+def test_a_pole_cannot_be_slipped_between_two_points(search, grouped):
+    table = grouped("2*x + 1", {"x": (0, 10)}, {}, groups=1, rows=30).sort_values("x", ignore_index=True)
+    table.loc[[14, 15], "y"] += [-1.5, 1.5]
+    assert "pole among the rows" in wheeler.fit(table, "a + b*x + c/(x - d)", target="y").submission.flags[0]
+    result = search(table, form="a + b*x + c/(x - d)")
+    assert not table["x"].min() < result.run.log[1].theta[0, 3] < table["x"].max()
+
+
+def test_constants_are_snapped_and_shared(search, grouped):
+    table = grouped("a*x**2*exp(-0.37*x)", {"x": (0.1, 15)}, {"a": (1, 5)}, groups=12, rows=30)
+    winner = search(table, form="a*x**b*exp(-c*x) + d", proposers="catalogue").winner
+    assert (winner.expression, winner.shared) == ("a*x**2*exp(-b*x)", ("b",))
+    assert winner.theta[:, 1] == pytest.approx(0.37, rel=0.01)
+
+
+def test_held_out_groups_stay_out_of_the_log_and_are_refitted(search, grouped):
+    table = grouped(*SATURATION)
+    result = search(table, 200, holdout_groups=0.25).to_dict()
+    assert len(result["winner"]["groups"]) == 6 and len(result["holdout"]["groups"]) == 2
+    for label, group in result["holdout"]["groups"].items():
+        assert label not in result["winner"]["groups"]
+        assert group["constants"] == pytest.approx(table.attrs["constants"][label], rel=0.05)
+
+
+@pytest.mark.parametrize("groups", [6, 80])
+def test_the_log_is_the_same_for_any_number_of_jobs(search, grouped, groups):
+    table = grouped("a*x*exp(-b*sqrt(x))", {"x": (0, 30)}, {"a": (2, 6), "b": (0.7, 1.3)}, groups)
+    alone = search(table, 2000, seed=3)
+    assert log_of(alone) == log_of(search(table, 2000, seed=3, jobs=2)) != log_of(search(table, 2000, seed=4))
+    assert alone.run.summary.tried == 2000 > alone.run.summary.screened_out > 1000
+
+
+def test_no_grouping_is_one_group_called_data(search, grouped):
+    table = grouped(*SATURATION, groups=1)
+    assert log_of(search(table[["x", "y"]], 700, group_by=None)) == log_of(
+        search(table.assign(group="data"), 700)
+    )
+
+
+def test_the_callers_random_state_is_left_alone(search, grouped):
+    def draws(between):
+        np.random.seed(5)
+        return np.random.normal(), between(), np.random.normal(size=3).tolist()
+
+    assert draws(lambda: search(grouped(*SATURATION), 700) and None) == draws(lambda: None)
+
+
+def test_another_buffer_gets_the_raw_vectors_and_supplies_parents(search, grouped, tmp_path, monkeypatch):
+    package = tmp_path / "spy"
+    package.mkdir()
+    for name in ("config", "code_manipulation"):
+        (package / f"{name}.py").write_text(f"from wheeler_funsearch.{name} import *")
+    (package / "buffer.py").write_text(
+        "from wheeler_funsearch import buffer\n"
+        "vectors, prompts = [], []\n"
+        "class ExperienceBuffer:\n"
+        "    def __init__(self, *args): self.__own = buffer.ExperienceBuffer(*args)\n"
+        "    def get_prompt(self): prompts.append(1); return self.__own.get_prompt()\n"
+        "    def register_program(self, *args): vectors.append(args[2]); self.__own.register_program(*args)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    result = search(grouped(*SATURATION), buffer="spy", cluster_by="raw")
+    lines = [json.loads(line)["groups"] for line in log_of(result).splitlines()]
+    spy = sys.modules["spy.buffer"]
+    assert spy.prompts and len(spy.vectors) == len(lines)
+    for vector, groups in zip(spy.vectors, lines, strict=True):
+        assert vector == {
+            label: 0.0 if group["failure"] else group["score"] for label, group in groups.items()
+        }
+
+
+def test_constants_never_take_a_columns_name(search):
+    x = np.linspace(1, 9, 20)
+    winner = search(pd.DataFrame({"b": x, "a": 3 * x / (2.3 + x)}), 200, target="a", group_by=None).winner
+    assert winner.expression == "c*b/(d + b)"
+
+
+@pytest.mark.parametrize(("name", "formula"), laws().items())
+def test_no_classic_law_has_a_surplus_constant(name, formula):
+    form = parse(formula, ("x", "z"))
+    assert form.key.count("#") == len(form.constants) or len(form.graph.constants) > len(form.constants)

@@ -1,0 +1,105 @@
+"""The choice of a winner, on entries with made-up scores."""
+
+import numpy as np
+import pytest
+
+from wheeler import InputError, WheelerError
+from wheeler.runs.policy import Policy
+from wheeler.runs.selection import choose
+from wheeler.runs.submission import Entry
+
+GROUPS = 40
+
+
+def entry(score, constants=2, complexity=9, failed=(), rows=30, **fields):
+    scores = np.zeros(GROUPS) + score
+    scores[list(failed)] = np.nan
+    return Entry(
+        expression="f",
+        constants=tuple("abcdef"[:constants]),
+        complexity=complexity,
+        rows=np.zeros(GROUPS, int) + rows,
+        scores=scores,
+        losses=np.exp(-2 * scores),
+        **{"origin": "evolve"} | fields,
+    )
+
+
+def verdict(*entries, policy=None, select="parsimony"):
+    constant = entry(0, 1, 2, rows=entries[0].rows)
+    return choose([constant, *entries], "gain", policy and Policy.parse(policy), select)
+
+
+def test_a_larger_form_must_gain_more_than_luck_gives():
+    law, padded, better = entry(3), entry(3.03, 3, 13), entry(3.3, 3, 13)
+    assert verdict(law, padded).winner == 1
+    assert verdict(law, padded, select="score").winner == 2
+    assert verdict(law, better).winner == 2
+
+
+def test_one_near_perfect_group_does_not_carry_a_form():
+    lucky = entry([15] + [3.1] * 39, 3, 13, rows=6)
+    assert verdict(entry(3, rows=6), lucky).winner == 1
+
+
+def test_groups_with_too_few_rows_neither_reward_nor_block():
+    rows, rng = np.array([30] * 10 + [3] * 30), np.random.default_rng(0)
+    last, rest = rng.chisquare(1, GROUPS), (rng.normal(size=(GROUPS, 27)) ** 2).sum(axis=1) * (rows == 30)
+
+    def scores(squares):
+        return np.where(squares > 0, -0.5 * np.log((squares + 1e-30) / (400 * (rows - 1))), 23)
+
+    law, interpolating = entry(scores(rest + last), rows=rows), entry(scores(rest), 3, 13, rows=rows)
+    assert verdict(law, interpolating).winner == 1
+    assert verdict(entry(scores(3 * rest + last), rows=rows), interpolating).winner == 2
+
+
+def test_the_front_rises_in_complexity_and_score():
+    forms = entry(3), entry(2.5), entry(1, 1, 4), entry(2, 3, 14), entry(3.02, 3, 15)
+    assert verdict(*forms).front == [0, 3, 1, 5]
+
+
+@pytest.mark.parametrize(
+    ("policy", "winner"),
+    [
+        ("reject", 1),
+        ("tolerate:1", 1),
+        ("tolerate:2", 2),
+        ("tolerate:5%", 2),
+        ("penalize", 2),
+        ("penalize:-60", 1),
+    ],
+)
+def test_the_policy_settles_38_good_groups_against_40_mediocre(policy, winner):
+    assert verdict(entry(1), entry(3, failed=[0, 1]), policy=policy).winner == winner
+
+
+def test_only_decisive_evidence_makes_a_contest():
+    contest = verdict(entry(1), entry(3, failed=[0, 1]))
+    assert (contest.winner, contest.contested) == (None, {"reject": 1, "tolerate:25%": 2})
+    assert verdict(entry(3), entry(3.02, failed=[0, 1])).winner == 1
+
+
+def test_failing_on_the_hard_groups_gains_nothing():
+    assert verdict(entry([0.1] * 5 + [3] * 35), entry(2.9, failed=range(5)), policy="tolerate:5").winner == 1
+
+
+def test_a_group_that_no_form_can_use_is_left_out():
+    found = choose([entry(0, 1, 2, failed=[7]), entry(3, failed=[7])], "gain")
+    assert (found.winner, found.unusable) == (1, [7])
+    with pytest.raises(WheelerError, match="every group"):
+        choose([entry(0, failed=range(GROUPS))], "gain")
+
+
+def test_rivals_and_poorly_fitted_groups_are_named():
+    scores = np.array([0.5] + [3] * 39)
+    found = verdict(entry(scores), entry(scores - 0.001), entry(scores), entry(scores - 0.5))
+    assert (found.winner, found.rivals, found.poorly_fitted) == (1, [2], [0])
+
+
+@pytest.mark.parametrize(
+    "text", ["", "ignore", "tolerate", "tolerate:-1", "tolerate:1.5", "penalize:nan", "reject:1"]
+)
+def test_a_bad_policy_lists_the_good_ones(text):
+    with pytest.raises(InputError, match="tolerate:N"):
+        Policy.parse(text)

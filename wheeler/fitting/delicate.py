@@ -1,0 +1,40 @@
+"""A last descent by SVD, for fits too ill-conditioned for the normal equations: a cubic in the year, say."""
+
+import numpy as np
+
+from wheeler.fitting.rows import Rows
+from wheeler.forms import Array, Form
+from wheeler.forms.slopes import slopes, values
+from wheeler.uncertainty import eliminate
+
+_PATIENCE = 3  # Groups in a row that gain nothing. Their constants are then redundant, and not delicate.
+
+
+def polish(form: Form, rows: Rows, theta: Array, loss: Array, gram: Array) -> None:
+    """Improves `theta` and `loss` in place."""
+    size = len(form.constants)
+    delicate = eliminate(gram, range(size))[1].any(axis=1) & np.isfinite(loss) & (rows.sizes > size)
+    idle = 0
+    for group in np.flatnonzero(delicate):
+        first, count = rows.spans[group]
+        found, scaled_loss = _gauss_newton(form, rows.columns[:, first : first + count], theta[group])
+        if scaled_loss * rows.scale[group] < loss[group] * (1 - 1e-6):
+            theta[group], loss[group], idle = found, scaled_loss * rows.scale[group], 0
+        elif (idle := idle + 1) == _PATIENCE:
+            break
+
+
+@np.errstate(all="ignore")
+def _gauss_newton(form: Form, columns: Array, theta: Array) -> tuple[Array, float]:
+    X, y, root_weight = columns[:-2].T, columns[-2], columns[-1]
+    best, least = theta, np.inf
+    for _ in range(10):
+        each_row = np.broadcast_to(theta, (len(y), len(theta)))
+        residuals = (y - values(form, X, each_row)) * root_weight
+        if not residuals @ residuals < least * (1 - 1e-9):
+            break
+        best, least = theta, float(residuals @ residuals)
+        jacobian = slopes(form, X, each_row) * root_weight[:, None]
+        norms = np.linalg.norm(jacobian, axis=0).clip(1e-150)
+        theta = theta + np.linalg.lstsq(np.nan_to_num(jacobian / norms), residuals, rcond=1e-13)[0] / norms
+    return best, least
