@@ -4,10 +4,11 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from browser import *  # noqa: F403 (its fixtures)
 from hypothesis import settings
 
 from wheeler.fitting.problem import prepare
+
+pytest_plugins = ["browser"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,9 +31,9 @@ def cli(tmp_path):
 
 @pytest.fixture(scope="session")
 def grouped():
-    """Makes a table of groups that share a law. Ranges are (low, high); noise is a share of each group's spread.
+    """Makes a table of groups that share a law. Noise is a share of each group's spread.
 
-    The true constants are in `attrs["constants"]`, by label.
+    Ranges are (low, high). The true constants are in `attrs["constants"]`, by label.
     """
 
     def make(formula, inputs, constants, groups=8, rows=20, noise=0.01, seed=0):

@@ -26,7 +26,9 @@ def normalised_error(winner, path):
     table = pd.read_csv(path)
     *inputs, target = table
     values = {name: table[name].to_numpy() for name in inputs} | winner["groups"]["data"]["constants"]
-    return np.mean((evaluate(winner["expression"], values) - table[target].to_numpy()) ** 2) / table[target].var(ddof=0)
+    return np.mean((evaluate(winner["expression"], values) - table[target].to_numpy()) ** 2) / table[
+        target
+    ].var(ddof=0)
 
 
 def main(folder, seconds="300", seed="0", *names, **options):
@@ -34,9 +36,15 @@ def main(folder, seconds="300", seed="0", *names, **options):
         with tempfile.TemporaryDirectory() as out:
             options = {"time": float(seconds), "seed": int(seed)} | options
             winner = wheeler.search(Path(folder, name, "train.csv"), out=out, **options).to_dict()["winner"]
-        errors = [normalised_error(winner, Path(folder, name, f"test_{split}.csv")) for split in ("id", "ood")]
+        errors = [
+            normalised_error(winner, Path(folder, name, f"test_{split}.csv")) for split in ("id", "ood")
+        ]
         llmsr, pysr = PUBLISHED[name]
-        print(f"{name:13} {errors[0]:.2g} / {errors[1]:.2g}   LLM-SR {llmsr}   PySR {pysr}\n  {winner['expression']}", flush=True)
+        print(
+            f"{name:13} {errors[0]:.2g} / {errors[1]:.2g}   LLM-SR {llmsr}   PySR {pysr}\n"
+            f"  {winner['expression']}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

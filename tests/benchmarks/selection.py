@@ -64,9 +64,13 @@ def is_right(law, case, forms, seed):
     with tempfile.TemporaryDirectory() as folder:
         options = {"target": "y", "group_by": "group", "max_forms": forms, "seed": seed, "jobs": 1}
         winner = wheeler.search(table.drop(columns="clean"), out=folder, **options).to_dict()["winner"]
-    right = bool(winner) and (winner["expression"] == "a" if spoil is alone else law.is_recovered_by(winner, table))
+    right = bool(winner) and (
+        winner["expression"] == "a" if spoil is alone else law.is_recovered_by(winner, table)
+    )
     if not right:
-        print(f"  {law.expression}: {winner and (winner['expression'], winner['shared'], winner['kurtosis'])}")
+        print(
+            f"  {law.expression}: {winner and (winner['expression'], winner['shared'], winner['kurtosis'])}"
+        )
     return right
 
 

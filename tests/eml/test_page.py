@@ -5,8 +5,6 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.browser import browser_page  # noqa: F401
-
 pytest.importorskip("streamlit")
 pytest.importorskip("torch")
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -26,7 +24,7 @@ def address(tmp_path):
             server.kill()
 
 
-def test_both_modes_in_a_browser(browser_page, address, tmp_path):  # noqa: F811
+def test_both_modes_in_a_browser(browser_page, address, tmp_path):
     page, hosts = browser_page, set()
     page.set_default_timeout(PATIENCE)
     page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))

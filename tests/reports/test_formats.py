@@ -8,9 +8,9 @@ import sympy
 
 from wheeler.forms import OPERATORS, parse
 from wheeler.forms.graph import walk
+from wheeler.forms.slopes import slopes
 from wheeler.reports.code import to_sympy
 from wheeler.reports.typeset import LATEX, MATHML
-from wheeler.forms.slopes import slopes
 
 EVERY_OPERATOR = [
     "a*exp(-b*x) + log(a*x) + log10(b*x) + log2(a + x) + log1p(b*x) + expm1(a*x) - pi",

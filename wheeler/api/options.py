@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from wheeler.data import Table
-from wheeler.errors import InputError
+from wheeler.errors import InputError, suggestion
 from wheeler.forms import Form, parse
 from wheeler.forms.graph import input_names
 
@@ -54,9 +54,7 @@ def _refuse_miscased(form: Form, table: Table) -> None:
                     f"{form} uses no column, since {name!r} is read as a constant. Did you mean {symbol!r}?"
                 )
     if len(form.constants) > 1:
-        raise InputError(
-            f"{form} uses no column of the data. The columns are {', '.join(list(table.symbols.values())[:12])}."
-        )
+        raise InputError(f"{form} uses no column of the data. {suggestion('', table.symbols.values())}")
 
 
 def on_inputs(
@@ -70,6 +68,7 @@ def on_inputs(
             )
         if column not in inputs:
             raise InputError(
-                f"{form} uses the column {column!r}, which is not an input. Add it to --inputs, or if a constant is meant, give it another name."
+                f"{form} uses the column {column!r}, which is not an input. Add it to --inputs, "
+                "or if a constant is meant, give it another name."
             )
     return Form(form.graph, tuple(symbols), form.shared)

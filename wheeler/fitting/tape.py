@@ -11,7 +11,7 @@ from wheeler.forms.parser import MAX_NODES
 OPCODES = {
     name: code for code, name in enumerate([*OPERATORS, "constant", "number", "input", "divide", "guard"])
 }
-Op: Any = namedtuple("Op", OPCODES)(**OPCODES)  # type: ignore[misc]  # Numba reads a named tuple as constants.
+Op: Any = namedtuple("Op", OPCODES)(**OPCODES)  # Numba reads a named tuple as constants.
 
 MAX_INSTRUCTIONS = 4 * MAX_NODES
 

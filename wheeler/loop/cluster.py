@@ -43,8 +43,8 @@ class _Installation(distributed.WorkerPlugin):
 
 
 def _run(installation: str, task: Task, brief: Brief, *args: Any) -> Batch:
-    lab = distributed.get_worker().plugins[installation].lab()
-    return task(lab, replace(brief, deadline=brief.deadline + time.time()), *args)
+    installed: Any = distributed.get_worker().plugins[installation]
+    return task(installed.lab(), replace(brief, deadline=brief.deadline + time.time()), *args)
 
 
 def connect(scheduler: Any) -> contextlib.AbstractContextManager[Any]:

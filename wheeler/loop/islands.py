@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
-import numpy as np
+from numpy.random import MT19937, mtrand
 
 from wheeler.errors import InputError
 
@@ -29,14 +29,15 @@ class Islands(Generic[Kept]):
             )
         except (ImportError, TypeError, ValueError) as error:
             raise InputError(
-                f"Cannot load the buffer {package!r} ({error}). Put its checkout on PYTHONPATH, and install what it needs."
+                f"Cannot load the buffer {package!r} ({error}). "
+                "Put its checkout on PYTHONPATH, and install what it needs."
             ) from None
         self._arguments = ", ".join([*inputs, "params"])
         template = self._code.text_to_program(f"def equation({self._arguments}):\n    return params[0]\n")
         settings = config.ExperienceBufferConfig(
             num_islands=ISLANDS, reset_period=10**12, cluster_sampling_temperature_init=TEMPERATURE
         )
-        self._generator = np.random.MT19937(seed)
+        self._generator = MT19937(seed)
         with self._own_randomness():
             self._buffer = buffer.ExperienceBuffer(settings, template, "equation")
         self._registered: list[Kept] = []
@@ -70,10 +71,10 @@ class Islands(Generic[Kept]):
     @contextmanager
     def _own_randomness(self) -> Iterator[None]:
         """The buffer draws from NumPy's global generator, which is the caller's too."""
-        callers, state = np.random.get_bit_generator(), np.random.get_state(legacy=False)
-        np.random.set_bit_generator(self._generator)
+        callers, state = mtrand.get_bit_generator(), mtrand.get_state(legacy=False)
+        mtrand.set_bit_generator(self._generator)
         try:
             yield
         finally:
-            np.random.set_bit_generator(callers)
-            np.random.set_state(state)  # Swapping forgets a normal deviate held in reserve.
+            mtrand.set_bit_generator(callers)
+            mtrand.set_state(state)  # Swapping forgets a normal deviate held in reserve.

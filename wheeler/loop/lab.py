@@ -25,7 +25,6 @@ from wheeler.proposers.residuals import Scanner
 from wheeler.runs.evidence import is_listed
 from wheeler.runs.submission import Submission
 
-
 # By origin. The rest come with good starts from the screen.
 _THOROUGHNESS = {"user": 1.0, "llm": PROPOSED}
 
@@ -169,7 +168,7 @@ class Lab:
         )
         return replace(self._evaluate(proposal, strategy, self._lent(proposal.form, values)), glimpse=merit)
 
-    def _tidied(self, proposal: Proposal, values: Values) -> tuple[Proposal, Values, simplified]:
+    def _tidied(self, proposal: Proposal, values: Values) -> tuple[Proposal, Values]:
         form = proposal.form
         assert isinstance(form, Form)
         values = {name: values[name] for name in form.constants}

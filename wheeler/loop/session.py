@@ -64,7 +64,8 @@ class Session:
                 raise
             except BrokenExecutor:
                 raise WheelerError(
-                    f"A worker died, by a crash in a scorer or for lack of memory. --resume continues {run.path}."
+                    f"A worker died, by a crash in a scorer or for lack of memory. "
+                    f"--resume continues {run.path}."
                 ) from None
             finally:
                 run.save_summary(summary := self._summary(run, search))

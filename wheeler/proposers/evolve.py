@@ -85,7 +85,7 @@ class Breeder:
         drafts: int,
         is_wanted: Callable[[Node], bool],
     ) -> Iterator[Proposal]:
-        """Of so many drafts, those that are wanted. Simplifying costs more than drafting, so they are asked first."""
+        """Of so many drafts, those that are wanted. That is asked first, as simplifying costs more."""
         graph, values = _prefixed(parent, "parent ")
         mate_graph, mate_values = _prefixed(mate, "mate ")
         values = {**values, **mate_values}

@@ -39,7 +39,7 @@ def simplified(graph: Node, values: Values) -> tuple[Node, Values]:
 def derived(
     graph: Node, values: Values, inputs: tuple[str, ...], origin: str, island: int | None, gains: bool = True
 ) -> Proposal:
-    """A changed graph as a proposal. `gains` gives each term a constant factor, so that units do not matter."""
+    """A changed graph as a proposal. `gains` gives each term a factor, so that units do not matter."""
     if gains:
         graph = add(*[_gained(term, index) for index, term in enumerate(operands(graph, "add"))])
     graph, starts = simplified(graph, values)

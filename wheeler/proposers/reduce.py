@@ -66,7 +66,7 @@ def _rewritten(node: Node) -> Iterator[Node]:
     elif node.op == "add":
         for factor in dict.fromkeys(factor for term in node.args for factor in operands(term, "multiply")):
             having = [term for term in node.args if factor in operands(term, "multiply")]
-            if 1 < len(having) and factor.op != "number":
+            if len(having) > 1 and factor.op != "number":
                 inside = [without(t, t.args.index(factor)) if t != factor else ONE for t in having]
                 yield add(multiply(factor, add(*inside)), *[term for term in node.args if term not in having])
             elif factor.varies and (factor.op == "exp" or is_reciprocal(factor)):

@@ -12,9 +12,9 @@ from wheeler.data.names import symbols_for
 from wheeler.errors import InputError
 from wheeler.forms import Array, Form, parse
 from wheeler.forms.graph import input_names
+from wheeler.forms.slopes import slopes, values
 from wheeler.runs.evidence import EXACT
 from wheeler.runs.folder import Columns
-from wheeler.forms.slopes import slopes, values
 from wheeler.runs.submission import Entry, Submission
 from wheeler.uncertainty import Uncertainty, eliminate
 

@@ -82,7 +82,7 @@ def is_listed(origin: str) -> bool:
 
 
 def _discount(entry: Entry) -> float:
-    """One of a short list was less likely to fit by luck. Of two ways to write it, the one with a name wins."""
+    """One of a short list was less likely to fit by luck. A name settles a tie."""
     return 0.5 * is_listed(entry.origin) + 0.02 * (entry.law is not None)
 
 

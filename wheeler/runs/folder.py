@@ -101,7 +101,7 @@ class Run:
         """Scores on other data, or by another scorer, cannot share a log."""
         if manifest.data_fingerprint != self.manifest.data_fingerprint:
             raise InputError(
-                f"The data or its columns' roles have changed since {self.path} began. Choose another --out."
+                f"The data or its roles have changed since {self.path} began. Choose another --out."
             )
         self.check_scorer(manifest.scorer_fingerprint)
 
@@ -137,7 +137,7 @@ class Run:
 
 
 def check_unused(folder: Path) -> None:
-    """Refuse a folder in which a new run would overwrite anything. A run that never got going may be redone."""
+    """Refuse a folder in which a new run would overwrite anything. One that never got going may be redone."""
     log = folder / "submissions.jsonl"
     if (folder / "run.json").exists() or (log.exists() and log.stat().st_size):
         raise InputError(

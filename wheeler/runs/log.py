@@ -59,7 +59,8 @@ class Log:
                 written = file.write(msgspec.json.encode(submission.to_dict()) + b"\n")
         except OSError as error:
             raise WheelerError(
-                f"Cannot write to {self.path}: {error.strerror}. What it holds is safe; fix that, then use --resume."
+                f"Cannot write to {self.path}: {error.strerror}. "
+                "What it holds is safe; fix that, then use --resume."
             ) from None
         self._ends.append(self._ends[-1] + written)
         return submission
@@ -88,5 +89,6 @@ class Log:
 
     def _damaged(self, index: int, cause: str) -> InputError:
         return InputError(
-            f"Line {index + 1} of {self.path} is damaged ({cause}). Restore the file, or keep only the lines before it."
+            f"Line {index + 1} of {self.path} is damaged ({cause}). "
+            "Restore the file, or keep only the lines before it."
         )

@@ -33,7 +33,8 @@ class Policy:
         if kind in ("penalize", "penalise") and not percent and math.isfinite(amount or 0):
             return cls("penalize", amount)
         raise InputError(
-            f"--failed-groups cannot be {text!r}. Use reject, tolerate:N, tolerate:N%, penalize or penalize:SCORE."
+            f"--failed-groups cannot be {text!r}. "
+            "Use reject, tolerate:N, tolerate:N%, penalize or penalize:SCORE."
         )
 
     def allowance(self, groups: int) -> int:

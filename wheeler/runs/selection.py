@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +61,7 @@ def choose(
         raise WheelerError(
             f"Every form fails on {least} or more groups. Try --failed-groups tolerate:{least}."
         )
-    poor = [] if verdict.winner is None else _poorly_fitted(entries[verdict.winner], entries[0])
+    poor: Any = [] if verdict.winner is None else _poorly_fitted(entries[verdict.winner], entries[0])
     return replace(
         verdict,
         unusable=np.flatnonzero(~usable).tolist(),

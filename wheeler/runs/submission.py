@@ -60,7 +60,7 @@ class Submission(Entry):
             }
             for theta, errors, score, loss, rows in zip(*columns, self.rows.tolist(), strict=True)
         ]
-        for index in np.flatnonzero(~np.isfinite(self.theta).all(axis=1)):
+        for index in np.flatnonzero(~np.isfinite(self.theta).all(axis=1)).tolist():
             groups[index].update(constants=None, errors=None)
         for index, flags in self.flags.items():
             groups[index]["flags"] = flags

@@ -67,9 +67,10 @@ MACHINE = np.dtype(
 Machine = Any  # A record of MACHINE, in compiled code.
 
 # Kernels allocate nothing, so they need no reference counts.
-OPTIONS = {"error_model": "numpy", "_nrt": False, "nogil": True, "no_cfunc_wrapper": True}
-kernel = njit(no_cpython_wrapper=True, **OPTIONS)
-inlined = njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "nogil": True, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
+kernel = njit(**_INNER)
+inlined = njit(forceinline=True, **_INNER)
 
 _local = threading.local()
 

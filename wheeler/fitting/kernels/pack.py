@@ -10,11 +10,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
+
+intrinsic: Callable[..., Any] = extending.intrinsic  # Its own hints count the typing context as an argument.
 
 Pack = Any  # Packs exist only in compiled code.
 
