@@ -31,7 +31,7 @@ class Strategy:
 
 @dataclass(frozen=True)
 class Fits:
-    """One entry per group, with constants in the form's order. A group with no finite fit has infinite loss."""
+    """One entry per group, with constants in the form's order. With no finite fit, the loss is infinite."""
 
     theta: Array
     loss: Array  # The weighted sum of squared residuals.
@@ -98,7 +98,8 @@ def _search(problem: Problem, rows: Rows, strategy: Strategy, starts: Array | No
     typical = np.median(shares)
     doubtful = np.flatnonzero(shares > max(typical * (1 + 6 / np.sqrt(np.median(rows.sizes))), 1e-24))
     if len(doubtful):
-        effort = finish._replace(attempts=min(max(2 * budget // len(doubtful), 2), max(2, budget // 8)))
+        plenty = max(2 * budget, 16 * problem.nonlinear)
+        effort = finish._replace(attempts=max(2, min(plenty // len(doubtful), plenty // 8)))
         again = problem.solve(
             rows[doubtful], effort, results[doubtful, theta], donors, strategy.seed + 2, strategy.jobs
         )

@@ -14,7 +14,6 @@ from wheeler.runs.evidence import Evidence, Likelihood, is_listed, nats_per_poin
 from wheeler.runs.submission import Entry
 
 DEPTH = 4  # A form stays until so many others are at once no larger and better.
-HEADROOM = 14  # How much larger than the leader a new form may be.
 MAX_COMPLEXITY = 120
 _TWIN_NATS = 0.01
 
@@ -148,10 +147,7 @@ class Archive:
 
     def bar(self, largest: int) -> list[float]:
         """By complexity: the screen's opinion of the worst form that still holds a place."""
-        leader = self.ranking[0].entry
-        # A form that was given, and not evolved, may be large from the start.
-        largest = max(largest, leader.complexity + 6) if self.ranking[0].candidate.keep else largest
-        return self._bar[: min(largest, max(leader.complexity + HEADROOM, 26)) + 1]
+        return self._bar[: largest + 1]
 
     @cached_property
     def _bar(self) -> list[float]:

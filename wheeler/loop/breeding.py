@@ -4,26 +4,30 @@ import itertools
 import math
 from collections.abc import Sequence
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from wheeler.forms import Form
-from wheeler.loop.archive import Member
+from wheeler.loop.archive import MAX_COMPLEXITY, Member
 from wheeler.loop.islands import Islands
 from wheeler.loop.lab import Lab
 from wheeler.loop.workers import Task
 from wheeler.proposers.proposal import Parent
 
-Order = tuple[Task, tuple[Any, ...]]  # A task, and its arguments after the brief.
-
-FROM_BUFFER = 0.3  # The share of broods whose parent the buffer draws. The rest go round the archive.
+FROM_BUFFER = 0.2  # The share of broods whose parent the buffer draws. The rest go round the archive.
 SHARING_EVERY = 40  # Tasks. A joint fit costs as much as a brood, and leads to no new structure.
-SIZE_POWER = 1.0
-SCAN = True
+MODEST = 22  # A complexity that every brood may reach.
+HEADROOM = 14  # How much larger than the leader a new form may be.
+
+
+class Order(NamedTuple):
+    task: Task
+    arguments: tuple[Any, ...]  # Those after the brief.
+    largest: int = MAX_COMPLEXITY
 
 
 class Breeding:
     def __init__(self, islands: Islands[Member], random: Random, can_scan: bool):
-        self.islands, self.random, self.can_scan = islands, random, can_scan and SCAN
+        self.islands, self.random, self.can_scan = islands, random, can_scan
         self._since_sharing = 0
 
     def reduction(self, ranking: Sequence[Member], closing: bool) -> Order | None:
@@ -32,35 +36,43 @@ class Breeding:
         for rank, member in enumerate(_breeders(ranking)[: 3 if closing else None]):
             if not member.reduced and (rank < 3 or not member.betters):
                 member.reduced = True
-                return Lab.reduce, (_parent(member), member.candidate.submission)
+                return Order(Lab.reduce, (_parent(member), member.candidate.submission))
             is_due = closing or self._since_sharing > SHARING_EVERY
             if rank < 1 + closing and is_due and not member.offered_sharing and len(member.entry.rows) > 1:
                 member.offered_sharing, self._since_sharing = True, 0
-                return Lab.share, (member.candidate.form, member.candidate.submission)
+                return Order(Lab.share, (member.candidate.form, member.candidate.submission))
         return None
 
-    def brood(self, ranking: Sequence[Member]) -> Order:
-        breeders = _breeders(ranking)
+    def brood(self, ranking: Sequence[Member], tried: int) -> Order:
+        largest = self._largest(ranking[0], tried)
+        breeders = [member for member in _breeders(ranking) if member.entry.complexity <= largest]
         drawn, island = self.islands.draw()
-        drawn = [member for member in drawn if member.can_breed] or breeders[:1]
-        parent, mate = drawn[-1], drawn[0]
-        if self.random.random() >= FROM_BUFFER:
+        drawn = [member for member in drawn if member.can_breed and member.entry.complexity <= largest]
+        if drawn and self.random.random() < FROM_BUFFER:
+            parent, mate = drawn[-1], drawn[0]
+        else:
             # Newcomers first; and the better and smaller a form, the more broods it gets.
             dues = (
-                (m.broods + 1)
-                * (1 + m.betters)
-                * math.sqrt(1 + rank)
-                * (8 + m.entry.complexity) ** SIZE_POWER
+                (m.broods + 1) * (1 + m.betters) * math.sqrt(1 + rank) * (8 + m.entry.complexity)
                 for rank, m in enumerate(breeders)
             )
             parent, mate = breeders[min(zip(dues, itertools.count()))[1]], self.random.choice(breeders)
             home = parent.candidate.submission.island
             island = island if home is None else home
+        largest = max(largest, min(parent.entry.complexity + 6, MAX_COMPLEXITY))
         if self.can_scan and not parent.scanned:
             parent.scanned = True
-            return Lab.extend, (_parent(parent), island)
+            return Order(Lab.extend, (_parent(parent), island), largest)
         parent.broods += 1
-        return Lab.breed, (_parent(parent), _parent(mate), island)
+        return Order(Lab.breed, (_parent(parent), _parent(mate), island), largest)
+
+    def _largest(self, leader: Member, tried: int) -> int:
+        """Most broods keep to small forms. Large ones fit anything, and would crowd the law out."""
+        size = leader.entry.complexity
+        most = min(MODEST + math.sqrt(tried) / 6, size + HEADROOM)
+        if leader.candidate.keep:  # A form that was given may be large from the start.
+            most = max(most, 1.5 * size)
+        return int(min(MODEST + max(most - MODEST, 0) * self.random.random() ** 2, MAX_COMPLEXITY))
 
 
 def _breeders(ranking: Sequence[Member]) -> list[Member]:

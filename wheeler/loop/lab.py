@@ -57,7 +57,7 @@ class Lab:
     def scanner(self) -> Scanner:
         rows = self.evaluator.screen_rows
         assert rows is not None
-        return Scanner(self.evaluator.dataset.symbols, rows[self.screen.groups])
+        return Scanner(self.evaluator.dataset.symbols, rows, self.screen.groups)
 
     def baseline(self) -> Candidate:
         """The constant form, which every other is measured against."""
@@ -149,9 +149,10 @@ class Lab:
         return sorted(hopefuls, key=priority)
 
     def _promote(self, brief: Brief, proposal: Proposal, glimpse: Glimpse) -> Candidate | None:
-        merit, values = self.screen.second_look(glimpse)
+        merit, screened = self.screen.second_look(glimpse)
         form = proposal.form
         assert isinstance(form, Form)
+        values = self._starts(screened, proposal.starts)
         if any(np.nansum(np.sign(values[name])) <= 0 for name in proposal.positive):
             proposal = replace(proposal, law=None)  # Growth at a negative rate is not growth.
             if not proposal.keep:
@@ -166,7 +167,8 @@ class Lab:
         strategy = Strategy(
             _THOROUGHNESS.get(proposal.origin, 0.05), seed=brief.seed, deadline=brief.deadline
         )
-        return replace(self._evaluate(proposal, strategy, self._lent(proposal.form, values)), glimpse=merit)
+        starts = np.array([values[name] for name in proposal.form.constants]).T if values else None
+        return replace(self._evaluate(proposal, strategy, starts), glimpse=merit)
 
     def _tidied(self, proposal: Proposal, values: Values) -> tuple[Proposal, Values]:
         form = proposal.form
@@ -177,17 +179,24 @@ class Lab:
         values = {names[name]: -value if name in negative else value for name, value in values.items()}
         return replace(proposal, form=Form(graph, form.inputs)), values
 
-    def _lent(self, form: AnyForm, values: Values) -> Array:
-        """Starts for every group: its own if it was screened, and else a screened group's."""
-        lender = np.arange(len(self.evaluator.dataset)) % len(self.screen.groups)
-        lender[self.screen.groups] = range(len(self.screen.groups))
-        return np.array([values[name][lender] for name in form.constants]).reshape(-1, len(lender)).T
+    def _starts(self, screened: Values, inherited: Values) -> Values:
+        """For every group: what the screen found there, or else its parent's value, or else another group's."""
+        groups = self.screen.groups
+        lender = np.arange(len(self.evaluator.dataset)) % len(groups)
+        starts = {}
+        for name, found in screened.items():
+            starts[name] = found[lender]
+            # Where the screen moved far from the parent, the parent's other values are stale too.
+            if name in inherited and (np.abs(found - inherited[name][groups]) < 0.3 * np.abs(found)).mean() > 0.5:
+                starts[name] = inherited[name].copy()
+            starts[name][groups] = found
+        return starts
 
     def _evaluate(self, proposal: Proposal, strategy: Strategy, starts: Array | None = None) -> Candidate:
         form = proposal.form
         submission = self.evaluator.evaluate(form, replace(strategy, forbid_poles=True), starts)
         submission = replace(submission, origin=proposal.origin, law=proposal.law, island=proposal.island)
-        values = dict(zip(form.constants, submission.theta[self.screen.groups].T, strict=False))
+        values = dict(zip(form.constants, submission.theta.T, strict=False))
         return Candidate(form, submission, proposal.keep, values=values)
 
 

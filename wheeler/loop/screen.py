@@ -32,7 +32,8 @@ class Screen(Protocol):
     resolution: float  # Forms whose merits are closer than this are the same curves, written differently.
 
     def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse: ...
-    def second_look(self, glimpse: Glimpse) -> tuple[float, Values]: ...
+    def second_look(self, glimpse: Glimpse) -> tuple[float, Values]:
+        """The settled merit, and the constants of the screen's groups."""
 
 
 def screen_for(evaluator: Evaluator) -> Screen:
@@ -50,7 +51,7 @@ class SquaresScreen:
         telling = telling if len(telling) else np.arange(len(rows))
         count = np.clip(math.ceil(_ROWS / rows.sizes[telling].mean()), _FEWEST_GROUPS, _MOST_GROUPS)
         self.groups = telling[np.linspace(0, len(telling) - 1, min(count, len(telling))).astype(int)]
-        self.rows = rows[self.groups]
+        self.rows, self.all_groups = rows[self.groups], len(rows)
         self.sample = 256 if len(self.groups) < 3 else 64 if self.rows.sizes.min() <= 64 else 128
         self.sizes = np.minimum(self.rows.sizes, self.sample).tolist()
         self.totals = np.maximum(self.rows.total / self.rows.scale, 1e-6).tolist()
@@ -61,10 +62,11 @@ class SquaresScreen:
     def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse:
         problem = Problem(form.graph, form.inputs, forbid_poles=True)
         if starts:
-            theta = np.full((len(self.sizes), len(problem.order)), np.nan)
+            theta = np.full((self.all_groups, len(problem.order)), np.nan)
             for column, name in enumerate(problem.order):
                 if name in starts:
                     theta[:, column] = starts[name]
+            theta = theta[self.groups]
             results = problem.solve(self.rows, self.quick, theta, seed=seed)
         else:
             effort = Effort(attempts=2 * problem.nonlinear * self.draws, sample=self.sample)

@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from wheeler.loop import clustering
-from wheeler.loop.archive import Archive, Member
+from wheeler.loop.archive import MAX_COMPLEXITY, Archive, Member
 from wheeler.loop.breeding import Breeding, Order
 from wheeler.loop.islands import Islands
 from wheeler.loop.lab import Lab
@@ -30,7 +30,6 @@ CLOSING = 0.96  # The share of the budget after which the leaders are simplified
 _GRACE_SECONDS = 0.5
 _BARREN_TASKS = 200  # So many in a row with nothing new, and there is nothing left to find.
 _SEEDS_PER_TASK = 50
-GROWTH = 6
 
 
 @dataclass(frozen=True)
@@ -167,24 +166,22 @@ class Search:
                     and not self._waiting[0].keep
                 ):
                     proposals.append(self._waiting.popleft())
-            return Lab.examine, (proposals,)
+            return Order(Lab.examine, (proposals,))
         ranking = self.archive.ranking
         order = (
             self._breeding.reduction(ranking, self._spent() > CLOSING or not may_breed)
             if self.plan.reduce
             else None
         )
-        return order or (self._breeding.brood(ranking) if may_breed else None)
+        return order or (self._breeding.brood(ranking, len(self.tried)) if may_breed else None)
 
     def _submit(self, workers: Workers, order: Order) -> None:
-        task, arguments = order
+        task, arguments, largest = order
         is_given = task is Lab.examine and arguments[0][0].keep
-        brief = self._brief(self.deadline + _GRACE_SECONDS if is_given else self._stop_time())
+        brief = self._brief(self.deadline + _GRACE_SECONDS if is_given else self._stop_time(), largest)
         self._in_flight.append(workers.submit(task, brief, *arguments))
 
-    def _brief(self, deadline: float) -> Brief:
-        # Small forms come first: let in at once, large ones would crowd them out by fitting anything.
-        largest = 24 + int(math.sqrt(len(self.tried)) / GROWTH)
+    def _brief(self, deadline: float, largest: int = MAX_COMPLEXITY) -> Brief:
         bar = self.archive.bar(largest)
         return Brief(self._random.getrandbits(30), deadline, bar, self.archive.known(), self._recent.copy())
 

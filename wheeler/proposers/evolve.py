@@ -15,13 +15,13 @@ from wheeler.proposers.sites import Path, replaced, sites, without
 PIECES = {
     "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
     "exp(a*x)": 4, "exp(x)": 1, "exp(-x)": 1, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2,
-    "log(x)": 1.5, "log(1 + a*x)": 1, "log(1 + x)": 0.5,
+    "1 - exp(a*x)": 1.5, "sqrt(a + x)": 1, "(a + x)**b": 0.7, "log(x)": 1.5, "log(1 + a*x)": 1, "log(1 + x)": 0.5,
     "1/(a + x)": 2, "x/(a + x)": 2, "1/(1 + x)": 0.7, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
     "sin(a*x)": 2, "cos(a*x)": 1.5, "sin(a*x + b)": 1.5, "sin(x)": 1, "cos(x)": 1,
     "tanh(a*x)": 1.5, "tanh(x)": 0.3, "x*z": 2, "x/z": 0.5,
 }  # fmt: skip
 GRAFTS = {
-    "u + a*v": 6, "u*v": 5, "u/v": 1, "u*(1 + a*v)": 1.5, "u/(1 + a*v)": 3, "u + v": 0.7, "v": 4, "a*v": 1,
+    "u + a*v": 6, "u*v": 5, "u/v": 1.5, "u*(1 + a*v)": 1.5, "u/(1 + a*v)": 3, "u + v": 0.7, "v": 4, "a*v": 1,
 }  # fmt: skip
 WRAPS = {
     "a*u": 3, "u + a": 4, "u + 1": 0.7, "u**a": 2, "u**2": 1.5, "sqrt(u)": 1.5, "1/u": 1, "1/(a + u)": 1,

@@ -8,7 +8,7 @@ import numpy as np
 from wheeler.forms import AnyForm, Array, Form, Node, evaluate, simplify
 from wheeler.forms.graph import add, constant, multiply, operands
 
-Values = Mapping[str, Array]  # Constants by name, with one value for each group of the screen.
+Values = Mapping[str, Array]  # Constants by name, with one value for each group.
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from wheeler.forms.graph import (
     ONE,
     ZERO,
     add,
+    call,
     constant,
     divide,
     is_reciprocal,
@@ -54,6 +55,8 @@ def reductions(parent: Parent, fitted: Submission) -> Iterator[Proposal]:
 def _pruned(node: Node) -> list[Node]:
     if node.op in ("add", "multiply"):
         return [without(node, index) for index, arg in enumerate(node.args) if arg.varies or node.op == "add"]
+    if node.op == "sin" and node.args[0].op == "add":  # Its phase may be a quarter turn.
+        return [node.args[0], call("cos", add(*[term for term in node.args[0].args if term.varies]))]
     return list(node.args[:1])
 
 

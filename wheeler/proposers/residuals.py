@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from wheeler.fitting.rows import Rows
+from wheeler.fitting.rows import Indices, Rows
 from wheeler.forms import Array, Node, evaluate
 from wheeler.forms.graph import ONE, add, constant, multiply, variable
 from wheeler.proposers.evolve import usable_pieces
@@ -38,7 +38,9 @@ _STEP = 1e-6
 
 
 class Scanner:
-    def __init__(self, inputs: Sequence[str], rows: Rows):
+    def __init__(self, inputs: Sequence[str], rows: Rows, groups: Indices):
+        """Only these groups of the rows are looked at."""
+        self.chosen, self.all_groups, rows = groups, len(rows), rows[groups]
         self.inputs = tuple(inputs)
         self.sizes = np.minimum(rows.sizes, _ROWS)
         places = np.concatenate(
@@ -65,12 +67,12 @@ class Scanner:
     def extensions(self, parent: Parent, island: int | None) -> Iterator[Proposal]:
         """The form with one more term or factor, likeliest first."""
         graph, values = simplified(parent.form.graph, parent.values)
-        known = self.columns | {name: np.repeat(values[name], self.sizes) for name in graph.constants}
+        known = self.columns | {name: np.repeat(values[name][self.chosen], self.sizes) for name in graph.constants}
         with np.errstate(all="ignore"):
             changes, directions = self._directions(graph, known)
             gains = self._gains(graph, known, directions) / self.prices
         best = np.argsort(-gains, axis=None, kind="stable")[:150]
-        starts = {**values, "new": np.full(len(self.sizes), 1e-30)}  # The parent's curve, to begin with.
+        starts = {**values, "new": np.full(self.all_groups, 1e-30)}  # The parent's curve, to begin with.
         used = np.zeros(len(changes), int)
         for change, feature in zip(*np.unravel_index(best, gains.shape), strict=True):
             used[change] += 1

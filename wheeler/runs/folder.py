@@ -108,8 +108,8 @@ class Run:
     def check_scorer(self, fingerprint: str) -> None:
         if fingerprint != self.manifest.scorer_fingerprint:
             raise InputError(
-                f"{self.path} was scored by {self.manifest.settings.get('scorer')!r}, and the scorer given now "
-                "is another or has changed. Name the same one with --scorer, or start a new run."
+                f"{self.path} was scored by {self.manifest.settings.get('scorer')!r}, and the scorer "
+                "given now is another or has changed. Name the same one with --scorer, or start a new run."
             )
 
     @cached_property
