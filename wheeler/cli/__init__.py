@@ -1,5 +1,6 @@
 """The `wheeler` command: options in, exit status out."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -44,6 +45,7 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Imports and searches make many objects and few cycles.
     logger = logging.getLogger("wheeler")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)
@@ -52,3 +54,5 @@ def main() -> None:
     except WheelerError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # Spares the exit a last walk through all that Numba has made.

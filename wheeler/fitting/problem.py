@@ -42,7 +42,8 @@ class Problem:
     ):
         tape = Tape(graph, inputs, bounds or ())
         self.order = tape.order
-        self.nonlinear = len(tape.order) - len(tape.linear)
+        held = sum(low == high for low, high in bounds.values()) if bounds else 0
+        self.nonlinear = len(tape.order) - len(tape.linear) - held  # How many constants are searched for.
         self.forbid_poles = forbid_poles
         self.code = np.array(tape.code, dtype=float).reshape(-1, 6)
         self.rules = np.array(start_rules(graph, tape), dtype=float).reshape(-1, 6)

@@ -126,11 +126,16 @@ class Search:
         """Log the finalists, if the search saw only a panel: the leaders, the front, and then the rest."""
         ranking = self.archive.ranking
         front = [member for member in ranking if not member.betters]
-        finalists = [member.candidate for member in dict.fromkeys(ranking[:2] + front + ranking)]
+        # A joint fit of all groups is dear, so only the leader gets one, with its free form beside it.
+        free = [member for member in ranking[:3] + front + ranking if not member.entry.shared]
+        finalists = [member.candidate for member in dict.fromkeys(ranking[:1] + free)]
         if not hurry:
             self.recorder.log_finalists(finalists, self.recorder.allowance, self.deadline)
         elif self.recorder.seconds_each < 0.7:
-            self.recorder.log_finalists(finalists, 0)
+            self.recorder.log_finalists([self._free_leader()], 0)
+
+    def _free_leader(self) -> Candidate:
+        return next(member.candidate for member in self.archive.ranking if not member.entry.shared)
 
     def _evaluate_given(self, workers: Workers) -> None:
         """Forms from a person or a model are logged whatever the budget."""
@@ -212,7 +217,7 @@ class Search:
         # A search that is killed still leaves a recent leader in the log.
         is_checkpoint = self._committed >= 32 and self._committed.bit_count() == 1
         if is_checkpoint and self.recorder.finalists <= self.recorder.allowance // 3:
-            self.recorder.log_finalists([self.leader.candidate], 0)
+            self.recorder.log_finalists([self._free_leader()], 0)
 
     def _consider(self, candidate: Candidate) -> None:
         for note in sorted(set(candidate.submission.notes) - self._noted):

@@ -1,5 +1,6 @@
 """Where a search's tasks run: in this process, or in a pool of others."""
 
+import gc
 import os
 import signal
 import threading
@@ -79,6 +80,7 @@ def _start(lab: Lab, parent: int) -> None:
     global _lab
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the search to handle.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    gc.set_threshold(100_000)  # Tasks make many objects and few cycles.
     threadpool_limits(1)
     prepare()
     _lab = lab

@@ -1,7 +1,9 @@
 """A form with its per-group results, in memory and as a line of the log."""
 
+import gc
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,17 +51,18 @@ class Submission(Entry):
         """Strict JSON: None stands in for what is not finite."""
         names = self.constants
         columns = map(_as_lists, (self.theta, self.errors, self.scores, self.losses))
-        groups = [
-            {
-                "constants": dict(zip(names, theta)),  # noqa: B905 (`strict` doubles the cost)
-                "errors": dict(zip(names, errors)),  # noqa: B905
-                "score": score,
-                "failure": None,
-                "rows": rows,
-                "loss": loss,
-            }
-            for theta, errors, score, loss, rows in zip(*columns, self.rows.tolist(), strict=True)
-        ]
+        with _no_collection():
+            groups = [
+                {
+                    "constants": dict(zip(names, theta)),  # noqa: B905 (`strict` doubles the cost)
+                    "errors": dict(zip(names, errors)),  # noqa: B905
+                    "score": score,
+                    "failure": None,
+                    "rows": rows,
+                    "loss": loss,
+                }
+                for theta, errors, score, loss, rows in zip(*columns, self.rows.tolist(), strict=True)
+            ]
         for index in np.flatnonzero(~np.isfinite(self.theta).all(axis=1)).tolist():
             groups[index].update(constants=None, errors=None)
         for index, flags in self.flags.items():
@@ -80,6 +83,18 @@ class Submission(Entry):
             **({"source": self.source} if self.source else {}),
             "groups": dict(zip(self.labels, groups, strict=True)),
         }
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Looking for cycles among 100,000 new dictionaries takes longer than making them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _as_lists(values: Array) -> list[Any]:
