@@ -20,19 +20,17 @@ class Node:
         self.args = args
         self.value = value  # A leaf's name or number.
         self.settled = settled  # Known to be in canonical shape.
-        self.constants: tuple[str, ...] = (value,) if op == "constant" else ()  # In order, with repeats.
-        self.varies: bool = op == "input"
-        self.size: int = 1
-        if not args:
-            self.shape: str = "#" if op == "constant" else str(value)  # The text, with constants unnamed.
-            return
-        shape = op + "("
+        constants: tuple[str, ...] = (value,) if op == "constant" else ()
+        shape, varies, size = op + "(", op == "input", 1
         for arg in args:
             shape += arg.shape + ","
-            self.constants += arg.constants
-            self.varies |= arg.varies
-            self.size += arg.size
-        self.shape = shape + ")"
+            constants += arg.constants
+            varies |= arg.varies
+            size += arg.size
+        self.constants = constants  # In order, with repeats.
+        self.varies: bool = varies  # With the inputs.
+        self.size: int = size
+        self.shape: str = shape + ")" if args else "#" if constants else str(value)  # Constants are unnamed.
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self.shape == other.shape and self.constants == other.constants
@@ -60,6 +58,7 @@ def variable(name: str) -> Node:
 
 
 ZERO, ONE, MINUS_ONE, HALF = number(0), number(1), number(-1), number(0.5)
+_NEUTRAL = {"add": ZERO, "multiply": ONE}
 
 
 def operands(node: Node, op: str) -> tuple[Node, ...]:
@@ -68,7 +67,9 @@ def operands(node: Node, op: str) -> tuple[Node, ...]:
 
 
 def _chain(op: str, nodes: Iterable[Node], empty: Node) -> Node:
-    flat = tuple([part for node in nodes for part in operands(node, op)])
+    flat: tuple[Node, ...] = ()
+    for node in nodes:
+        flat += node.args if node.op == op else (node,)
     return Node(op, flat) if len(flat) > 1 else flat[0] if flat else empty
 
 
@@ -97,7 +98,7 @@ def divide(top: Node, bottom: Node) -> Node:
 
 def call(op: str, *args: Node) -> Node:
     """Apply any operator of the table."""
-    return add(*args) if op == "add" else multiply(*args) if op == "multiply" else Node(op, args)
+    return _chain(op, args, _NEUTRAL[op]) if op in _NEUTRAL else Node(op, args)
 
 
 def walk(node: Node) -> Iterator[Node]:

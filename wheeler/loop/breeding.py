@@ -63,8 +63,9 @@ class Breeding:
         if self.can_scan and not parent.scanned:
             parent.scanned = True
             return Order(Lab.extend, (_parent(parent), island), largest)
+        order = Order(Lab.breed, (_parent(parent), _parent(mate), island), largest)
         parent.broods += 1
-        return Order(Lab.breed, (_parent(parent), _parent(mate), island), largest)
+        return order
 
     def _largest(self, leader: Member, tried: int) -> int:
         """Most broods keep to small forms. Large ones fit anything, and would crowd the law out."""
@@ -81,4 +82,4 @@ def _breeders(ranking: Sequence[Member]) -> list[Member]:
 
 def _parent(member: Member) -> Parent:
     assert isinstance(member.candidate.form, Form)
-    return Parent(member.candidate.form, member.candidate.values)
+    return Parent(member.candidate.form, member.candidate.values, member.broods)

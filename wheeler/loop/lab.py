@@ -69,16 +69,17 @@ class Lab:
 
     def breed(self, brief: Brief, parent: Parent, mate: Parent, island: int) -> Batch:
         drafts = set[int]()
-        most_nodes = parent.form.graph.size + max(len(brief.bar) - parent.form.complexity, 0)
 
-        def is_wanted(draft: Node) -> bool:
+        def is_new(draft: Node) -> bool:
             own = digest("draft " + draft.shape)
-            if draft.size > most_nodes or own in drafts or own in brief.recent:
+            if own in drafts or own in brief.recent:
                 return False
             drafts.add(own)
             return True
 
-        children = self.breeder.children(parent, mate, island, brief.seed, 3 * self.brood, is_wanted)
+        # A node adds about 1.3 to the complexity.
+        room = max(3 * (len(brief.bar) - parent.form.complexity) // 4, 0)
+        children = self.breeder.children(parent, mate, island, brief.seed, room, is_new)
         batch = self._sift(brief, children, self.quota, most=self.brood)
         batch.drafts = list(drafts)
         return batch
@@ -123,7 +124,7 @@ class Lab:
                 continue
             own = digest(shape_key(form.graph) if proposal.derived else form.key)
             if proposal.derived and (
-                own in tried or own in brief.recent or not _is_sensible(form, len(brief.bar))
+                own in tried or own in brief.recent or not _is_sensible(form, len(brief.bar) + 3)
             ):
                 continue
             if (adapted := self.evaluator.adapt(form)) is not form:

@@ -1,6 +1,7 @@
 """Mutation and crossover. The moves are formulas: `u` is the part changed, and `v` a new piece."""
 
 import itertools
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
 
@@ -31,7 +32,7 @@ WRAPS = {
 }  # fmt: skip
 FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sqrt")
 EXPONENTS = (2, 3, 4, 0.5, 1.5, -1, -2, -0.5)
-SECOND_MOVE = 0.3  # The chance of another move after each one.
+_STONES, _DRAFTS_PER_STONE = 50, 6
 
 
 class _Menu:
@@ -43,7 +44,7 @@ class _Menu:
         return cls({parse(formula, "uv").graph: weight for formula, weight in formulas.items()})
 
     def pick(self, random: Random) -> Node:
-        return random.choices(self.choices, cum_weights=self.cumulative)[0]
+        return self.choices[bisect(self.cumulative, random.random() * self.cumulative[-1])]
 
 
 def usable_pieces(formulas: Mapping[str, float], inputs: Sequence[str], X: Array) -> dict[Node, float]:
@@ -54,8 +55,8 @@ def usable_pieces(formulas: Mapping[str, float], inputs: Sequence[str], X: Array
         slots = sorted(input_names(template))
         choices = list(itertools.permutations(inputs, len(slots)))
         for chosen in choices:
-            piece = substitute(template, {name: constant(f"piece {name}") for name in template.constants}
-                               | dict(zip(slots, map(variable, chosen), strict=True)))  # fmt: skip
+            leaves = {name: constant(f"piece {name}") for name in template.constants}
+            piece = substitute(template, leaves | dict(zip(slots, map(variable, chosen), strict=True)))
             with np.errstate(all="ignore"):
                 values = evaluate(piece, columns | dict.fromkeys(piece.constants, 1.234e-50))
             if np.isfinite(values).mean() > 0.97:
@@ -77,26 +78,30 @@ class Breeder:
         self.grafts, self.wraps = _Menu.of(GRAFTS), _Menu.of(WRAPS)
 
     def children(
-        self,
-        parent: Parent,
-        mate: Parent,
-        island: int,
-        seed: int,
-        drafts: int,
-        is_wanted: Callable[[Node], bool],
+        self, parent: Parent, mate: Parent, island: int, seed: int, room: int, is_new: Callable[[Node], bool]
     ) -> Iterator[Proposal]:
-        """Of so many drafts, those that are wanted. That is asked first, as simplifying costs more."""
+        """Forms at most `room` nodes larger. Drafts are weeded first, since simplifying costs more than drafting.
+
+        Once the forms one move away have mostly been tried, drafts come from stepping stones instead.
+        """
         graph, values = _prefixed(parent, "parent ")
         mate_graph, mate_values = _prefixed(mate, "mate ")
         values = {**values, **mate_values}
         moves = _Moves(self, mate_graph, Random(seed))
-        places = _Places(graph)
-        for _ in range(drafts):
-            child = moves.apply(graph, places)
-            while moves.random.random() < SECOND_MOVE and child.size < graph.size + 8:
-                child = moves.apply(child, _Places(child))
-            if is_wanted(child):
-                yield derived(child, values, self.inputs, "evolve", island)
+        home, most_nodes = _Places(graph), graph.size + room
+        far = min(0.3 + 0.15 * parent.broods, 0.9)
+        for _ in range(_STONES):
+            stone, known, places = graph, values, home
+            if moves.random.random() < far:
+                stone = min((moves.apply(graph, home) for _ in range(1 + (room < 8))), key=lambda node: node.size)
+                if stone.size > most_nodes - 2:
+                    continue
+                stone, known = simplified(stone, values)
+                places = _Places(stone)
+            for _ in range(_DRAFTS_PER_STONE):
+                draft = moves.apply(stone, places)
+                if draft.size <= most_nodes and is_new(draft):
+                    yield derived(draft, known, self.inputs, "evolve", island)
 
 
 def _prefixed(parent: Parent, prefix: str) -> tuple[Node, Values]:
@@ -171,15 +176,11 @@ class _Moves:
                     call("multiply", random.choice(operands(term, "multiply")[1:] or [term]), new),
                 )
         else:
-            inner = part.args[0]
-            chance = random.random()
-            new = (
-                inner
-                if chance < 0.3
-                else call(random.choice(FUNCTIONS), inner)
-                if chance < 0.6
-                else self.fill(self.breeder.wraps.pick(random), u=inner)
-            )
+            new, chance = part.args[0], random.random()
+            if chance < 0.3:
+                new = call(random.choice(FUNCTIONS), new)
+            elif chance < 0.7:
+                new = self.fill(self.breeder.wraps.pick(random), u=new)
         return replaced(graph, path, new)
 
     def gained(self, places: _Places) -> Node:

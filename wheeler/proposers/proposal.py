@@ -57,3 +57,4 @@ def _gained(term: Node, index: int) -> Node:
 class Parent:
     form: Form
     values: Values
+    broods: int = 0  # How many it has had.
