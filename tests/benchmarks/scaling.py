@@ -57,7 +57,9 @@ def command(*args):
         "subprocess.run(sys.argv[1:], stdout=open('output', 'w'), stderr=subprocess.DEVNULL, check=True);"
         "print(time.time() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
     )
-    line = subprocess.check_output([sys.executable, "-c", script, sys.executable, "-m", "wheeler", *map(str, args)])
+    line = subprocess.check_output(
+        [sys.executable, "-c", script, sys.executable, "-m", "wheeler", *map(str, args)]
+    )
     return tuple(map(float, line.split()))
 
 
@@ -68,11 +70,19 @@ def seconds(call):
 
 
 def row(name, cells):
-    print(f"| {name} | " + " | ".join(f"{c[0]:.1f} s, {c[1]:.0f} MB" if isinstance(c, tuple) else c for c in cells) + " |", flush=True)
+    print(
+        f"| {name} | "
+        + " | ".join(f"{c[0]:.1f} s, {c[1]:.0f} MB" if isinstance(c, tuple) else c for c in cells)
+        + " |",
+        flush=True,
+    )
 
 
 def sizes():
-    row("Groups x rows", ["fit", "search", "best", "report", "predict", "Python fit, search, best, report, predict (s)"])
+    row(
+        "Groups x rows",
+        ["fit", "search", "best", "report", "predict", "Python fit, search, best, report, predict (s)"],
+    )
     for index, (name, counts) in enumerate(SIZES.items()):
         table, run, options = decays(counts), f"run{index}", {"target": "y", "group_by": "group"}
         commands = [
@@ -89,7 +99,10 @@ def sizes():
             lambda: wheeler.report(run, out=f"{run}-python.html"),  # noqa: B023
             lambda: wheeler.predict(run, table),  # noqa: B023
         ]
-        row(name, [*(command(*each) for each in commands), ", ".join(f"{seconds(call):.2f}" for call in calls)])
+        row(
+            name,
+            [*(command(*each) for each in commands), ", ".join(f"{seconds(call):.2f}" for call in calls)],
+        )
 
 
 def objectives():
@@ -99,7 +112,13 @@ def objectives():
         decays(counts)
         is_large = sum(counts) > 30_000  # A simplex in Python would take minutes.
         fit = ("fit", "data.csv", *COLUMNS, "--form", FORM, "--format", "csv")
-        row(name, ["" if is_large and key == "nelder-mead" else command(*fit, *more) for key, more in OBJECTIVES.items()])
+        row(
+            name,
+            [
+                "" if is_large and key == "nelder-mead" else command(*fit, *more)
+                for key, more in OBJECTIVES.items()
+            ],
+        )
 
 
 def peer():
@@ -110,7 +129,10 @@ def peer():
         for label, rows in table.groupby("group"):
             try:
                 theta, covariance = curve_fit(
-                    lambda t, a, b, c: a + b * np.exp(-c * t), rows["t"].to_numpy(), rows["y"].to_numpy(), (1, 4, 1.2)
+                    lambda t, a, b, c: a + b * np.exp(-c * t),
+                    rows["t"].to_numpy(),
+                    rows["y"].to_numpy(),
+                    (1, 4, 1.2),
                 )
                 found[label] = (*theta, *np.sqrt(np.diag(covariance)))
             except RuntimeError:
@@ -122,7 +144,10 @@ def peer():
 
 
 def search():
-    for name, counts, limit in (("100,000 x 20", SIZES["100,000 x 20"], 30), ("1,000 x 1,000", [1000] * 1000, 10)):
+    for name, counts, limit in (
+        ("100,000 x 20", SIZES["100,000 x 20"], 30),
+        ("1,000 x 1,000", [1000] * 1000, 10),
+    ):
         decays(counts)
         cost = command("search", "data.csv", *COLUMNS, "--time", limit, "--out", f"timed{limit}")
         log = Path(f"timed{limit}/submissions.jsonl").stat().st_size / 1e6
@@ -134,11 +159,19 @@ def cores():
         table, rates = COMPOSED[name].sample().drop(columns="clean"), {}
         for jobs in sorted({1, 2, os.cpu_count()}):
             marks = []
-            options = {"time": 15, "jobs": jobs, "progress": lambda _, marks=marks: marks.append(time.process_time())}
+            options = {
+                "max_forms": 25_000,
+                "jobs": jobs,
+                "progress": lambda _, marks=marks: marks.append(time.process_time()),
+            }
             summary = wheeler.search(table, group_by="group", out=f"{name}{jobs}", **options).run.summary
             rates[jobs] = summary.tried / summary.seconds
         serial = (marks[-1] - marks[0]) / (jobs * summary.seconds)
-        row(name, [f"{jobs}: {rate:.0f} forms/s, {rate / rates[1]:.2f}x" for jobs, rate in rates.items()] + [f"serial {serial:.1%}"])
+        row(
+            name,
+            [f"{jobs}: {rate:.0f} forms/s, {rate / rates[1]:.2f}x" for jobs, rate in rates.items()]
+            + [f"serial {serial:.1%}"],
+        )
 
 
 def start():
@@ -146,7 +179,10 @@ def start():
     command("search", "data.csv", *COLUMNS, "--out", "usual", "--json")
     lines = len(Path("usual/submissions.jsonl").read_text().splitlines())
     assert json.loads(Path("output").read_text())["winner"]
-    row(f"--help, best on {lines} lines", [f"{min(command(*args)[0] for _ in range(5)):.2f} s" for args in (["--help"], ["best", "usual"])])
+    row(
+        f"--help, best on {lines} lines",
+        [f"{min(command(*args)[0] for _ in range(5)):.2f} s" for args in (["--help"], ["best", "usual"])],
+    )
 
 
 if __name__ == "__main__":

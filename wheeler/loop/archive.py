@@ -100,6 +100,8 @@ class Archive:
         tolerance = 1e-9 * abs(own.merit) + _TWIN_NATS * (self.likelihood != "unknown")
         if own.merit < self._merits.get((key, own.standing), -math.inf) + 100 * tolerance:
             return None
+        if not entry.constants and own.gain < 0:  # Smaller than the constant form, but no use.
+            return None
         twins = {m for m, other in self._traits.items() if abs(other.merit - own.merit) <= tolerance}
         twins = {m for m in twins if self._traits[m].failures == own.failures}
         if any(self._traits[twin].is_as_plain_as(own) for twin in twins):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from wheeler.forms import Form
 from wheeler.loop.archive import MAX_COMPLEXITY, Member
-from wheeler.loop.islands import Islands
+from wheeler.loop.islands import ISLANDS, Islands
 from wheeler.loop.lab import Lab
 from wheeler.loop.workers import Task
 from wheeler.proposers.proposal import Parent
@@ -46,9 +46,8 @@ class Breeding:
     def brood(self, ranking: Sequence[Member], tried: int) -> Order:
         largest = self._largest(ranking[0], tried)
         breeders = [member for member in _breeders(ranking) if member.entry.complexity <= largest]
-        drawn, island = self.islands.draw()
-        drawn = [member for member in drawn if member.can_breed and member.entry.complexity <= largest]
-        if drawn and self.random.random() < FROM_BUFFER:
+        drawn, island = self.islands.draw() if self.random.random() < FROM_BUFFER else ([], None)
+        if drawn := [member for member in drawn if member.can_breed and member.entry.complexity <= largest]:
             parent, mate = drawn[-1], drawn[0]
         else:
             # Newcomers first; and the better and smaller a form, the more broods it gets.
@@ -57,8 +56,9 @@ class Breeding:
                 for rank, m in enumerate(breeders)
             )
             parent, mate = breeders[min(zip(dues, itertools.count()))[1]], self.random.choice(breeders)
-            home = parent.candidate.submission.island
-            island = island if home is None else home
+            island = parent.candidate.submission.island
+        if island is None:
+            island = self.random.randrange(ISLANDS)
         largest = max(largest, min(parent.entry.complexity + 6, MAX_COMPLEXITY))
         if self.can_scan and not parent.scanned:
             parent.scanned = True

@@ -13,7 +13,7 @@ from wheeler.errors import InputError
 
 ISLANDS = 6
 TEMPERATURE = 0.25  # In nats a row. The buffer's own 0.1 breeds from little but the leader.
-RESET_EVERY = 600  # Prompts. The buffer's own clock would make a run unrepeatable.
+RESET_EVERY = 150  # Prompts. The buffer's own clock would make a run unrepeatable.
 
 Kept = TypeVar("Kept")
 

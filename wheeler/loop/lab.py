@@ -188,7 +188,10 @@ class Lab:
         for name, found in screened.items():
             starts[name] = found[lender]
             # Where the screen moved far from the parent, the parent's other values are stale too.
-            if name in inherited and (np.abs(found - inherited[name][groups]) < 0.3 * np.abs(found)).mean() > 0.5:
+            if (
+                name in inherited
+                and (np.abs(found - inherited[name][groups]) < 0.3 * np.abs(found)).mean() > 0.5
+            ):
                 starts[name] = inherited[name].copy()
             starts[name][groups] = found
         return starts

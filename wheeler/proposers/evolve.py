@@ -93,7 +93,9 @@ class Breeder:
         for _ in range(_STONES):
             stone, known, places = graph, values, home
             if moves.random.random() < far:
-                stone = min((moves.apply(graph, home) for _ in range(1 + (room < 8))), key=lambda node: node.size)
+                stone = min(
+                    (moves.apply(graph, home) for _ in range(1 + (room < 8))), key=lambda node: node.size
+                )
                 if stone.size > most_nodes - 2:
                     continue
                 stone, known = simplified(stone, values)

@@ -32,7 +32,7 @@ FEATURES = (
     "cos(x)",
     "abs(x)",
 )
-_MOST_FEATURES = 1_500
+_MOST_PAIRED = 55
 _ROWS = 256
 _STEP = 1e-6
 
@@ -53,8 +53,8 @@ class Scanner:
         ]
 
         singles = list(usable_pieces(dict.fromkeys(FEATURES, 1.0), inputs, np.transpose(X)))
-        pairs = (multiply(a, b) for a, b in itertools.combinations(singles, 2))
-        features = [ONE, *singles, *sorted(pairs, key=lambda pair: pair.size)][:_MOST_FEATURES]
+        simplest = sorted(singles, key=lambda feature: feature.size)[:_MOST_PAIRED]
+        features = [ONE, *singles, *(multiply(a, b) for a, b in itertools.combinations(simplest, 2))]
         with np.errstate(all="ignore"):
             values = np.array(
                 [evaluate(feature, self.columns) + np.zeros(len(places)) for feature in features]
@@ -67,7 +67,9 @@ class Scanner:
     def extensions(self, parent: Parent, island: int | None) -> Iterator[Proposal]:
         """The form with one more term or factor, likeliest first."""
         graph, values = simplified(parent.form.graph, parent.values)
-        known = self.columns | {name: np.repeat(values[name][self.chosen], self.sizes) for name in graph.constants}
+        known = self.columns | {
+            name: np.repeat(values[name][self.chosen], self.sizes) for name in graph.constants
+        }
         with np.errstate(all="ignore"):
             changes, directions = self._directions(graph, known)
             gains = self._gains(graph, known, directions) / self.prices
