@@ -33,14 +33,17 @@ class Breeding:
     def reduction(self, ranking: Sequence[Member], closing: bool) -> Order | None:
         """Simplify the leaders. When the search is closing, that is all that it does."""
         self._since_sharing += 1
-        for rank, member in enumerate(_breeders(ranking)[: 3 if closing else None]):
+        for rank, member in enumerate(_breeders(ranking)[: 6 if closing else None]):
+            submission = member.candidate.submission
             if not member.reduced and (rank < 3 or not member.betters):
                 member.reduced = True
-                return Order(Lab.reduce, (_parent(member), member.candidate.submission))
-            is_due = closing or self._since_sharing > SHARING_EVERY
-            if rank < 1 + closing and is_due and not member.offered_sharing and len(member.entry.rows) > 1:
+                return Order(Lab.reduce, (_parent(member), submission))
+            is_due = closing or (
+                rank < 12 if submission.law else rank < 2 and self._since_sharing > SHARING_EVERY
+            )
+            if is_due and not member.offered_sharing and len(submission.rows) > 1:
                 member.offered_sharing, self._since_sharing = True, 0
-                return Order(Lab.share, (member.candidate.form, member.candidate.submission))
+                return Order(Lab.share, (member.candidate.form, submission))
         return None
 
     def brood(self, ranking: Sequence[Member], tried: int) -> Order:

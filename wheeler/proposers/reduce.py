@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wheeler.fitting.tape import linear_constants
 from wheeler.forms import Array, Form, Node
 from wheeler.forms.graph import (
     ONE,
@@ -104,12 +105,14 @@ def _replacements(graph: Node, fitted: Submission) -> Iterator[dict[str, Node]]:
             yield {name: ONE}
     if len(snaps) > 1:
         yield snaps
-    for i, j in itertools.combinations(range(len(fitted.constants)), 2):
-        other = constant(fitted.constants[i])
-        for sign, twin in ((1, other), (-1, negate(other))):
-            slack = np.fmax(np.hypot(errors[:, i], errors[:, j]), 0.02 * np.abs(theta[:, i]))
-            if _could_be_zero(theta[:, j] - sign * theta[:, i], slack):
-                yield {fitted.constants[j]: twin}
+    gains = linear_constants(graph)
+    for (i, first), (j, second) in itertools.combinations(enumerate(fitted.constants), 2):
+        slack = np.fmax(np.hypot(errors[:, i], errors[:, j]), 0.02 * np.abs(theta[:, i]))
+        # Two vague constants may agree by chance. Two gains are at least of one kind.
+        if {first, second} <= set(gains) or np.median(slack / np.abs(theta[:, i]).clip(1e-300)) < 0.05:
+            for sign, twin in ((1, constant(first)), (-1, negate(constant(first)))):
+                if _could_be_zero(theta[:, j] - sign * theta[:, i], slack):
+                    yield {second: twin}
 
 
 def _could_be_zero(values: Array, errors: Array) -> bool:

@@ -19,6 +19,7 @@ Likelihood = Literal[
 
 EXACT = 1e-20  # A fit that leaves less than this share unexplained is exact.
 NATS_PER_COMPLEXITY = 1.5  # Above the log of the number of forms that one more unit admits.
+NATS_PER_CONSTANT = 1.3  # In each group, at least. It grows with the log of the rows, as in BIC.
 NATS_PER_FREQUENCY = 3.0  # A free frequency finds some pattern in any noise.
 PRIOR_ROWS = 3.0  # The weight of the other groups in the estimate of a group's noise.
 
@@ -67,8 +68,8 @@ class Evidence:
             else:
                 gain = _without_interpolation(scores - np.nan_to_num(baseline.scores), freedom)
                 gain *= rows if likelihood == "log-likelihood" else 1.0
-        # BIC's ln(n)/2 a constant. An unbiased estimate of the noise has already charged 1/2 of that.
-        per_constant = np.maximum(np.log(np.maximum(rows, 1)) / 2, 1.1) - 0.5 * is_gaussian
+        # A needless constant gains 1/2 on average, which an unbiased estimate of the noise has already charged.
+        per_constant = np.maximum(0.35 * np.log(np.maximum(rows, 1)), NATS_PER_CONSTANT) - 0.5 * is_gaussian
         constants = spent * per_constant + NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
         log_rows = np.log(max(rows.sum(), 1))
         per_unit = max(NATS_PER_COMPLEXITY, log_rows / 3)
