@@ -146,3 +146,8 @@ def test_95_percent_intervals_cover_the_truth(grouped, law):
         for label, group in fit(table, formula).items()
     ]
     assert 0.92 <= np.mean(covered, axis=0).min() <= np.mean(covered, axis=0).max() <= 0.98
+
+
+def test_a_constant_named_like_the_last_column_does_not_shift_the_target():
+    with pytest.raises(wheeler.InputError, match="uses the target, 'a'"):
+        wheeler.fit(pd.DataFrame({"x": [1, 2, 4], "v": [3, 1, 2], "a": [2, 4, 9]}), "a*x")

@@ -166,3 +166,16 @@ def test_constants_never_take_a_columns_name(search):
 def test_no_classic_law_has_a_surplus_constant(name, formula):
     form = parse(formula, ("x", "z"))
     assert form.key.count("#") == len(form.constants) or len(form.graph.constants) > len(form.constants)
+
+
+@pytest.mark.parametrize("y", [[5, 5, 5, 5], [0, 0, 0], [2, 3], [7]])
+def test_data_that_shows_nothing_gets_a_constant(search, y):
+    table = pd.DataFrame({"x": np.arange(1.0, len(y) + 1), "y": y})
+    assert search(table, 700, group_by=None).winner.expression == "a"
+
+
+@pytest.mark.parametrize("unit", [1e200, 1e-200])
+def test_a_target_whose_square_is_no_number_is_refused(search, grouped, unit):
+    table = grouped(*SATURATION)
+    with pytest.raises(wheeler.InputError, match="other units"):
+        search(table.assign(y=table["y"] * unit))

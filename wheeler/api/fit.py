@@ -12,6 +12,7 @@ from wheeler.api.objective import build_scorer, evaluator_on
 from wheeler.api.options import Names, checked_seed, job_count, on_inputs, read_form
 from wheeler.api.results import FitResult
 from wheeler.data import Source, read_table, select
+from wheeler.data.roles import choose_roles
 from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import CANNOT_SHARE
 from wheeler.fitting.engine import Strategy
@@ -53,8 +54,9 @@ def fit(
     """
     table = read_table(data, sheet=sheet)
     parsed, used = read_form(form, table, shared)
-    if target is not None:
-        on_inputs(parsed, used, used, (), table.find(target))
+    # The formula has no say in the default, or a constant named like the last column would shift the target.
+    target = choose_roles(table, target, () if inputs is None else inputs, group_by, sigma, True).target
+    on_inputs(parsed, used, used, (), target)
     dataset = select(
         table, target=target, inputs=used if inputs is None else inputs, group_by=group_by, sigma=sigma
     )

@@ -2,7 +2,7 @@
 
 from wheeler.errors import InputError
 
-LIMITS = {"rows": 5_000_000, "columns": 1_000, "groups": 100_000, "bytes": 1_000_000_000}
+LIMITS = {"rows": 10_000_000, "columns": 1_000, "groups": 1_000_000, "bytes": 1_000_000_000}
 _REMEDIES = {
     "rows": "Use a sample of the rows.",
     "columns": "Wheeler needs one row per measurement and one column per variable.",

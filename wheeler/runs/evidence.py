@@ -57,7 +57,7 @@ class Evidence:
         freedom = rows - spent
         spare = freedom.sum(axis=1) - shared
         # With few rows to spare, luck goes further: the same factor corrects AIC for small samples.
-        caution = np.where(spare > 0, rows.sum() / np.maximum(spare, 1), 1e9)
+        caution = np.where(spare > 1, rows.sum() / np.maximum(spare, 1), 1e9)
         with np.errstate(all="ignore"):
             if is_gaussian:
                 unexplained = (
@@ -84,6 +84,8 @@ def is_listed(origin: str) -> bool:
 
 def _discount(entry: Entry) -> float:
     """One of a short list was less likely to fit by luck. A name settles a tie."""
+    if entry.origin == "baseline":
+        return 1.0
     return 0.5 * is_listed(entry.origin) + 0.02 * (entry.law is not None)
 
 
