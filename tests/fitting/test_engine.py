@@ -151,3 +151,10 @@ def test_95_percent_intervals_cover_the_truth(grouped, law):
 def test_a_constant_named_like_the_last_column_does_not_shift_the_target():
     with pytest.raises(wheeler.InputError, match="uses the target, 'a'"):
         wheeler.fit(pd.DataFrame({"x": [1, 2, 4], "v": [3, 1, 2], "a": [2, 4, 9]}), "a*x")
+
+
+def test_a_column_in_another_case_is_found_where_nothing_else_can_be_meant():
+    table = pd.DataFrame({"TIME": [1, 2, 4], "T": [3, 1, 2], "y": [2, 4, 8]})
+    assert wheeler.fit(table, "a*Time").expression == "a*TIME"
+    with pytest.raises(wheeler.InputError, match="Did you mean 'T'"):
+        wheeler.fit(table, "a*t")

@@ -168,7 +168,7 @@ def test_no_classic_law_has_a_surplus_constant(name, formula):
     assert form.key.count("#") == len(form.constants) or len(form.graph.constants) > len(form.constants)
 
 
-@pytest.mark.parametrize("y", [[5, 5, 5, 5], [0, 0, 0], [2, 3], [7]])
+@pytest.mark.parametrize("y", [[5, 5, 5, 5], [0, 0, 0], [2, 3.37], [7]])
 def test_data_that_shows_nothing_gets_a_constant(search, y):
     table = pd.DataFrame({"x": np.arange(1.0, len(y) + 1), "y": y})
     assert search(table, 700, group_by=None).winner.expression == "a"

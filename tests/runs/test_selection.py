@@ -1,5 +1,8 @@
 """The choice of a winner, on entries with made-up scores."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,13 +12,14 @@ from wheeler.runs.selection import choose
 from wheeler.runs.submission import Entry
 
 GROUPS = 40
+NUMBERS = itertools.count()
 
 
 def entry(score, constants=2, complexity=9, failed=(), rows=30, **fields):
     scores = np.zeros(GROUPS) + score
     scores[list(failed)] = np.nan
     return Entry(
-        expression="f",
+        expression=f"form {next(NUMBERS)}",
         constants=tuple("abcdef"[:constants]),
         complexity=complexity,
         rows=np.zeros(GROUPS, int) + rows,
@@ -52,6 +56,11 @@ def test_groups_with_too_few_rows_neither_reward_nor_block():
     law, interpolating = entry(scores(rest + last), rows=rows), entry(scores(rest), 3, 13, rows=rows)
     assert verdict(law, interpolating).winner == 1
     assert verdict(entry(scores(3 * rest + last), rows=rows), interpolating).winner == 2
+
+
+def test_a_form_is_ranked_once_by_its_best_fit():
+    first = entry(2.9)
+    assert verdict(first, replace(first, scores=first.scores + 0.1)).ranking == [2, 0]
 
 
 def test_the_front_rises_in_complexity_and_score():

@@ -19,15 +19,15 @@ def best(
     """Choose among the forms that a run has logged.
 
     Args:
-        failed_groups: "reject", "tolerate:N", "tolerate:N%", "penalize" or "penalize:SCORE". By default,
-            the policy that the search was given, if any.
+        failed_groups: "reject", "tolerate:N", "tolerate:N%", "penalize" or "penalize:SCORE". With none,
+            the winner may be contested.
         select: "parsimony" weighs fit against complexity; "score" takes the highest mean score.
         top: Also list so many of the best forms.
     """
     if top is not None and top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
     opened = Run(run)
-    text = failed_groups or opened.manifest.settings.get("failed_groups")
+    policy = Policy.parse(failed_groups) if failed_groups else None
     entries = opened.log.entries()
-    verdict = choose(entries, opened.manifest.likelihood, Policy.parse(str(text)) if text else None, select)
+    verdict = choose(entries, opened.manifest.likelihood, policy, select)
     return SearchResult(opened, entries, verdict, top)

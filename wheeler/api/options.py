@@ -1,13 +1,15 @@
 """Checks on options that several functions take."""
 
+import logging
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wheeler.data import Table
 from wheeler.errors import InputError, suggestion
 from wheeler.forms import Form, parse
-from wheeler.forms.graph import input_names
+from wheeler.forms.graph import input_names, substitute, variable
 
 Names = str | Sequence[str]
 
@@ -40,21 +42,20 @@ def read_form(text: str, table: Table, shared: Names | None = None) -> tuple[For
     text = re.sub(r"`([^`]+)`", lambda match: table.symbols[table.find(match[1])], text)
     symbols = table.symbols
     form = parse(text, list(symbols.values()), names_in(shared))
+    folded = {symbol.casefold(): symbol for symbol in symbols.values()}
+    # One letter in another case is usually another quantity: t and T, k and K.
+    words = [name for name in form.constants if len(name) > 1]
+    meant = {name: folded[name.casefold()] for name in words if name.casefold() in folded}
+    if meant and not form.graph.varies:
+        form = replace(form, graph=substitute(form.graph, {name: variable(meant[name]) for name in meant}))
+    for name, symbol in meant.items():
+        role = "a constant, and not" if name in form.constants else "the column"
+        logging.getLogger("wheeler").warning("In the formula, %s is read as %s %s.", name, role, symbol)
     used = input_names(form.graph)
-    if not used:
-        _refuse_miscased(form, table)
+    if not used and len(form.constants) > 1:
+        close = next((name for name in form.constants if name.casefold() in folded), "")
+        raise InputError(f"{form} uses no column of the data. {suggestion(close, symbols.values())}")
     return form, [column for column, symbol in symbols.items() if symbol in used]
-
-
-def _refuse_miscased(form: Form, table: Table) -> None:
-    for name in form.constants:
-        for symbol in table.symbols.values():
-            if len(form.constants) > 1 and name.casefold() == symbol.casefold():
-                raise InputError(
-                    f"{form} uses no column, since {name!r} is read as a constant. Did you mean {symbol!r}?"
-                )
-    if len(form.constants) > 1:
-        raise InputError(f"{form} uses no column of the data. {suggestion('', table.symbols.values())}")
 
 
 def on_inputs(

@@ -4,22 +4,20 @@ import contextlib
 import logging
 import math
 import os
-import platform
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from wheeler.api.best import best
 from wheeler.api.holdout import choose_held_out, split
+from wheeler.api.manifest import file_names, manifest_of
 from wheeler.api.objective import build_evaluator, recalled
 from wheeler.api.options import Names, checked_seed, job_count, on_inputs, read_form
 from wheeler.api.results import SearchResult
 from wheeler.api.specification import first_equation, inputs_for, require_spec, scorer_of, statement_of
 from wheeler.data import Source, read_table, select
 from wheeler.errors import InputError
-from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.problem import prepare
 from wheeler.llm import model as limits
 from wheeler.llm.sandbox import SHARED
@@ -32,7 +30,7 @@ from wheeler.loop.search import Plan, Progress
 from wheeler.loop.seeds import chosen_proposers
 from wheeler.loop.session import Session
 from wheeler.proposers.proposal import Proposal
-from wheeler.runs.folder import Columns, Manifest, Run, check_unused
+from wheeler.runs.folder import Run, check_unused
 from wheeler.runs.policy import Policy
 
 DEFAULT_SECONDS = 30.0
@@ -87,16 +85,12 @@ def search(
     The keywords mirror the options of `wheeler search`. `scheduler` may be a Dask client, `progress` is
     called as the search goes, and `points` takes plug-ins as plain functions, such as `score=`.
     """
-    if resume and out is None:
-        raise InputError("--resume needs the run to continue. Name its folder with --out.")
-    earlier = Run(out) if resume and out is not None and Path(out, "run.json").exists() else None
+    earlier = _run_to_continue(out, resume)
     if earlier:
         columns = earlier.manifest.columns
         target, sigma = target or columns.target, sigma or columns.sigma
         inputs, group_by = inputs or list(columns.inputs.values()), group_by or columns.group_by or None
         require_spec(earlier, spec)
-    elif out is not None:
-        check_unused(Path(out))
     if failed_groups:
         Policy.parse(failed_groups)
     names, jobs = chosen_proposers(proposers, has_model=model is not None), job_count(jobs)
@@ -142,7 +136,7 @@ def search(
     )
     plan = replace(plan, max_constants=statement.max_constants or plan.max_constants)
     settings = {
-        "data": [Path(path).name for path in _paths(data)],
+        "data": file_names(data),
         "scorer": evaluator.scorer.name,
         "optimizer": optimizer if isinstance(optimizer, str | None) else "function",
         "cluster_by": cluster_by if isinstance(cluster_by, str | None) else "function",
@@ -157,7 +151,7 @@ def search(
         "seed": seed,
         "jobs": jobs,
     }
-    manifest = _manifest(evaluator, held_out, settings)
+    manifest = manifest_of(evaluator, held_out, settings)
     if earlier:
         earlier.check_continues(manifest)
     first_forms = [*given, *(first_equation(specification, task) if specification else ())]
@@ -190,6 +184,17 @@ def search(
     return best(run.path, failed_groups=failed_groups)
 
 
+def _run_to_continue(out: str | os.PathLike[str] | None, resume: bool) -> Run | None:
+    if out is None:
+        if resume:
+            raise InputError("--resume needs the run to continue. Name its folder with --out.")
+    elif resume and Path(out, "run.json").exists():
+        return Run(out)
+    else:
+        check_unused(Path(out))
+    return None
+
+
 def _budget(time: float | None, max_forms: int | None, has_model: bool) -> tuple[float, float]:
     """Seconds and forms. With a model and neither, its calls are the budget."""
     if time is not None and not 0 < time < math.inf:
@@ -197,24 +202,3 @@ def _budget(time: float | None, max_forms: int | None, has_model: bool) -> tuple
     if max_forms is not None and max_forms < 1:
         raise InputError(f"--max-forms must be at least 1, not {max_forms}.")
     return time or (math.inf if max_forms or has_model else DEFAULT_SECONDS), max_forms or math.inf
-
-
-def _paths(data: Source) -> list[Any]:
-    return [
-        each
-        for each in (data if isinstance(data, list | tuple) else [data])
-        if isinstance(each, str | os.PathLike)
-    ]
-
-
-def _manifest(evaluator: Evaluator, held_out: tuple[str, ...], settings: dict[str, Any]) -> Manifest:
-    libraries = {name: version(name) for name in ("numpy", "numba")}
-    return Manifest(
-        columns=Columns.of(evaluator.dataset),
-        likelihood=evaluator.scorer.likelihood,
-        held_out=held_out,
-        data_fingerprint=evaluator.dataset.fingerprint(),
-        scorer_fingerprint=evaluator.scorer.fingerprint,
-        settings=settings,
-        versions={"wheeler": version("wheeler-sr"), "python": platform.python_version(), **libraries},
-    )

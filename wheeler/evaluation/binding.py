@@ -46,11 +46,10 @@ class BoundForm:
 
     Attributes:
         equation: `equation(X, theta)`, the form's own output on any inputs.
-        unbound: The form itself, which has a `graph` if it is an expression.
     """
 
     def __init__(self, form: AnyForm, bind: Bind):
-        self.unbound, self.equation, self._bind = form, form.predict, bind
+        self.equation, self._bind = form.predict, bind
         self.constants, self.shared = form.constants, form.shared
         self.complexity, self.expression = form.complexity, form.expression
 

@@ -49,17 +49,12 @@ def fit_groups(form: Form, rows: Rows, strategy: Strategy, starts: Array | None 
         starts = starts[:, [form.constants.index(name) for name in problem.order]]
     results = _search(problem, rows, strategy, starts)
 
-    size = len(problem.order)
-    back = np.array([problem.order.index(name) for name in form.constants], dtype=int)
-    with_residual = np.append(back, size)
-    gram = results[:, THETA + size :].reshape(-1, size + 1, size + 1)[
-        :, with_residual[:, None], with_residual
-    ]
+    theta, gram = problem.places(form.constants)
     with np.errstate(all="ignore"):
         fits = Fits(
-            theta=results[:, THETA + back],
+            theta=results[:, theta],
             loss=results[:, LOSS] * rows.scale,
-            gram=gram * rows.scale[:, None, None],
+            gram=results[:, gram] * rows.scale[:, None, None],
             kurtosis=rows.sizes * results[:, FOURTH_MOMENT] / results[:, LOSS] ** 2,
             converged=results[:, CONVERGED] > 0,
             pole=results[:, POLE] > 0,

@@ -11,7 +11,7 @@ from numba.core import event
 
 from wheeler.fitting.kernels import solver
 from wheeler.fitting.kernels.machine import this_threads_machine
-from wheeler.fitting.rows import Rows
+from wheeler.fitting.rows import Indices, Rows
 from wheeler.fitting.starts import start_rules
 from wheeler.fitting.tape import Tape
 from wheeler.forms import Array, Node, parse
@@ -52,6 +52,12 @@ class Problem:
         for name, span in (bounds or {}).items():
             self.bounds[:, self.order.index(name)] = span
         self._none = np.empty((0, len(self.order)))
+
+    def places(self, names: Sequence[str]) -> tuple[Indices, Indices]:
+        """The columns of a result that hold theta, and the normal equations, for constants in this order."""
+        size = len(self.order)
+        back = np.array([*map(self.order.index, names), size])  # The residuals come last.
+        return solver.THETA + back[:-1], solver.THETA + size + back[:, None] * (size + 1) + back
 
     def solve(
         self,

@@ -6,7 +6,7 @@ import numpy as np
 
 from wheeler.fitting.engine import Fits, Strategy
 from wheeler.fitting.kernels.pack import WIDTH
-from wheeler.fitting.kernels.solver import CONVERGED, FOURTH_MOMENT, LOSS, POLE, THETA
+from wheeler.fitting.kernels.solver import CONVERGED, FOURTH_MOMENT, LOSS, POLE
 from wheeler.fitting.problem import Effort, Problem, prepare
 from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Form
@@ -37,10 +37,7 @@ class Refiner:
         self.problem = Problem(form.graph, form.inputs, strategy.bounds, strategy.forbid_poles)
         self.seed = strategy.seed
         self.there = np.array([form.constants.index(name) for name in self.problem.order], dtype=int)
-        self.back = np.argsort(self.there)
-        size = len(self.back)
-        with_residual = np.append(self.back, size)
-        self.gram_places = THETA + size + with_residual[:, None] * (size + 1) + with_residual
+        self.theta_places, self.gram_places = self.problem.places(form.constants)
 
     def solve(self, X: Array, y: Array, weights: Array | None, start: Array, attempts: int = 0) -> Solution:
         """`attempts` descents from drawn starts are made beside the one from `start`."""
@@ -49,7 +46,7 @@ class Refiner:
         [found] = self.problem.solve(rows, effort, start[None, self.there], None, self.seed)
         scale, loss = rows.scale[0], found[LOSS]
         return Solution(
-            found[THETA + self.back],
+            found[self.theta_places],
             float(loss * scale),
             found[self.gram_places] * scale,
             len(y) * found[FOURTH_MOMENT] / loss**2,

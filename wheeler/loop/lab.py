@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ import numpy as np
 
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.engine import PROPOSED, Strategy
-from wheeler.forms import AnyForm, Array, Form, Node, constant_names, shape_key
+from wheeler.forms import Array, Form, Node, constant_names, shape_key
 from wheeler.forms.graph import constant
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.loop.messages import Batch, Brief, Candidate, Recent, digest
@@ -27,6 +28,9 @@ from wheeler.runs.submission import Submission
 
 # By origin. The rest come with good starts from the screen.
 _THOROUGHNESS = {"user": 1.0, "llm": PROPOSED}
+
+# A number that is not finite, or a tiny exponent: root upon root, which ends as a step at zero.
+_ABSURD = re.compile(r"[(,]-?(nan|inf),|,-?(0\.0\d+|[\d.]+e-\d+),\)")
 
 
 class _Hopeful(NamedTuple):
@@ -181,7 +185,7 @@ class Lab:
         return replace(proposal, form=Form(graph, form.inputs)), values
 
     def _starts(self, screened: Values, inherited: Values) -> Values:
-        """For every group: what the screen found there, or else its parent's value, or else another group's."""
+        """For every group: what the screen found there, or the parent's value, or another group's."""
         groups = self.screen.groups
         lender = np.arange(len(self.evaluator.dataset)) % len(groups)
         starts = {}
@@ -205,6 +209,4 @@ class Lab:
 
 
 def _is_sensible(form: Form, too_complex: int) -> bool:
-    shape = form.graph.shape
-    is_finite = "nan," not in shape and "inf," not in shape
-    return form.graph.varies and is_finite and form.complexity < too_complex
+    return form.graph.varies and not _ABSURD.search(form.graph.shape) and form.complexity < too_complex

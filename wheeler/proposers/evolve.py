@@ -16,7 +16,8 @@ from wheeler.proposers.sites import Path, replaced, sites, without
 PIECES = {
     "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
     "exp(a*x)": 4, "exp(x)": 1, "exp(-x)": 1, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2,
-    "1 - exp(a*x)": 1.5, "sqrt(a + x)": 1, "(a + x)**b": 0.7, "log(x)": 1.5, "log(1 + a*x)": 1, "log(1 + x)": 0.5,
+    "1 - exp(a*x)": 1.5, "sqrt(a + x)": 1, "(a + x)**b": 0.7,
+    "log(x)": 1.5, "log(1 + a*x)": 1, "log(1 + x)": 0.5,
     "1/(a + x)": 2, "x/(a + x)": 2, "1/(1 + x)": 0.7, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
     "sin(a*x)": 2, "cos(a*x)": 1.5, "sin(a*x + b)": 1.5, "sin(x)": 1, "cos(x)": 1,
     "tanh(a*x)": 1.5, "tanh(x)": 0.3, "x*z": 2, "x/z": 0.5,
@@ -80,7 +81,7 @@ class Breeder:
     def children(
         self, parent: Parent, mate: Parent, island: int, seed: int, room: int, is_new: Callable[[Node], bool]
     ) -> Iterator[Proposal]:
-        """Forms at most `room` nodes larger. Drafts are weeded first, since simplifying costs more than drafting.
+        """Forms at most `room` nodes larger. Drafts are weeded before they are simplified, which is dear.
 
         Once the forms one move away have mostly been tried, drafts come from stepping stones instead.
         """

@@ -57,7 +57,8 @@ class Evidence:
         freedom = rows - spent
         spare = freedom.sum(axis=1) - shared
         # With few rows to spare, luck goes further: the same factor corrects AIC for small samples.
-        caution = np.where(spare > 1, rows.sum() / np.maximum(spare, 1), 1e9)
+        # With one or none, a fit shows nothing, and only the constant form stays in the running.
+        caution = np.where((spare > 1) | (discount == 1), rows.sum() / np.maximum(spare, 1), 1e9)
         with np.errstate(all="ignore"):
             if is_gaussian:
                 unexplained = (
@@ -68,7 +69,7 @@ class Evidence:
             else:
                 gain = _without_interpolation(scores - np.nan_to_num(baseline.scores), freedom)
                 gain *= rows if likelihood == "log-likelihood" else 1.0
-        # A needless constant gains 1/2 on average, which an unbiased estimate of the noise has already charged.
+        # A needless constant gains 1/2 on average, which the unbiased variance has already charged.
         per_constant = np.maximum(0.35 * np.log(np.maximum(rows, 1)), NATS_PER_CONSTANT) - 0.5 * is_gaussian
         constants = spent * per_constant + NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
         log_rows = np.log(max(rows.sum(), 1))

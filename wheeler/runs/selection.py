@@ -106,7 +106,12 @@ class _Table:
         )
         mean_score = scores.mean(axis=1)
         merit = mean_score if self.by_score else self._merit(reference)
-        ranking = [int(index) for index in np.argsort(-merit, kind="stable") if admitted[index]]
+        best_fits: dict[object, int] = {}  # A form is logged again when a better fit of it turns up.
+        for index in np.argsort(-merit, kind="stable").tolist():
+            if admitted[index]:
+                entry = self.entries[index]
+                best_fits.setdefault((entry.expression or index, entry.shared), index)
+        ranking = list(best_fits.values())
         if not ranking:
             return Verdict(None, [], [], merit)
         return Verdict(
