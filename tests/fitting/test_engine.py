@@ -158,3 +158,12 @@ def test_a_column_in_another_case_is_found_where_nothing_else_can_be_meant():
     assert wheeler.fit(table, "a*Time").expression == "a*TIME"
     with pytest.raises(wheeler.InputError, match="Did you mean 'T'"):
         wheeler.fit(table, "a*t")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shared_constants_that_a_groups_own_make_redundant_do_no_harm(grouped, seed):
+    table = grouped("a*x", {"x": (1, 2)}, {"a": (1e30, 2e30)}, groups=3, seed=seed)
+    plain = fit(table, "a*x")
+    for label, group in fit(table, "a*b*c*d*x", shared="b,c,d").items():
+        assert group["score"] == pytest.approx(plain[label]["score"])
+        assert "b undetermined" in group["flags"]

@@ -179,3 +179,19 @@ def test_a_target_whose_square_is_no_number_is_refused(search, grouped, unit):
     table = grouped(*SATURATION)
     with pytest.raises(wheeler.InputError, match="other units"):
         search(table.assign(y=table["y"] * unit))
+
+
+def test_what_groups_share_at_the_same_few_inputs_is_not_fitted_by_an_aliased_wave(search):
+    x, rng = np.tile([118.0, 484, 664, 1004, 1231, 1372, 1582], 10), np.random.default_rng(0)
+    y = 20 + np.repeat(rng.uniform(0.08, 0.12, 10), 7) * x + 9 * np.cos(x) + rng.normal(0, 1, 70)
+    result = search(pd.DataFrame({"group": np.repeat(range(10), 7), "x": x, "y": y}))
+    assert not [entry for entry in result.entries if "cos(x)" in entry.expression]
+
+
+def test_the_rounding_error_of_a_form_cannot_fit_noise(search, grouped):
+    table = grouped("a*exp(-b*x)", {"x": (0, 10)}, {"a": (8, 12), "b": (0.05, 0.5)}, groups=10)
+    softplus, decay = list(
+        search(table, form=["a*log(1 + exp((x - b)/c))", "a*exp(-b*x)"], proposers="none").run.log
+    )[1:]
+    assert np.abs(softplus.theta[:, 0]).max() < 1e12
+    assert softplus.scores.mean() < decay.scores.mean() + 0.1

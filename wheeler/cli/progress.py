@@ -18,9 +18,7 @@ def _line(progress: "Progress") -> str:
         if progress.seconds_left is None
         else f"{progress.seconds_left:.0f} s left"
     )
-    return (
-        f"{clock} | {progress.tried:,} forms tried | best so far: {progress.leader.expression or 'a program'}"
-    )
+    return f"{clock} | forms tried: {progress.tried:,} | best so far: {progress.leader.expression or 'a program'}"
 
 
 @contextmanager

@@ -35,6 +35,8 @@ def _gauss_newton(form: Form, columns: Array, theta: Array) -> tuple[Array, floa
             break
         best, least = theta, float(residuals @ residuals)
         jacobian = slopes(form, X, each_row) * root_weight[:, None]
+        if not np.isfinite(jacobian).all():
+            break
         norms = np.linalg.norm(jacobian, axis=0).clip(1e-150)
-        theta = theta + np.linalg.lstsq(np.nan_to_num(jacobian / norms), residuals, rcond=1e-13)[0] / norms
+        theta = theta + np.linalg.lstsq(jacobian / norms, residuals, rcond=1e-13)[0] / norms
     return best, least

@@ -74,11 +74,11 @@ def _descend(
             raise TimeoutError
         swept = eliminate(fits.gram[np.isfinite(fits.loss)], own)[0].sum(axis=0)
         curvature, pull = swept[np.ix_(shared, shared)], swept[shared, -1]
-        if not np.isfinite(swept[shared]).all():
-            break
         movable = ~(((values <= low) & (pull <= 0)) | ((values >= high) & (pull >= 0)))
-        unit = movable / np.sqrt(np.maximum(np.diag(curvature), 1e-300))
+        unit = np.where(movable & (np.diag(curvature) > 1e-300), np.diag(curvature) ** -0.5, 0.0)
         system = curvature * np.outer(unit, unit) + damping * np.eye(len(shared))
+        if not (np.isfinite(system).all() and np.isfinite(unit * pull).all()):
+            break
         step = unit * np.linalg.lstsq(system, unit * pull)[0]
         if step @ pull <= 1e-11 * _badness(fits)[1] + 1e-30 * rows.scale.sum():
             return fits

@@ -27,7 +27,7 @@ class Node:
             constants += arg.constants
             varies |= arg.varies
             size += arg.size
-        self.constants = constants  # In order, with repeats.
+        self.constants: tuple[str, ...] = constants  # In order, with repeats.
         self.varies: bool = varies  # With the inputs.
         self.size: int = size
         self.shape: str = shape + ")" if args else "#" if constants else str(value)  # Constants are unnamed.

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import math
-import re
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from wheeler.forms import Array, Form, Node, constant_names, shape_key
 from wheeler.forms.graph import constant
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.loop.messages import Batch, Brief, Candidate, Recent, digest
+from wheeler.loop.plausible import is_aliased, is_sensible
 from wheeler.loop.screen import Glimpse, Screen, screen_for
 from wheeler.proposers.evolve import Breeder
 from wheeler.proposers.proposal import Parent, Proposal, Values, simplified
@@ -28,9 +28,6 @@ from wheeler.runs.submission import Submission
 
 # By origin. The rest come with good starts from the screen.
 _THOROUGHNESS = {"user": 1.0, "llm": PROPOSED}
-
-# A number that is not finite, or a tiny exponent: root upon root, which ends as a step at zero.
-_ABSURD = re.compile(r"[(,]-?(nan|inf),|,-?(0\.0\d+|[\d.]+e-\d+),\)")
 
 
 class _Hopeful(NamedTuple):
@@ -128,7 +125,10 @@ class Lab:
                 continue
             own = digest(shape_key(form.graph) if proposal.derived else form.key)
             if proposal.derived and (
-                own in tried or own in brief.recent or not _is_sensible(form, len(brief.bar) + 3)
+                own in tried
+                or own in brief.recent
+                or not is_sensible(form)
+                or form.complexity > len(brief.bar) + 2
             ):
                 continue
             if (adapted := self.evaluator.adapt(form)) is not form:
@@ -158,6 +158,10 @@ class Lab:
         form = proposal.form
         assert isinstance(form, Form)
         values = self._starts(screened, proposal.starts)
+        first = self.screen.groups[0]
+        constants = {name: value[first] for name, value in values.items()}
+        if proposal.derived and is_aliased(form, self.evaluator.dataset.group(first), constants):
+            return None
         if any(np.nansum(np.sign(values[name])) <= 0 for name in proposal.positive):
             proposal = replace(proposal, law=None)  # Growth at a negative rate is not growth.
             if not proposal.keep:
@@ -206,7 +210,3 @@ class Lab:
         submission = replace(submission, origin=proposal.origin, law=proposal.law, island=proposal.island)
         values = dict(zip(form.constants, submission.theta.T, strict=False))
         return Candidate(form, submission, proposal.keep, values=values)
-
-
-def _is_sensible(form: Form, too_complex: int) -> bool:
-    return form.graph.varies and not _ABSURD.search(form.graph.shape) and form.complexity < too_complex

@@ -92,7 +92,8 @@ class Breeder:
         home, most_nodes = _Places(graph), graph.size + room
         far = min(0.3 + 0.15 * parent.broods, 0.9)
         for _ in range(_STONES):
-            stone, known, places = graph, values, home
+            stone, places = graph, home
+            known: Values = values
             if moves.random.random() < far:
                 stone = min(
                     (moves.apply(graph, home) for _ in range(1 + (room < 8))), key=lambda node: node.size
