@@ -18,7 +18,8 @@ def _line(progress: "Progress") -> str:
         if progress.seconds_left is None
         else f"{progress.seconds_left:.0f} s left"
     )
-    return f"{clock} | forms tried: {progress.tried:,} | best so far: {progress.leader.expression or 'a program'}"
+    leader = progress.leader.expression or "a program"
+    return f"{clock} | forms tried: {progress.tried:,} | best so far: {leader}"
 
 
 @contextmanager
