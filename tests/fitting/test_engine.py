@@ -167,3 +167,21 @@ def test_shared_constants_that_a_groups_own_make_redundant_do_no_harm(grouped, s
     for label, group in fit(table, "a*b*c*d*x", shared="b,c,d").items():
         assert group["score"] == pytest.approx(plain[label]["score"])
         assert "b undetermined" in group["flags"]
+
+
+@pytest.mark.parametrize(
+    ("term", "is_pole"),
+    [
+        *(
+            (term, True)
+            for term in ("1/(x - d)**2", "1/abs(x - d)", "1/(x*sqrt(abs(x - d)))", "log(abs(x - d))")
+        ),
+        ("abs(x - d)**(-d)", True),
+        ("abs(x - d)**d", False),
+        ("1/(1 + (x - d)**2)", False),
+    ],
+)
+def test_a_pole_is_seen_through_what_hides_its_sign(grouped, term, is_pole):
+    table = grouped("x", {"x": (1, 4)}, {}, groups=1)
+    flags = fit(table, f"a*x + c*{term}", bounds={"d": (2.5, 2.5)})["g0"]["flags"]
+    assert ("pole among the rows" in flags) == is_pole

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wheeler.forms import Array, Form, evaluate
-from wheeler.forms.graph import walk
+from wheeler.forms.graph import crossings, is_reciprocal, walk
 
 
 def normal_equations(residuals: Callable[[Array], Array], theta: Array) -> Array:
@@ -36,9 +36,5 @@ def natural_axes(gram: Array, theta: Array, loss: float, free: NDArray[np.bool_]
 def has_pole(form: Form, X: Array, theta: Array) -> bool:
     """Whether a denominator changes sign among the rows."""
     values = dict(zip((*form.inputs, *form.constants), (*X.T, *theta), strict=True))
-    for node in walk(form.graph):
-        if node.op == "power" and node.args[1].op == "number" and node.args[1].value < 0:
-            denominator = evaluate(node.args[0], values)
-            if np.min(denominator) < 0 < np.max(denominator):
-                return True
-    return False
+    parts = [part for node in walk(form.graph) if is_reciprocal(node) for part in crossings(node.args[0])]
+    return any(np.min(value) < 0 < np.max(value) for value in (evaluate(part, values) for part in parts))

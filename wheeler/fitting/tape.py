@@ -4,8 +4,9 @@ from collections import namedtuple
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from wheeler.errors import InputError
 from wheeler.forms import OPERATORS, Node
-from wheeler.forms.graph import operands
+from wheeler.forms.graph import crossings, operands
 from wheeler.forms.parser import MAX_NODES
 
 OPCODES = {
@@ -68,6 +69,8 @@ class Tape:
             self._append(Op.multiply, output, self._number(1.0), 0, self._stages[output], 0)
 
     def _append(self, *instruction: Any) -> int:
+        if len(self._stages) == MAX_INSTRUCTIONS:  # The kernels check no bounds.
+            raise InputError("The formula has too many nested powers and divisions. Write it more simply.")
         self.code += instruction
         self._stages.append(instruction[4])
         return len(self._stages) - 1
@@ -106,10 +109,23 @@ class Tape:
         elif op == "power":
             base, exponent = map(self._visit, node.args)
             register = self._emit(Op.power, base, exponent, self._emit(Op.log, self._emit(Op.abs, base)))
+            if node.args[0].op != "input":
+                self._watch(node.args[0], only_if=self._emit(Op.less, exponent, self._number(0.0)))
         else:
             register = self._emit(OPCODES[op], *map(self._visit, node.args))
+            if op == "log" and node.args[0].op != "add":  # A sum that changed sign would be NaN anyway.
+                self._watch(node.args[0])
         self.registers[id(node)] = register
         return register
+
+    def _watch(self, node: Node, only_if: int | None = None) -> None:
+        """The form has a pole if this node, already on the tape, passes through zero."""
+        for part in crossings(node):
+            register = self.registers[id(part)]
+            if only_if is not None:
+                register = self._emit(Op.multiply, register, only_if)
+            if (Op.guard, register) not in self._known:
+                self._known[Op.guard, register] = self._append(Op.guard, register, -1, 0, NONLINEAR, 0)
 
     def _product(self, node: Node) -> int:
         """Factors are taken by stage, so that those which seldom change are multiplied once."""
@@ -129,10 +145,10 @@ class Tape:
         return result
 
     def _raised(self, base: Node, exponent: Node) -> int:
-        """base**|exponent| by multiplication and roots. A denominator is watched for a change of sign."""
+        """base**|exponent| by multiplication and roots."""
         register = self._visit(base)
-        if exponent.value < 0 and base.varies and base.args:
-            self._append(Op.guard, register, -1, 0, NONLINEAR, 0)
+        if exponent.value < 0:
+            self._watch(base)
         whole, half = divmod(abs(exponent.value), 1)
         result = self._emit(Op.sqrt, register) if half else register
         for _ in range(int(whole) - (not half)):

@@ -162,3 +162,15 @@ def complexity(node: Node, below_line: bool = False) -> int:
 
 def is_reciprocal(node: Node) -> bool:
     return node.op == "power" and node.args[1].op == "number" and node.args[1].value < 0
+
+
+def crossings(node: Node) -> list[Node]:
+    """The parts whose change of sign takes the node through zero, as x - a does abs(x - a)**2.
+
+    A bare input is left out: dividing by one is plain to see, and nothing that a fit can slip in.
+    """
+    if not (node.varies and node.args) or node.op == "exp" or is_reciprocal(node):
+        return []
+    if node.op == "multiply":
+        return [part for factor in node.args for part in crossings(factor)]
+    return crossings(node.args[0]) if node.op in ("abs", "sqrt", "power") else [node]
