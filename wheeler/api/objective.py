@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wheeler.data import Dataset
 from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import Evaluator
@@ -59,6 +61,7 @@ def recalled(run: Run, scorer: Any = None, optimizer: Any = None) -> tuple[Any, 
 
 def evaluator_on(dataset: Dataset, scorer: Scorer) -> Evaluator:
     """Applies the scorer's `partition`."""
+    _check_size(dataset)
     if scorer.partition:
         try:
             with plug_ins_running():
@@ -150,3 +153,13 @@ def _check_signature(name: str, function: Any) -> None:
         raise InputError(f"{describe(Misdefined(function, f'it must be defined as {shape}'))}.") from None
     except ValueError:
         pass  # A compiled function may have no signature.
+
+
+def _check_size(dataset: Dataset) -> None:
+    """Losses are sums of squares, which must neither overflow nor vanish."""
+    with np.errstate(all="ignore"):
+        size = np.abs(dataset.y if dataset.sigma is None else dataset.y / dataset.sigma).max()
+    if size and not 1e-140 < size < 1e140:
+        raise InputError(
+            f"{dataset.target!r} is of size {size:.0e}, too far from 1 to square. Use other units."
+        )

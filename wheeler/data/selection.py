@@ -77,7 +77,7 @@ def select(
         _report_dropped(dropped, {labels[index] for index in np.flatnonzero(sizes == 0)}, bool(keys))
         labels, sizes = [labels[index] for index in np.flatnonzero(sizes)], sizes[sizes > 0]
 
-    dataset = Dataset(
+    return Dataset(
         table=Columns(values, table.symbols),
         target=roles.target,
         inputs=roles.inputs,
@@ -88,19 +88,6 @@ def select(
         rows=rows.astype(np.int64, copy=False),
         dropped=dropped,
     )
-    if need_target:
-        _check_size(dataset)
-    return dataset
-
-
-def _check_size(dataset: Dataset) -> None:
-    """Losses are sums of squares, which must neither overflow nor vanish."""
-    with np.errstate(all="ignore"):
-        size = np.abs(dataset.y if dataset.sigma is None else dataset.y / dataset.sigma).max()
-    if size and not 1e-140 < size < 1e140:
-        raise InputError(
-            f"{dataset.target!r} is of size {size:.0e}, whose square is out of range. Give it in other units."
-        )
 
 
 def _checked(table: Table, name: str, roles: Roles, required: bool) -> Floats:
