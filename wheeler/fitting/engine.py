@@ -11,7 +11,7 @@ from wheeler.fitting.problem import Bounds, Effort, Problem, prepare
 from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Form
 
-PROPOSED = 0.1  # The thoroughness for a form from a model, of which there will be many.
+PROPOSED = 0.05  # The thoroughness for a proposer's form, which is one of many.
 _SCOUTS = 32
 _MANY_GROUPS = 2_000
 

@@ -26,9 +26,6 @@ from wheeler.proposers.residuals import Scanner
 from wheeler.runs.evidence import is_listed
 from wheeler.runs.submission import Submission
 
-# By origin. The rest come with good starts from the screen.
-_THOROUGHNESS = {"user": 1.0, "llm": PROPOSED}
-
 
 class _Hopeful(NamedTuple):
     position: int  # In the batch.
@@ -173,9 +170,8 @@ class Lab:
             ):
                 return None
             proposal, values = self._tidied(proposal, values)
-        strategy = Strategy(
-            _THOROUGHNESS.get(proposal.origin, 0.05), seed=brief.seed, deadline=brief.deadline
-        )
+        thoroughness = 1.0 if proposal.origin == "user" else PROPOSED
+        strategy = Strategy(thoroughness, seed=brief.seed, deadline=brief.deadline)
         starts = np.array([values[name] for name in proposal.form.constants]).T if values else None
         return replace(self._evaluate(proposal, strategy, starts), glimpse=merit)
 
