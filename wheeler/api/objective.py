@@ -159,7 +159,7 @@ def _check_size(dataset: Dataset) -> None:
     """Losses are sums of squares, which must neither overflow nor vanish."""
     with np.errstate(all="ignore"):
         size = np.abs(dataset.y if dataset.sigma is None else dataset.y / dataset.sigma).max()
-    if size and not 1e-140 < size < 1e140:
+    if size >= 1e140 or 0 < size <= 1e-140:  # NaN passes: rows to predict need no target.
         raise InputError(
             f"{dataset.target!r} is of size {size:.0e}, too far from 1 to square. Use other units."
         )
