@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import wheeler
 from wheeler.forms import parse
-from wheeler.runs.selection import choose
+from wheeler.inference.winner import choose
 
 LAW, DECAY = "a*x/(b + x)", "a*exp(-b*t) + c"
 

@@ -11,8 +11,8 @@ from wheeler.fitting.engine import Strategy, fit_groups
 from wheeler.fitting.kernels.machine import this_threads_machine
 from wheeler.fitting.rows import Rows
 from wheeler.forms import OPERATORS, parse
+from wheeler.forms.jacobian import jacobian_at
 from wheeler.forms.operators import FUNCTIONS
-from wheeler.forms.slopes import slopes
 
 EDGES = [0.0, 1.0, -1.0, 2.0, 0.5, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e-9, 1e308, -1e308]
 EDGES += [709.7, 709.9, -700.0, -800.0, np.pi, np.pi / 2, 999_999.5, 1e7, 1e22, -3.0, -2.5]
@@ -72,6 +72,6 @@ def test_the_loss_and_derivatives_are_exact(functions, data, rows):
     if not np.isfinite(residuals).all():
         assert fits.loss[0] == np.inf
         return
-    columns = np.column_stack([slopes(form, X, np.tile(theta, (rows, 1))), residuals])
+    columns = np.column_stack([jacobian_at(form, X, np.tile(theta, (rows, 1))), residuals])
     assume(np.abs(columns).max() < 1e5)
     np.testing.assert_allclose(fits.gram[0], columns.T @ columns, rtol=1e-6, atol=1e-7)

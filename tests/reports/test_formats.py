@@ -8,7 +8,7 @@ import sympy
 
 from wheeler.forms import OPERATORS, parse
 from wheeler.forms.graph import walk
-from wheeler.forms.slopes import slopes
+from wheeler.forms.jacobian import jacobian_at
 from wheeler.reports.code import to_sympy
 from wheeler.reports.typeset import LATEX, MATHML
 
@@ -38,7 +38,9 @@ def test_every_operator_has_its_sympy_its_slope_and_its_type(text):
     expression = to_sympy(form).subs(dict(zip(form.constants, THETA, strict=True)))
     assert [float(expression.subs("x", x)) for x in X[:, 0]] == pytest.approx(form.predict(X, THETA))
     differences = [(form.predict(X, THETA + h) - form.predict(X, THETA - h)) / 2e-6 for h in 1e-6 * np.eye(2)]
-    assert pytest.approx(np.array(differences), abs=1e-6) == slopes(form, X, np.tile(THETA, (len(X), 1))).T
+    assert (
+        pytest.approx(np.array(differences), abs=1e-6) == jacobian_at(form, X, np.tile(THETA, (len(X), 1))).T
+    )
     arity = {"mfrac": 2, "msup": 2, "msub": 2, "mroot": 2}
     for element in ET.fromstring(MATHML.formula(form.graph)).iter():
         assert len(element) == arity.get(element.tag, len(element))
@@ -48,7 +50,7 @@ def test_slopes_need_no_step_size():
     """A peak a millionth as wide as its position, and an offset that is all but zero."""
     form, x = parse("exp(-((x - a)/b)**2) + c", ["x"]), np.array([[2000.002]])
     expected = np.array([1000, 1000, np.e]) / np.e
-    assert slopes(form, x, np.array([[2000, 0.002, 1e-19]]))[0] == pytest.approx(expected)
+    assert jacobian_at(form, x, np.array([[2000, 0.002, 1e-19]]))[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import os
 
 from wheeler.api.results import SearchResult
 from wheeler.errors import InputError
+from wheeler.inference.policy import Policy
+from wheeler.inference.winner import choose
 from wheeler.runs.folder import Run
-from wheeler.runs.policy import Policy
-from wheeler.runs.selection import choose
 
 
 def best(

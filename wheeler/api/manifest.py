@@ -8,7 +8,7 @@ from typing import Any
 
 from wheeler.data import Source
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.runs.folder import Columns, Manifest
+from wheeler.runs.folder import Manifest
 
 
 def file_names(data: Source) -> list[str]:
@@ -20,7 +20,7 @@ def file_names(data: Source) -> list[str]:
 def manifest_of(evaluator: Evaluator, held_out: tuple[str, ...], settings: dict[str, Any]) -> Manifest:
     libraries = {name: version(name) for name in ("numpy", "numba")}
     return Manifest(
-        columns=Columns.of(evaluator.dataset),
+        columns=evaluator.dataset.schema,
         likelihood=evaluator.scorer.likelihood,
         held_out=held_out,
         data_fingerprint=evaluator.dataset.fingerprint(),

@@ -15,8 +15,8 @@ from wheeler.data import Dataset, Source, Table, read_table, select
 from wheeler.data.dataset import offsets_of
 from wheeler.errors import InputError, WheelerError
 from wheeler.forms import Array
+from wheeler.inference.curves import BANDS, Curves, positions, used_inputs
 from wheeler.reports.blocks import counted, listed, printable
-from wheeler.runs.curves import BANDS, Curves, positions, used_inputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +86,7 @@ class Predictor:
             )
 
     def apply(self, table: Table | None) -> dict[str, Array]:
-        """Columns as long as the table, or as the one that was fitted."""
+        """Schema as long as the table, or as the one that was fitted."""
         rows = self.result.dataset if table is None else self._select(table)
         laws = list(self.result.curves)
         known = {label for law in laws for label in law.fitted.labels}

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from wheeler.data.schema import Schema
 from wheeler.errors import InputError, suggestion
+from wheeler.inference.curves import Curves, form_of, positions
 from wheeler.reports import outline
 from wheeler.reports.blocks import Section
 from wheeler.reports.findings import Findings
 from wheeler.reports.text import to_text
 from wheeler.reports.verdict import search_sections
-from wheeler.runs.curves import Curves, form_of, positions
-from wheeler.runs.folder import Columns
 from wheeler.runs.submission import Submission
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Result(ABC):
 
     @property
     @abstractmethod
-    def columns(self) -> Columns: ...
+    def columns(self) -> Schema: ...
 
     @abstractmethod
     def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
@@ -178,8 +178,8 @@ class FitResult(Result):
         return self.submission
 
     @property
-    def columns(self) -> Columns:
-        return Columns.of(self.dataset)
+    def columns(self) -> Schema:
+        return self.dataset.schema
 
     def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
         return outline.fit_sections(self.submission, self.columns, most)
@@ -203,7 +203,7 @@ class SearchResult(Findings, Result):
         return self.winner
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> Schema:
         return self.run.manifest.columns
 
     def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:

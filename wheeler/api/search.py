@@ -19,6 +19,7 @@ from wheeler.api.specification import first_equation, inputs_for, require_spec, 
 from wheeler.data import Source, read_table, select
 from wheeler.errors import InputError
 from wheeler.fitting.problem import prepare
+from wheeler.inference.policy import Policy
 from wheeler.llm import model as limits
 from wheeler.llm.sandbox import SHARED
 from wheeler.llm.spec import Spec
@@ -31,7 +32,6 @@ from wheeler.loop.seeds import chosen_proposers
 from wheeler.loop.session import Session
 from wheeler.proposers.proposal import Proposal
 from wheeler.runs.folder import Run, check_unused
-from wheeler.runs.policy import Policy
 
 DEFAULT_SECONDS = 30.0
 MAX_INPUTS = 100

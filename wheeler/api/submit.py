@@ -16,6 +16,8 @@ from wheeler.api.options import checked_seed, job_count, on_inputs, read_form
 from wheeler.data import Table
 from wheeler.errors import InputError
 from wheeler.forms import AnyForm, parse
+from wheeler.inference.policy import PENALIZE
+from wheeler.inference.winner import choose
 from wheeler.llm.prompts import prompt_for
 from wheeler.llm.reading import Reader, logged_programs, settle
 from wheeler.llm.replies import MAX_CHARACTERS
@@ -23,8 +25,6 @@ from wheeler.llm.sandbox import SHARED
 from wheeler.llm.spec import Spec
 from wheeler.llm.task import Statement, Task
 from wheeler.runs.folder import Run
-from wheeler.runs.policy import PENALIZE
-from wheeler.runs.selection import choose
 from wheeler.runs.submission import Entry
 
 if TYPE_CHECKING:

@@ -14,6 +14,7 @@ from wheeler.data.columns import Columns, Floats, Indices, Text, read_only
 from wheeler.data.group import Group
 from wheeler.data.limits import check_limit
 from wheeler.data.names import symbols_for
+from wheeler.data.schema import Schema
 from wheeler.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,6 +66,11 @@ class Dataset:
     @property
     def target_symbol(self) -> str:
         return self.table.symbols.get(self.target) or symbols_for([*self.symbols, self.target])[self.target]
+
+    @property
+    def schema(self) -> Schema:
+        inputs = dict(zip(self.symbols, self.inputs, strict=True))
+        return Schema(self.target, self.target_symbol, inputs, self.group_by, self.sigma_column)
 
     @property
     def sizes(self) -> Indices:

@@ -14,7 +14,7 @@ from wheeler.evaluation.faults import GroupFailure
 from wheeler.evaluation.fitter import Fit
 from wheeler.evaluation.squares import ROUNDING, gain, is_flat, likelihood_gain, own_constants, spread
 from wheeler.forms import Array
-from wheeler.runs.evidence import EXACT
+from wheeler.inference.merit import EXACT
 
 FREEDOM = 3.0  # Of the robust scorer's Student t. A quarter of the rows must be wild before it gives way.
 FOLDS = 5

@@ -10,7 +10,7 @@ from wheeler.evaluation.squares import gain
 from wheeler.fitting.context import Optimizer
 from wheeler.fitting.optimizers import auto
 from wheeler.forms import AnyForm
-from wheeler.runs.evidence import Likelihood
+from wheeler.runs.submission import Likelihood
 
 # Each point's arguments.
 POINTS = {

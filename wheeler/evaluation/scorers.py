@@ -8,7 +8,7 @@ from wheeler.evaluation import noise, spikes
 from wheeler.evaluation.scorer import Scorer
 from wheeler.evaluation.shape import with_gain_and_offset
 from wheeler.evaluation.squares import minus_loss, mse
-from wheeler.runs.evidence import Likelihood
+from wheeler.runs.submission import Likelihood
 
 
 def _needs_sigma(dataset: Dataset) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from wheeler.data import Group
 from wheeler.evaluation.binding import BoundForm
 from wheeler.forms import Array
-from wheeler.runs.evidence import EXACT
+from wheeler.inference.merit import EXACT
 
 if TYPE_CHECKING:
     from wheeler.evaluation.fitter import Fit

@@ -14,9 +14,8 @@ from wheeler.fitting.rows import Indices, Rows
 from wheeler.fitting.single import Solution
 from wheeler.forms import AnyForm, Array, Form
 from wheeler.forms.form import count_frequencies
-from wheeler.runs.evidence import Likelihood
-from wheeler.runs.submission import Submission
-from wheeler.uncertainty import Mask, Uncertainty
+from wheeler.inference.uncertainty import Mask, Uncertainty
+from wheeler.runs.submission import Likelihood, Submission
 
 _NO_FIT = "score() never calls fit(), so there are no constants to report."
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from wheeler.fitting.rows import Rows
+from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
-from wheeler.forms.slopes import slopes, values
-from wheeler.uncertainty import eliminate
+from wheeler.forms.jacobian import jacobian_at, values_at
 
 _PATIENCE = 3  # Groups in a row that gain nothing. Their constants are then redundant, and not delicate.
 
@@ -30,11 +30,11 @@ def _gauss_newton(form: Form, columns: Array, theta: Array) -> tuple[Array, floa
     best, least = theta, np.inf
     for _ in range(10):
         each_row = np.broadcast_to(theta, (len(y), len(theta)))
-        residuals = (y - values(form, X, each_row)) * root_weight
+        residuals = (y - values_at(form, X, each_row)) * root_weight
         if not residuals @ residuals < least * (1 - 1e-9):
             break
         best, least = theta, float(residuals @ residuals)
-        jacobian = slopes(form, X, each_row) * root_weight[:, None]
+        jacobian = jacobian_at(form, X, each_row) * root_weight[:, None]
         if not np.isfinite(jacobian).all():
             break
         norms = np.linalg.norm(jacobian, axis=0).clip(1e-150)

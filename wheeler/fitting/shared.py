@@ -11,8 +11,8 @@ import numpy as np
 
 from wheeler.fitting.engine import Fits, Strategy, fit_groups
 from wheeler.fitting.rows import Rows
+from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
-from wheeler.uncertainty import eliminate
 
 _TRIAL_GROUPS = 48
 

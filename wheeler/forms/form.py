@@ -38,11 +38,12 @@ class Form:
     graph: Node
     inputs: tuple[str, ...]  # The names of X's columns, used or not.
     shared: tuple[str, ...] = ()  # Constants that take one value in all groups.
+    order: tuple[str, ...] = ()  # Of theta, where it is known from elsewhere, as from a log.
 
     @cached_property
     def constants(self) -> tuple[str, ...]:
-        """The order of theta: as they first appear."""
-        return tuple(dict.fromkeys(self.graph.constants))
+        """The order of theta: by default, as they first appear."""
+        return self.order or tuple(dict.fromkeys(self.graph.constants))
 
     @cached_property
     def expression(self) -> str:

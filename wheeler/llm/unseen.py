@@ -14,10 +14,10 @@ from wheeler.errors import InputError, WheelerError
 from wheeler.evaluation.binding import regression
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.forms import AnyForm, parse
+from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER
+from wheeler.inference.winner import SELECTIONS, choose
 from wheeler.llm.sandbox import ProgramError
 from wheeler.runs.folder import Run, Summary
-from wheeler.runs.policy import PENALIZE, REJECT, TOLERATE_QUARTER
-from wheeler.runs.selection import SELECTIONS, choose
 from wheeler.runs.submission import Submission
 
 TEST_SETS = ("test_id", "test_ood")

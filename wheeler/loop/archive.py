@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wheeler.forms import Array, Form
+from wheeler.inference.merit import Evidence, is_listed, nats_per_point, tail_factor
 from wheeler.loop.messages import Candidate
-from wheeler.runs.evidence import Evidence, Likelihood, is_listed, nats_per_point, tail_factor
-from wheeler.runs.submission import Entry
+from wheeler.runs.submission import Entry, Likelihood
 
 DEPTH = 4  # A form stays until so many others are at once no larger and better.
 MAX_COMPLEXITY = 120

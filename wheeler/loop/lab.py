@@ -16,6 +16,7 @@ from wheeler.fitting.engine import PROPOSED, Strategy
 from wheeler.forms import Array, Form, Node, constant_names, shape_key
 from wheeler.forms.graph import constant
 from wheeler.forms.naming import lettered, with_signs
+from wheeler.inference.merit import is_listed
 from wheeler.loop.messages import Batch, Brief, Candidate, Recent, digest
 from wheeler.loop.plausible import is_aliased, is_sensible
 from wheeler.loop.screen import Glimpse, Screen, screen_for
@@ -23,7 +24,6 @@ from wheeler.proposers.evolve import Breeder
 from wheeler.proposers.proposal import Parent, Proposal, Values, simplified
 from wheeler.proposers.reduce import reductions, sharings
 from wheeler.proposers.residuals import Scanner
-from wheeler.runs.evidence import is_listed
 from wheeler.runs.submission import Submission
 
 

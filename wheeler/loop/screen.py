@@ -13,8 +13,8 @@ from wheeler.fitting.kernels.solver import LOSS, THETA
 from wheeler.fitting.problem import Effort, Problem
 from wheeler.fitting.rows import Indices, Rows
 from wheeler.forms import Form
+from wheeler.inference.merit import EXACT
 from wheeler.proposers.proposal import Values
-from wheeler.runs.evidence import EXACT
 
 _ROWS = 100  # Groups are added until they hold this many rows.
 _FEWEST_GROUPS, _MOST_GROUPS = 3, 10

@@ -7,11 +7,11 @@ from wheeler.eml import family
 from wheeler.errors import InputError, suggestion
 from wheeler.forms import Form, parse, to_text
 from wheeler.forms.naming import lettered
+from wheeler.inference.policy import PENALIZE
+from wheeler.inference.winner import choose
 from wheeler.proposers.catalogue import catalogue
 from wheeler.proposers.proposal import Proposal
 from wheeler.runs.folder import Run
-from wheeler.runs.policy import PENALIZE
-from wheeler.runs.selection import choose
 
 PROPOSERS = ("catalogue", "eml", "evolve", "llm")
 _RESUMED = 200

@@ -14,6 +14,8 @@ from wheeler.errors import WheelerError
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.engine import Strategy
 from wheeler.forms import parse
+from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER
+from wheeler.inference.winner import choose
 from wheeler.loop.archive import Member
 from wheeler.loop.islands import Islands
 from wheeler.loop.lab import Lab
@@ -23,8 +25,6 @@ from wheeler.loop.seeds import earlier_work, named, seeds
 from wheeler.loop.workers import InProcess, Processes, Workers
 from wheeler.proposers.proposal import Proposal
 from wheeler.runs.folder import Run, Summary
-from wheeler.runs.policy import PENALIZE, REJECT, TOLERATE_QUARTER
-from wheeler.runs.selection import choose
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from wheeler.data.names import first_free
+from wheeler.data.schema import Schema
 from wheeler.forms import OPERATORS, Form, evaluate
 from wheeler.forms.operators import FUNCTIONS
-from wheeler.runs.curves import form_of, used_inputs
-from wheeler.runs.folder import Columns
+from wheeler.inference.curves import form_of, used_inputs
 from wheeler.runs.submission import Submission
 
 _MODULE = '''\
@@ -39,7 +39,7 @@ def predict({inputs}{group}{default}):
 '''
 
 
-def to_python(fits: Sequence[Submission], columns: Columns) -> str:
+def to_python(fits: Sequence[Submission], columns: Schema) -> str:
     """Only checked names and the parsed form become code. Labels and columns are written as literals."""
     form = form_of(fits[0], columns)
     inputs = [form.inputs[position] for position in used_inputs(form)] or list(form.inputs)

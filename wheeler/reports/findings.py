@@ -8,8 +8,8 @@ from typing import TypeVar
 import msgspec
 
 from wheeler.errors import InputError
+from wheeler.inference.winner import Verdict
 from wheeler.runs.folder import Run, Summary
-from wheeler.runs.selection import Verdict
 from wheeler.runs.submission import Entry, Submission, read_submission
 
 Fact = TypeVar("Fact")

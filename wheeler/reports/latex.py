@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from wheeler.data.schema import Schema
+from wheeler.inference.curves import form_of
 from wheeler.reports import outline
 from wheeler.reports.blocks import Cell, Estimate, Formula, Table
 from wheeler.reports.typeset import LATEX, latex_text
-from wheeler.runs.curves import form_of
-from wheeler.runs.folder import Columns
 from wheeler.runs.submission import Submission
 
 _ROWS_ON_A_PAGE = 40
 
 
-def to_latex(fitted: Submission, columns: Columns, held_out: Submission | None = None) -> str:
+def to_latex(fitted: Submission, columns: Schema, held_out: Submission | None = None) -> str:
     """An equation and tables. They need amsmath, and longtable if they run over a page."""
     formula = LATEX.formula(form_of(fitted, columns).graph, columns.target_symbol)
     parts = [f"\\begin{{equation}}\n  {formula}\n\\end{{equation}}"]
@@ -26,7 +26,7 @@ def to_latex(fitted: Submission, columns: Columns, held_out: Submission | None =
     return "\n\n".join(parts) + "\n"
 
 
-def _constants(fitted: Submission, columns: Columns) -> list[str]:
+def _constants(fitted: Submission, columns: Schema) -> list[str]:
     kept = np.flatnonzero(~fitted.failed).tolist()
     tables = [outline.shared_table(fitted)] if fitted.shared else []
     tables.append(outline.group_table(fitted, columns, kept))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from wheeler.data.schema import Schema
 from wheeler.forms import Array
 from wheeler.reports.blocks import (
     Block,
@@ -17,7 +18,6 @@ from wheeler.reports.blocks import (
     counted,
     listed,
 )
-from wheeler.runs.folder import Columns
 from wheeler.runs.submission import Entry, Submission
 
 MOST_GROUPS = 50  # Beyond so many, a table gives the first few and the spread of all.
@@ -34,7 +34,7 @@ _ORIGINS = {
 }
 
 
-def fit_sections(fitted: Submission, columns: Columns, most: int = MOST_GROUPS) -> list[Section]:
+def fit_sections(fitted: Submission, columns: Schema, most: int = MOST_GROUPS) -> list[Section]:
     sections = [
         Section("Law", [equation(fitted, columns), *legend(columns)]),
         Section("Constants", [*constants(fitted, columns, most), score_line(fitted)]),
@@ -43,7 +43,7 @@ def fit_sections(fitted: Submission, columns: Columns, most: int = MOST_GROUPS) 
     return [section for section in sections if section.blocks]
 
 
-def equation(fitted: Submission, columns: Columns) -> Formula | Program:
+def equation(fitted: Submission, columns: Schema) -> Formula | Program:
     if fitted.expression is None:
         return Program(fitted.source or "")
     return Formula(fitted.expression, columns.target_symbol)
@@ -55,13 +55,13 @@ def provenance(entry: Entry) -> str:
     return f"Known as: {entry.law}. {sentence}." if entry.law else f"{sentence}."
 
 
-def legend(columns: Columns) -> list[str]:
+def legend(columns: Schema) -> list[str]:
     """Which symbol is which column, where they differ."""
     names = {columns.target_symbol: columns.target, **columns.inputs}
     return [f'{symbol} is the column "{column}".' for symbol, column in names.items() if symbol != column]
 
 
-def group_heading(columns: Columns) -> str:
+def group_heading(columns: Schema) -> str:
     return " / ".join(columns.group_by) or "Group"
 
 
@@ -87,7 +87,7 @@ def score_line(fitted: Submission) -> str:
     return f"Mean score {score_text(mean_score(fitted))}, over {extent}." if kept.any() else "No group fits."
 
 
-def constants(fitted: Submission, columns: Columns, most: int) -> list[Block]:
+def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
     kept = np.flatnonzero(~fitted.failed)
     if not len(kept):
         return []
@@ -117,7 +117,7 @@ def shared_table(fitted: Submission) -> Table:
     return Table([Column("Shared by all groups", names), Column("Value", values, numeric=True)])
 
 
-def group_table(fitted: Submission, columns: Columns, groups: Sequence[int]) -> Table:
+def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> Table:
     table = [Column(group_heading(columns), [fitted.labels[index] for index in groups])]
     for j, name in _own(fitted):
         values, errors = fitted.theta[groups, j].tolist(), fitted.errors[groups, j].tolist()

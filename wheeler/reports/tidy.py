@@ -10,8 +10,8 @@ from pyarrow import csv
 from wheeler.data import Table
 from wheeler.data.arrow import from_numpy, from_strings, matching
 from wheeler.data.names import unique_names
+from wheeler.data.schema import Schema
 from wheeler.forms import Array
-from wheeler.runs.folder import Columns
 from wheeler.runs.submission import Submission
 
 _ROWS_AT_ONCE = 50_000
@@ -20,7 +20,7 @@ _FORMULA = r"(?s)\s*[-+=@].*"  # A spreadsheet would run it.
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
-def constants_table(fitted: Submission, columns: Columns, held_out: Submission | None = None) -> pa.Table:
+def constants_table(fitted: Submission, columns: Schema, held_out: Submission | None = None) -> pa.Table:
     """Label, each constant and its error, rows, score, loss, flags and failure."""
     if held_out:
         parts = [constants_table(each, columns) for each in (fitted, held_out)]
@@ -40,7 +40,7 @@ def constants_table(fitted: Submission, columns: Columns, held_out: Submission |
     return with_names(arrays, [*names, "rows", "score", "loss", "flags", "failure"])
 
 
-def beside(table: Table, columns: Columns, added: Mapping[str, Array]) -> pa.Table:
+def beside(table: Table, columns: Schema, added: Mapping[str, Array]) -> pa.Table:
     """The table and then the new columns. What the law does not read as numbers keeps its spelling."""
     numeric = {columns.target, columns.sigma, *columns.inputs.values()} - {*columns.group_by}
     arrays = [

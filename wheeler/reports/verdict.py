@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from wheeler.inference.policy import REJECT
 from wheeler.reports import outline
 from wheeler.reports.blocks import Block, Column, Formula, Section, Table, counted, listed
 from wheeler.reports.findings import Findings
 from wheeler.reports.outline import mean_score, score_text
-from wheeler.runs.policy import REJECT
 from wheeler.runs.submission import Submission
 
 FRONT = "Best form at each complexity"

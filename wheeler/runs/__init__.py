@@ -1,1 +1,1 @@
-"""The run folder, its log, and the choice of a winner. Nothing here fits, or runs what a folder holds."""
+"""The run folder and its log: storage only. Nothing here runs what a folder holds."""

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
+from wheeler.data.schema import Schema
 from wheeler.errors import InputError, WheelerError
-from wheeler.runs.evidence import Likelihood
 from wheeler.runs.log import Log
+from wheeler.runs.submission import Likelihood
 
 if TYPE_CHECKING:
     from wheeler.data import Dataset
@@ -20,26 +21,11 @@ FORMAT = 1
 Document = TypeVar("Document")
 
 
-class Columns(msgspec.Struct, frozen=True):
-    """The columns' roles, so that a result can be shown without opening the table."""
-
-    target: str
-    target_symbol: str
-    inputs: dict[str, str]  # Each input's column, by its name in formulas.
-    group_by: tuple[str, ...]
-    sigma: str | None
-
-    @classmethod
-    def of(cls, dataset: "Dataset") -> "Columns":
-        inputs = dict(zip(dataset.symbols, dataset.inputs, strict=True))
-        return cls(dataset.target, dataset.target_symbol, inputs, dataset.group_by, dataset.sigma_column)
-
-
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """run.json, written once."""
 
     format: int = FORMAT
-    columns: Columns
+    columns: Schema
     likelihood: Likelihood
     held_out: tuple[str, ...] = ()  # Groups in the table that the search never saw.
     data_fingerprint: str

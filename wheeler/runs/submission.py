@@ -2,16 +2,24 @@
 
 import gc
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from wheeler.forms import Array
+from wheeler.forms import Array, Form, parse
+
+# What a scorer's numbers mean.
+Likelihood = Literal[
+    "gain",  # -ln(RSS/TSS)/2, or its like.
+    "squares",  # Minus a multiple of the sum of squares.
+    "log-likelihood",  # Per row.
+    "unknown",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +42,11 @@ class Entry:
     @property
     def failed(self) -> NDArray[np.bool_]:
         return np.isnan(self.scores)
+
+    def form(self, inputs: Sequence[str]) -> Form:
+        """The logged form, with its constants in the order of `theta`. A program has none."""
+        assert self.expression is not None
+        return replace(parse(self.expression, inputs, self.shared), order=self.constants)
 
 
 @dataclass(frozen=True, kw_only=True)

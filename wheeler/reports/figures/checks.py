@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from wheeler.forms import Array
+from wheeler.inference.curves import Curves, used_inputs
 from wheeler.reports.figures.style import (
     BLUE,
     GREY,
@@ -18,7 +19,6 @@ from wheeler.reports.figures.style import (
     evenly,
     literal,
 )
-from wheeler.runs.curves import Curves, used_inputs
 from wheeler.runs.submission import Submission
 
 MOST_POINTS = 1_500

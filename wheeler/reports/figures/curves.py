@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from wheeler.data.columns import Indices
 from wheeler.forms import Array
+from wheeler.inference.curves import Curves, used_inputs
 from wheeler.reports.blocks import counted
 from wheeler.reports.figures.style import (
     BLUE,
@@ -21,7 +22,6 @@ from wheeler.reports.figures.style import (
     evenly,
     literal,
 )
-from wheeler.runs.curves import Curves, used_inputs
 
 MOST_PANELS = 24
 MOST_POINTS = 400

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from wheeler.inference.curves import Curves, used_inputs
 from wheeler.reports.figures import checks, curves, forms
 from wheeler.reports.figures.style import Plate
 from wheeler.reports.findings import Findings
-from wheeler.runs.curves import Curves, used_inputs
 
 
 def gallery(

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from wheeler import InputError, WheelerError
-from wheeler.runs.policy import Policy
-from wheeler.runs.selection import choose
+from wheeler.inference.policy import Policy
+from wheeler.inference.winner import choose
 from wheeler.runs.submission import Entry
 
 GROUPS = 40

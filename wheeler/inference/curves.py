@@ -9,21 +9,22 @@ import numpy as np
 from wheeler.data import Dataset
 from wheeler.data.columns import Indices
 from wheeler.data.names import symbols_for
+from wheeler.data.schema import Schema
 from wheeler.errors import InputError
-from wheeler.forms import Array, Form, parse
+from wheeler.fitting.sweep import eliminate
+from wheeler.forms import Array, Form
 from wheeler.forms.graph import input_names
-from wheeler.forms.slopes import slopes, values
-from wheeler.runs.evidence import EXACT
-from wheeler.runs.folder import Columns
+from wheeler.forms.jacobian import jacobian_at, values_at
+from wheeler.inference.merit import EXACT
+from wheeler.inference.uncertainty import Uncertainty
 from wheeler.runs.submission import Entry, Submission
-from wheeler.uncertainty import Uncertainty, eliminate
 
 BANDS = ("confidence", "prediction")
 
 _NUMBERS_AT_ONCE = 2**20
 
 
-def form_of(entry: Entry, columns: Columns) -> Form:
+def form_of(entry: Entry, columns: Schema) -> Form:
     """The entry's form. Both may come from a stranger's folder, so its names are checked too."""
     if entry.expression is None:
         raise InputError(
@@ -35,8 +36,8 @@ def form_of(entry: Entry, columns: Columns) -> Form:
             raise InputError(
                 f"The run is damaged: {symbol!r:.60} cannot be a symbol. Restore it from a copy."
             )
-    form = parse(entry.expression, tuple(columns.inputs), entry.shared)
-    if form.constants != entry.constants:
+    form = entry.form(tuple(columns.inputs))
+    if sorted(set(form.graph.constants)) != sorted(entry.constants):
         raise InputError(
             f"The run is damaged: {form} is logged with other constants. Restore it from a copy."
         )
@@ -58,7 +59,7 @@ class Curves:
     basis: "Curves | None" = None  # The fit that gave the shared constants, if they were held in this one.
 
     @classmethod
-    def of(cls, fitted: Submission, columns: Columns, data: Dataset) -> "Curves":
+    def of(cls, fitted: Submission, columns: Schema, data: Dataset) -> "Curves":
         """`data` may hold other groups too."""
         if data.labels != fitted.labels:
             places = positions(data.labels)
@@ -81,7 +82,7 @@ class Curves:
         """NaN in a group that failed."""
         predicted = np.empty(len(X))
         for part in self._parts(len(X)):
-            predicted[part] = values(self.form, X[part], self.fitted.theta[groups[part]])
+            predicted[part] = values_at(self.form, X[part], self.fitted.theta[groups[part]])
         predicted[self.fitted.failed[groups]] = np.nan
         return predicted
 
@@ -128,7 +129,7 @@ class Curves:
         assert self.noise_power is not None
         uncertainty, variance = self.uncertainty, np.empty(len(X))
         for part in self._parts(len(X)):
-            jacobian = slopes(self.form, X[part], self.fitted.theta[groups[part]])
+            jacobian = jacobian_at(self.form, X[part], self.fitted.theta[groups[part]])
             covariance = uncertainty.covariance[groups[part]]
             variance[part] = np.einsum("ri,rij,rj->r", jacobian, covariance, jacobian).clip(0)
         if band == "prediction":
@@ -160,7 +161,7 @@ class Curves:
         gram = np.zeros((len(data), size, size))
         for part in self._parts(len(data.y)):
             owners = self.owners[part]
-            jacobian = slopes(self.form, data.X[part], self.fitted.theta[owners]) / sigma[part, None]
+            jacobian = jacobian_at(self.form, data.X[part], self.fitted.theta[owners]) / sigma[part, None]
             starts = np.flatnonzero(np.diff(owners, prepend=-1))
             gram[owners[starts]] += np.add.reduceat(np.einsum("ri,rj->rij", jacobian, jacobian), starts)
         return gram

@@ -42,13 +42,13 @@ _STEPPED: dict[str, Callable[..., Any]] = NUMPY | {
 }
 
 
-def values(form: Form, X: Array, theta: Array) -> Array:
+def values_at(form: Form, X: Array, theta: Array) -> Array:
     """`theta` has a row for each row of X."""
     with np.errstate(all="ignore"):
         return np.broadcast_to(evaluate(form.graph, _leaves(form, X, theta)), len(X))
 
 
-def slopes(form: Form, X: Array, theta: Array) -> Array:
+def jacobian_at(form: Form, X: Array, theta: Array) -> Array:
     """The Jacobian, of shape (rows, constants)."""
     leaves, jacobian = _leaves(form, X, theta), np.empty(theta.shape)
     with np.errstate(all="ignore"):

@@ -2,20 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from wheeler.forms import Array
-from wheeler.runs.submission import Entry
-
-# What a scorer's numbers mean.
-Likelihood = Literal[
-    "gain",  # -ln(RSS/TSS)/2, or its like.
-    "squares",  # Minus a multiple of the sum of squares.
-    "log-likelihood",  # Per row.
-    "unknown",
-]
+from wheeler.runs.submission import Entry, Likelihood
 
 EXACT = 1e-20  # A fit that leaves less than this share unexplained is exact.
 NATS_PER_COMPLEXITY = 1.5  # Above the log of the number of forms that one more unit admits.

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from wheeler.errors import InputError, WheelerError
 from wheeler.forms import Array
-from wheeler.runs.evidence import Evidence, Likelihood, nats_per_point, tail_factor
-from wheeler.runs.policy import REJECT, TOLERATE_QUARTER, Policy
-from wheeler.runs.submission import Entry
+from wheeler.inference.merit import Evidence, nats_per_point, tail_factor
+from wheeler.inference.policy import REJECT, TOLERATE_QUARTER, Policy
+from wheeler.runs.submission import Entry, Likelihood
 
 SELECTIONS = ("parsimony", "score")
 DECISIVE_NATS = 10.0  # A contest takes this much, and one nat more for each group.
