@@ -3,7 +3,6 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -22,6 +21,9 @@ CHECK_POINTS = 50
 AGREED_DIGITS = 400
 _mp = mpmath.MPContext()
 _mp.dps = 2 * AGREED_DIGITS
+# The operator table uses SymPy's names for the few things that mpmath leaves to Python.
+_mp.Min, _mp.Max, _mp.Ne = min, max, operator.ne
+_mp.Piecewise = lambda *cases: next(value for value, applies in cases if applies)
 _TOLERANCE = _mp.mpf(10) ** -AGREED_DIGITS
 
 
@@ -76,34 +78,17 @@ def _exact(value: Any) -> Any:
     return math.copysign(1, value) * _mp.pi if abs(value) == math.pi else _mp.mpf(repr(value))
 
 
-def _log(value: Any) -> Any:
-    if value < _TOLERANCE:  # Zero, but for rounding.
-        raise ArithmeticError
-    return _mp.log(value)
-
-
-def _in_the_reals(function: Callable[..., Any], *args: Any) -> Any:
-    result = _mp.convert(function(*map(_exact, args)))
+def _in_the_reals(op: str, *args: Any) -> Any:
+    result = _mp.convert(OPERATORS[op].exactly(_mp, *map(_exact, args)))
     if result.imag:
         raise ArithmeticError
     return result
 
 
-_NAMED_OTHERWISE: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "multiply": operator.mul,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "log": _log,
-    "log2": lambda a: _mp.log(a, 2),
-    "cbrt": lambda a: _mp.sign(a) * _mp.cbrt(abs(a)),
-    "arctan": _mp.atan,
-    "abs": abs,
-    "minimum": min,
-    "maximum": max,
-    "where": lambda condition, a, b: a if condition else b,
-}
-_FUNCTIONS = {
-    name: functools.partial(_in_the_reals, _NAMED_OTHERWISE.get(name) or getattr(_mp, name))
-    for name in OPERATORS
-}
+def _log(value: Any) -> Any:
+    if value < _TOLERANCE:  # Zero, but for rounding.
+        raise ArithmeticError
+    return _mp.log(_exact(value))
+
+
+_FUNCTIONS = {op: functools.partial(_in_the_reals, op) for op in OPERATORS} | {"log": _log}

@@ -1,16 +1,19 @@
 """The expression graph, and the ways to build, walk and evaluate one."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from typing import Any
 
-from wheeler.forms.operators import NUMPY, OPERATORS
+from wheeler.forms.operators import COMPARISONS, NUMPY, OPERATORS
 
 
 class Node:
     """An operator and its arguments, or a leaf: an "input", a "constant" to fit or a "number".
 
     Nodes are never changed. A search makes millions, so each works out once what is asked of it most.
+    `shape` is the structure as text, with constants unnamed. It is for comparing and sorting nodes:
+    to learn what a node holds, walk it, since an input's name can be anything.
     """
 
     __slots__ = ("args", "constants", "op", "settled", "shape", "size", "value", "varies")
@@ -20,17 +23,26 @@ class Node:
         self.args = args
         self.value = value  # A leaf's name or number.
         self.settled = settled  # Known to be in canonical shape.
-        constants: tuple[str, ...] = (value,) if op == "constant" else ()
-        shape, varies, size = op + "(", op == "input", 1
-        for arg in args:
-            shape += arg.shape + ","
-            constants += arg.constants
-            varies |= arg.varies
-            size += arg.size
-        self.constants: tuple[str, ...] = constants  # In order, with repeats.
-        self.varies: bool = varies  # With the inputs.
+        constants: tuple[str, ...] = ()
+        varies, size = False, 1
+        if args:
+            shape = ""
+            for arg in args:
+                shape = f"{shape}{arg.shape},"
+                constants += arg.constants
+                varies = varies or arg.varies
+                size += arg.size
+            shape = f"{op}({shape})"
+        elif op == "constant":
+            shape, constants = "#", (value,)
+        elif op == "input":
+            shape, varies = value, True
+        else:  # The sign keeps these numbers apart from inputs called inf and nan.
+            shape = repr(value) if math.isfinite(value) else f"{value:+}"
+        self.shape: str = shape
+        self.constants = constants  # Their names, in order and with repeats.
+        self.varies: bool = varies  # Whether it depends on an input.
         self.size: int = size
-        self.shape: str = shape + ")" if args else "#" if constants else str(value)  # Constants are unnamed.
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self.shape == other.shape and self.constants == other.constants
@@ -59,6 +71,7 @@ def variable(name: str) -> Node:
 
 ZERO, ONE, MINUS_ONE, HALF = number(0), number(1), number(-1), number(0.5)
 _NEUTRAL = {"add": ZERO, "multiply": ONE}
+_TINY_EXPONENT = 0.1  # Below it lies only the root of a root of a root of a root.
 
 
 def operands(node: Node, op: str) -> tuple[Node, ...]:
@@ -118,6 +131,22 @@ def substitute(node: Node, leaves: Mapping[str, Node]) -> Node:
 
 def input_names(node: Node) -> set[str]:
     return {leaf.value for leaf in walk(node) if leaf.op == "input"}
+
+
+def is_finite(node: Node) -> bool:
+    """Whether every number in the node is finite."""
+    return all(map(is_finite, node.args)) if node.args else node.op != "number" or math.isfinite(node.value)
+
+
+def has_comparison(node: Node) -> bool:
+    return any(part.op in COMPARISONS for part in walk(node))
+
+
+def has_absurd_number(node: Node) -> bool:
+    """Whether a number is not finite, or an exponent is so tiny that its power is a step at zero."""
+    if node.op == "power" and node.args[1].op == "number" and 0 < abs(node.args[1].value) < _TINY_EXPONENT:
+        return True
+    return any(map(has_absurd_number, node.args)) if node.args else not is_finite(node)
 
 
 def evaluate(

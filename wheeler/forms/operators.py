@@ -1,58 +1,111 @@
-"""The operator table: everything that a form may be built from."""
+"""The operator table: everything that a form may be built from.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+To add a function, give it a row here and a case in `fitting/kernels/interpreter.py`. The parser, the
+Jacobian, the printers and the exports all read this table, and the tests hold each row against them.
+"""
+
+import pkgutil
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 import numpy as np
 
+Function = Callable[..., Any]
+
 
 @dataclass(frozen=True, slots=True)
 class Operator:
-    name: str  # As written in a formula, and as NumPy has it.
-    arity: int
+    """All that Wheeler knows of one operator, apart from its compiled kernel."""
+
+    name: str  # As it is written in a formula.
     cost: int  # What one use adds to a form's complexity.
+    derivatives: Sequence[Function]  # One for each argument, given the result and then the arguments.
+    _: KW_ONLY
+    source: str = (
+        ""  # The function to import, if not numpy.<name>. It is loaded on first use, so SciPy will do.
+    )
+    exact: Function | None = None  # Given SymPy or mpmath and then the arguments, if they lack this name.
+    aliases: tuple[str, ...] = ()
+    notation: str = ""  # Its name when typeset, if that differs. An underscore begins a subscript.
     parity: Literal["odd", "even", None] = None
     periodic: bool = False
+    reserved: bool = True  # No constant or column may have its name. False for new rows, or old runs break.
+
+    @property
+    def arity(self) -> int:
+        return len(self.derivatives)
+
+    @property
+    def import_path(self) -> str:
+        return self.source or f"numpy.{self.name}"
+
+    def exactly(self, library: Any, *args: Any) -> Any:
+        """The result in SymPy or mpmath."""
+        return self.exact(library, *args) if self.exact else getattr(library, self.name)(*args)
 
 
-OPERATORS = {
-    operator.name: operator
-    for operator in (
-        # A graph's sums and products take any number of arguments; `a - b` and `a/b` are made of them.
-        Operator("add", 2, 1),
-        Operator("multiply", 2, 1),
-        Operator("power", 2, 1),
-        Operator("less", 2, 1),
-        Operator("less_equal", 2, 1),
-        Operator("exp", 1, 2),
-        Operator("log", 1, 2),
-        Operator("log10", 1, 2),
-        Operator("log2", 1, 2),
-        Operator("log1p", 1, 4),
-        Operator("expm1", 1, 4),
-        Operator("sqrt", 1, 2),
-        Operator("cbrt", 1, 3, "odd"),
-        Operator("sin", 1, 3, "odd", periodic=True),
-        Operator("cos", 1, 3, "even", periodic=True),
-        Operator("tan", 1, 4, "odd", periodic=True),
-        Operator("sinh", 1, 4, "odd"),
-        Operator("cosh", 1, 4, "even"),
-        Operator("tanh", 1, 3, "odd"),
-        Operator("arctan", 1, 4, "odd"),
-        Operator("abs", 1, 3, "even"),
-        Operator("sign", 1, 4, "odd"),
-        Operator("minimum", 2, 4),
-        Operator("maximum", 2, 4),
-        Operator("where", 3, 4),
-    )
-}
+def _flat(*_: Any) -> float:
+    return 0.0
 
-INFIX = ("add", "multiply", "power", "less", "less_equal")
-FUNCTIONS = tuple(name for name in OPERATORS if name not in INFIX)
 
-NUMPY: dict[str, Callable[..., Any]] = {name: getattr(np, name) for name in OPERATORS} | {
-    # Booleans would add as "or".
-    "less": lambda a, b: np.less(a, b) * 1.0,
-    "less_equal": lambda a, b: np.less_equal(a, b) * 1.0,
-}
+_OF_POWER = [lambda y, a, b: b * np.power(a, b - 1), lambda y, a, b: y * np.log(a)]
+_OF_EXTREME = [lambda y, a, b: y != b, lambda y, a, b: y == b]
+_OF_WHERE = [_flat, lambda y, test, a, b: test != 0, lambda y, test, a, b: test == 0]
+
+_TABLE = (
+    # In a graph, sums and products take any number of arguments. `a - b` and `a/b` are made of them.
+    Operator("add", 1, [lambda y, a, b: 1.0] * 2, exact=lambda m, a, b: a + b),
+    Operator("multiply", 1, [lambda y, a, b: b, lambda y, a, b: a], exact=lambda m, a, b: a * b),
+    Operator("power", 1, _OF_POWER, exact=lambda m, a, b: a**b, aliases=("pow",)),
+    Operator("less", 1, [_flat] * 2, exact=lambda m, a, b: m.Piecewise((1, a < b), (0, True))),
+    Operator("less_equal", 1, [_flat] * 2, exact=lambda m, a, b: m.Piecewise((1, a <= b), (0, True))),
+    Operator("exp", 2, [lambda y, x: y]),
+    Operator("log", 2, [lambda y, x: 1 / x], aliases=("ln",), notation="ln"),
+    Operator(
+        "log10", 2, [lambda y, x: 1 / (x * np.log(10))], exact=lambda m, x: m.log(x, 10), notation="log_10"
+    ),
+    Operator("log2", 2, [lambda y, x: 1 / (x * np.log(2))], exact=lambda m, x: m.log(x, 2), notation="log_2"),
+    Operator("log1p", 4, [lambda y, x: 1 / (1 + x)], exact=lambda m, x: m.log(1 + x)),
+    Operator("expm1", 4, [lambda y, x: np.exp(x)], exact=lambda m, x: m.exp(x) - 1),
+    Operator("sqrt", 2, [lambda y, x: 0.5 / y]),
+    Operator(
+        "cbrt", 3, [lambda y, x: y / (3 * x)], exact=lambda m, x: m.sign(x) * m.cbrt(abs(x)), parity="odd"
+    ),
+    Operator("sin", 3, [lambda y, x: np.cos(x)], parity="odd", periodic=True),
+    Operator("cos", 3, [lambda y, x: -np.sin(x)], parity="even", periodic=True),
+    Operator("tan", 4, [lambda y, x: 1 + y * y], parity="odd", periodic=True),
+    Operator("sinh", 4, [lambda y, x: np.cosh(x)], parity="odd"),
+    Operator("cosh", 4, [lambda y, x: np.sinh(x)], parity="even"),
+    Operator("tanh", 3, [lambda y, x: np.cosh(x) ** -2], parity="odd"),
+    Operator(
+        "arctan",
+        4,
+        [lambda y, x: 1 / (1 + x * x)],
+        exact=lambda m, x: m.atan(x),
+        aliases=("atan",),
+        parity="odd",
+    ),
+    Operator("abs", 3, [lambda y, x: np.sign(x)], exact=lambda m, x: abs(x), parity="even"),
+    Operator("sign", 4, [_flat], notation="sgn", parity="odd"),
+    Operator("minimum", 4, _OF_EXTREME, exact=lambda m, a, b: m.Min(a, b), aliases=("min",), notation="min"),
+    Operator("maximum", 4, _OF_EXTREME, exact=lambda m, a, b: m.Max(a, b), aliases=("max",), notation="max"),
+    Operator("where", 4, _OF_WHERE, exact=lambda m, test, a, b: m.Piecewise((a, m.Ne(test, 0)), (b, True))),
+)
+
+OPERATORS = {operator.name: operator for operator in _TABLE}
+COMPARISONS = ("less", "less_equal")
+FUNCTIONS = tuple(name for name in OPERATORS if name not in ("add", "multiply", "power", *COMPARISONS))
+ALIASES = {alias: operator.name for operator in _TABLE for alias in operator.aliases}
+RESERVED_FUNCTIONS = tuple(name for name in FUNCTIONS if OPERATORS[name].reserved)
+
+
+class _ImportedOnUse(dict[str, Function]):
+    def __missing__(self, name: str) -> Function:
+        return self.setdefault(name, pkgutil.resolve_name(OPERATORS[name].import_path))
+
+
+# Each operator on arrays. A comparison gives 1.0 or 0.0, since NumPy's Booleans would add as "or".
+NUMPY = _ImportedOnUse(
+    less=lambda a, b: np.less(a, b) * 1.0, less_equal=lambda a, b: np.less_equal(a, b) * 1.0
+)

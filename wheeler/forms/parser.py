@@ -22,14 +22,13 @@ from wheeler.forms.graph import (
     power,
     variable,
 )
-from wheeler.forms.operators import FUNCTIONS, OPERATORS
+from wheeler.forms.operators import ALIASES, FUNCTIONS, OPERATORS, RESERVED_FUNCTIONS
 
 MAX_CHARACTERS = 10_000
 MAX_NODES = 1_000
 MAX_DEPTH = 100
 MAX_CONSTANTS = 50
 
-ALIASES = {"ln": "log", "atan": "arctan", "min": "minimum", "max": "maximum", "pow": "power"}
 _TYPOGRAPHY = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "²": "**2", "³": "**3", "\n": " "})
 
 
@@ -115,14 +114,14 @@ class _Reader:
     def name(self, name: str) -> Node:
         if name in self.inputs:
             return variable(name)
-        if name in FUNCTIONS:
+        if name in RESERVED_FUNCTIONS:
             raise InputError(f"{name} is a function, so it needs brackets: {name}(x).")
         return number(math.pi) if name == "pi" else constant(name)
 
 
 def _function(name: str, args: list[Node]) -> Node:
     op = ALIASES.get(name, name)
-    if op not in (*FUNCTIONS, "power", "eml"):
+    if op not in (*FUNCTIONS, *ALIASES.values(), "eml"):
         hint = suggestion(name, FUNCTIONS)
         raise InputError(f"there is no function {name!r}; a product is written {name}*(...). {hint}")
     arity = 2 if op == "eml" else OPERATORS[op].arity

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from wheeler.data.names import first_free
@@ -82,25 +83,8 @@ def to_sympy(form: Form) -> Any:
             return sympy.pi
         return sympy.Rational(value) if (2 * value).is_integer() and abs(value) < 1e6 else sympy.Float(value)
 
-    def where(condition: Any, yes: Any, no: Any) -> Any:
-        return sympy.Piecewise((yes, sympy.Ne(condition, 0)), (no, True))
-
-    renamed = {"add": "Add", "multiply": "Mul", "power": "Pow", "abs": "Abs", "arctan": "atan"}
-    renamed |= {"minimum": "Min", "maximum": "Max"}
-    functions: dict[str, Callable[..., Any]] = {
-        "less": lambda a, b: sympy.Piecewise((1, a < b), (0, True)),
-        "less_equal": lambda a, b: sympy.Piecewise((1, a <= b), (0, True)),
-        "where": where,
-        "log10": lambda x: sympy.log(x, 10),
-        "log2": lambda x: sympy.log(x, 2),
-        "log1p": lambda x: sympy.log(1 + x),
-        "expm1": lambda x: sympy.exp(x) - 1,
-        "cbrt": lambda x: sympy.sign(x) * sympy.cbrt(sympy.Abs(x)),
-    }
-
-    def applied(name: str) -> Callable[..., Any]:
-        function = functions.get(name) or getattr(sympy, renamed.get(name, name))
-        return lambda *args: function(*map(exact, args))
+    def applied(op: str, *args: Any) -> Any:
+        return OPERATORS[op].exactly(sympy, *map(exact, args))
 
     symbols = {name: sympy.Symbol(name) for name in (*form.inputs, *form.constants)}
-    return exact(evaluate(form.graph, symbols, {name: applied(name) for name in OPERATORS}))
+    return exact(evaluate(form.graph, symbols, {op: partial(applied, op) for op in OPERATORS}))

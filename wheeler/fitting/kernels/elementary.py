@@ -15,8 +15,8 @@ from wheeler.fitting.kernels.pack import (
     spread,
 )
 
-_ROUNDER = 1.5 * 2.0**52  # Adding this leaves no room for a fraction.
-# Each is split so that its product with a modest integer is exact.
+_ROUNDER = 1.5 * 2.0**52  # Adding this rounds to a whole number, since no bits are left for a fraction.
+# Cody-Waite range reduction: each is a sum of parts whose products with a small integer are exact.
 _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
 _PI = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
 MAX_ANGLE = 1e6  # Beyond it the products with _PI are no longer exact.

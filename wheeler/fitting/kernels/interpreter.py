@@ -24,8 +24,8 @@ from wheeler.forms import Array
 
 
 @kernel
-def _by_libm(op: int, x: float) -> tuple[float, float]:
-    """The value and slope of a function that is too rare to be worth vectorising."""
+def _scalar_function(op: int, x: float) -> tuple[float, float]:
+    """The value and derivative of a function that is too rare to be worth vectorising. New ones go here."""
     if op == Op.sin:
         return math.sin(x), math.cos(x)
     if op == Op.cos:
@@ -48,12 +48,14 @@ def _by_libm(op: int, x: float) -> tuple[float, float]:
         return np.log2(x), 1 / (x * math.log(2))
     if op == Op.cbrt:
         return np.cbrt(x), 1 / (3 * np.cbrt(x) ** 2)
-    return np.sign(x), 0.0
+    if op == Op.sign:
+        return np.sign(x), 0.0
+    raise NotImplementedError("An operator of the table has no case in the interpreter.")
 
 
 @kernel
 def forward(m: Machine, columns: Array, row: int, stage: int, end: int, start: int, stop: int) -> None:
-    """Fill places start:stop of the registers before `end`, but for those of an earlier stage."""
+    """Compute rows start:stop of the block, in each register before `end` that is of this stage or later."""
     v = m.values
     places = range(start, stop, WIDTH)
     for i in range(end):
@@ -103,12 +105,12 @@ def forward(m: Machine, columns: Array, row: int, stage: int, end: int, start: i
         elif _is_choice(op):
             for k in places:
                 store(v, i, k, _choose(op, load(v, a, k), load(v, b, k), load(v, c, k)))
-        elif _is_modest_angle(m, op, a, start, stop):
+        elif _has_fast_sine(m, op, a, start, stop):
             for k in places:
                 store(v, i, k, elementary.sine(load(v, a, k), 0.5 * (op == Op.cos)))
         else:
             for k in range(start, stop):
-                v[i, k] = _by_libm(op, v[a, k])[0]
+                v[i, k] = _scalar_function(op, v[a, k])[0]
 
 
 @inlined
@@ -126,7 +128,8 @@ def _choose(op: int, a: Pack, b: Pack, c: Pack) -> Pack:
 
 
 @inlined
-def _is_modest_angle(m: Machine, op: int, a: int, start: int, stop: int) -> bool:
+def _has_fast_sine(m: Machine, op: int, a: int, start: int, stop: int) -> bool:
+    """Whether this is a sine or cosine whose angles are all small enough for the vectorised version."""
     if op != Op.sin and op != Op.cos:
         return False
     huge = False
@@ -136,14 +139,15 @@ def _is_modest_angle(m: Machine, op: int, a: int, start: int, stop: int) -> bool
 
 
 @inlined
-def _pass_on(slopes: Array, source: int, target: int, k: int, slope: Pack) -> None:
-    """The chain rule. Where 0 meets inf, as in 1/(1 + exp(1000)), the curve is flat."""
+def _chain_rule(slopes: Array, source: int, target: int, k: int, slope: Pack) -> None:
+    """Pass a derivative on to an argument. Where 0 meets inf, as in 1/(1 + exp(1000)), the curve is flat."""
     change = load(slopes, source, k) * slope
     store(slopes, target, k, load(slopes, target, k) + select(absolute(change) < inf, change, 0.0))
 
 
 @kernel
 def _backward(m: Machine, stage: int, count: int) -> None:
+    """Reverse-mode differentiation: fill `slopes` with the output's derivative by each register."""
     v, s = m.values, m.slopes
     places = range(0, count, WIDTH)
     for i in range(m.output, m.size - 1, -1):
@@ -153,8 +157,8 @@ def _backward(m: Machine, stage: int, count: int) -> None:
         if op == Op.where:
             for k in places:
                 chosen = select(load(v, a, k) == 0.0, 0.0, 1.0)
-                _pass_on(s, i, b, k, chosen)
-                _pass_on(s, i, m.code[i, 3], k, 1.0 - chosen)
+                _chain_rule(s, i, b, k, chosen)
+                _chain_rule(s, i, m.code[i, 3], k, 1.0 - chosen)
             continue
         for side in range(1 + (b >= 0)):
             own, other = (b, a) if side else (a, b)
@@ -162,43 +166,43 @@ def _backward(m: Machine, stage: int, count: int) -> None:
                 continue
             if op == Op.multiply:
                 for k in places:
-                    _pass_on(s, i, own, k, load(v, other, k))
+                    _chain_rule(s, i, own, k, load(v, other, k))
             elif op == Op.add:
                 for k in places:
-                    _pass_on(s, i, own, k, spread(1.0))
+                    _chain_rule(s, i, own, k, spread(1.0))
             elif op == Op.divide:
                 for k in places:
-                    _pass_on(s, i, own, k, (0.0 - load(v, i, k) if side else spread(1.0)) / load(v, b, k))
+                    _chain_rule(s, i, own, k, (0.0 - load(v, i, k) if side else spread(1.0)) / load(v, b, k))
             elif op == Op.exp:
                 for k in places:
-                    _pass_on(s, i, a, k, load(v, i, k))
+                    _chain_rule(s, i, a, k, load(v, i, k))
             elif op == Op.power:
                 for k in places:
                     rate = load(v, m.code[i, 3], k) if side else load(v, b, k) / load(v, a, k)
-                    _pass_on(s, i, own, k, load(v, i, k) * rate)
+                    _chain_rule(s, i, own, k, load(v, i, k) * rate)
             elif op == Op.log:
                 for k in places:
-                    _pass_on(s, i, a, k, 1.0 / load(v, a, k))
+                    _chain_rule(s, i, a, k, 1.0 / load(v, a, k))
             elif op == Op.tanh:
                 for k in places:
-                    _pass_on(s, i, a, k, 1.0 - load(v, i, k) * load(v, i, k))
+                    _chain_rule(s, i, a, k, 1.0 - load(v, i, k) * load(v, i, k))
             elif op == Op.sqrt:
                 for k in places:
-                    _pass_on(s, i, a, k, 0.5 / load(v, i, k))
+                    _chain_rule(s, i, a, k, 0.5 / load(v, i, k))
             elif op == Op.abs:
                 for k in places:
-                    _pass_on(s, i, a, k, select(load(v, a, k) < 0.0, -1.0, 1.0))
+                    _chain_rule(s, i, a, k, select(load(v, a, k) < 0.0, -1.0, 1.0))
             elif op == Op.minimum or op == Op.maximum:
                 for k in places:
                     took_b = select(load(v, i, k) == load(v, b, k), 1.0, 0.0)
-                    _pass_on(s, i, own, k, took_b if side else 1.0 - took_b)
-            elif _is_modest_angle(m, op, a, 0, count):
+                    _chain_rule(s, i, own, k, took_b if side else 1.0 - took_b)
+            elif _has_fast_sine(m, op, a, 0, count):
                 sign, shift = (1.0, 0.5) if op == Op.sin else (-1.0, 0.0)
                 for k in places:
-                    _pass_on(s, i, a, k, sign * elementary.sine(load(v, a, k), shift))
+                    _chain_rule(s, i, a, k, sign * elementary.sine(load(v, a, k), shift))
             else:
                 for k in range(count):
-                    change = s[i, k] * _by_libm(op, v[a, k])[1]
+                    change = s[i, k] * _scalar_function(op, v[a, k])[1]
                     s[a, k] += change if abs(change) < inf else 0.0
 
 
@@ -250,7 +254,8 @@ def sweep(m: Machine, columns: Array, changed: int, wanted: int) -> float:
                     products = products + load(s, left, k) * load(s, right, k)
                 m.gram[i, j] += total(products)
     m.fourth_moment = total(fourth)
-    # In 1e14*log(1 + exp(x - 30)) the rounding of the sum is a staircase, which can be slid to fit noise.
+    # Refuse a fit that rests on rounding error. In 1e14*log(1 + exp(x - 30)), the rounding of the sum
+    # makes a staircase, and the solver could slide its steps to fit the noise.
     if total(rounding) * 1e-32 > 1e-8 * m.gram[size, size] + 1e-22:
         return inf
     return m.gram[size, size] if m.gram[size, size] < inf else inf
