@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wheeler.data import Dataset
+from wheeler.data import read_table, select, storage
 from wheeler.errors import InputError
 
 TEXT = "rat,tag,note,Time (h),sd,y\n" + "".join(
@@ -24,12 +24,12 @@ def overlapping(data):
 
 
 def assert_identical(one, other):
-    for name in ("labels", "target", "inputs", "symbols", "group_by", "sigma_column", "dropped", "regrouped"):
+    for name in ("labels", "target", "inputs", "symbols", "schema", "dropped", "regrouped"):
         assert getattr(one, name) == getattr(other, name)
     for name in ("X", "y", "sigma", "rows", "offsets"):
         np.testing.assert_array_equal(getattr(one, name), getattr(other, name), strict=True)
         assert not getattr(other, name).flags.writeable
-    pd.testing.assert_frame_equal(one.frame(), other.frame())
+    assert one.fingerprint() == other.fingerprint()
     np.testing.assert_array_equal(one.whole()["rat"], other.whole()["rat"], strict=True)
 
 
@@ -83,35 +83,44 @@ def test_bad_partitions(data, load):
             data.regroup(groups)
 
 
-def test_frame_keeps_labels_and_identifiers_as_written(data):
-    assert data.frame().loc[9].tolist() == ["007", "09", "late", 9, 0.5, 90]
+def test_labels_and_identifiers_are_stored_as_written(data, tmp_path):
+    storage.save(data, tmp_path / "data.parquet")
+    assert pd.read_parquet(tmp_path / "data.parquet").loc[9].tolist() == ["007", "09", "late", 9, 0.5, 90]
+
+
+def test_a_frames_index_follows_its_rows(data):
+    frame = pd.DataFrame({"g": list("abab"), "x": [1, 2, np.nan, 4], "y": [5, 6, 7, 8]}, index=[9, 3, 3, 1])
+    selected = select(read_table(frame), group_by="g")
+    for each in (selected, selected.take([0, 1]), pickle.loads(pickle.dumps(selected))):
+        assert (each.table.index[each.rows].tolist(), len(each.table)) == ([9, 3, 1], 4)
+    assert data.table.index is None and pickle.loads(pickle.dumps(data)).table.index is None
 
 
 @pytest.mark.parametrize("change", [lambda data: data, overlapping, lambda data: data.take([1], 2)])
 def test_saving_and_pickling_lose_nothing(data, tmp_path, change):
     data = change(data)
-    data.save(tmp_path / "data.parquet")
-    assert_identical(data, Dataset.load(tmp_path / "data.parquet"))
+    storage.save(data, tmp_path / "data.parquet")
+    assert_identical(data, storage.load(tmp_path / "data.parquet"))
     assert_identical(data, pickle.loads(pickle.dumps(data)))
     assert pd.read_parquet(tmp_path / "data.parquet")["Time (h)"].tolist() == list(range(10))
 
 
 def test_damage_is_refused_or_harmless(data, tmp_path):
-    data.save(path := tmp_path / "data.parquet")
+    storage.save(data, path := tmp_path / "data.parquet")
     sound, refused = path.read_bytes(), 0
     for position in range(0, len(sound), 7):
         path.write_bytes(sound[:position] + bytes([sound[position] ^ 1]) + sound[position + 1 :])
         try:
-            loaded = Dataset.load(path)
+            loaded = storage.load(path)
         except InputError:
             refused += 1
         else:
             assert loaded.fingerprint() == data.fingerprint()
     assert refused > len(sound) / 7 / 4
-    for content in (b"", sound[:-9], data.frame().to_parquet()):
+    for content in (b"", sound[:-9], pd.DataFrame({"x": [1.0]}).to_parquet()):
         path.write_bytes(content)
         with pytest.raises(InputError, match="damaged"):
-            Dataset.load(path)
+            storage.load(path)
 
 
 def test_fingerprint_follows_content_not_format(data, load):

@@ -99,6 +99,6 @@ def test_refusals(load, text, options, message):
 def test_rows_to_predict_need_no_target_or_sigma(load):
     options = {"target": "X", "inputs": "x", "sigma": "sd", "need_target": False}
     absent = load("x\n1\n2\n", **options)
-    assert (absent.target, absent.target_symbol, absent.sigma) == ("X", "X", None)
+    assert (absent.target, absent.schema.target_symbol, absent.sigma) == ("X", "X", None)
     assert np.isnan(absent.y).tolist() == [True, True]
     np.testing.assert_array_equal(load("x,X\n1,\n2,5\n,6\n", **options).y, [np.nan, 5])

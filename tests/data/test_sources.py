@@ -1,4 +1,5 @@
 import io
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -170,10 +171,19 @@ def test_a_limit_is_the_most_that_is_read(load, monkeypatch, what):
 def test_files_need_no_pandas_and_groups_no_arrow(write, tmp_path):
     script = """
 import sys
-from wheeler.data import Dataset, read_table, select
+from wheeler.data import read_table, select
 assert "pyarrow" not in sys.modules
-select(read_table(sys.argv[1]), group_by="g").save(sys.argv[2])
-assert Dataset.load(sys.argv[2]).y.tolist() == [2.5] and "pandas" not in sys.modules
+from wheeler.data import storage
+storage.save(select(read_table(sys.argv[1]), group_by="g"), sys.argv[2])
+assert storage.load(sys.argv[2]).y.tolist() == [2.5] and "pandas" not in sys.modules
 """
     path = write("g;x;y\na;1;2,5\n\nb;2;NA\n")
     subprocess.run([sys.executable, "-c", script, path, tmp_path / "saved"], check=True)
+
+
+def test_a_worker_receives_a_frames_dataset_without_pandas():
+    script = (
+        "import pickle, sys; pickle.load(sys.stdin.buffer); assert not {'pandas', 'pyarrow'} & {*sys.modules}"
+    )
+    data = select(read_table(pd.DataFrame({"x": [1.5], "y": [2]}, index=["first"])))
+    subprocess.run([sys.executable, "-c", script], input=pickle.dumps(data), check=True)

@@ -1,6 +1,10 @@
 """A file or DataFrame becomes groups: `select(read_table(source), ...)` gives a `Dataset`.
 
-Importing this package loads NumPy alone. Arrow waits for the first table, and pandas for a DataFrame.
+A `Source` is what the user names: files or a DataFrame. It is read into a `Table`, whose cells are still as
+written. `select` gives the columns their roles (a `Schema`), converts them to NumPy (`Columns`), and sorts
+the rows into groups (a `Dataset`).
+
+Worker processes import this package, so it loads Arrow only to read a table, and never loads pandas.
 """
 
 from wheeler.data.dataset import Dataset

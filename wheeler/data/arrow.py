@@ -1,4 +1,8 @@
-"""Arrays between Arrow and NumPy. Arrow's converters import pandas, which is slower than most reads."""
+"""Arrays between Arrow and NumPy, without loading pandas.
+
+`pa.array`, `pa.scalar` and `Array.to_numpy` import pandas, which would make a small fit half as slow again.
+So code that runs for a file uses these functions, and passes no Python scalar to `pyarrow.compute`.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,26 +16,18 @@ from wheeler.data.columns import Mask
 
 
 def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: type[np.generic]) -> NDArray[Any]:
-    """A copy as `dtype`. Nulls become NaN in floats, and zero in anything else."""
-    result = np.empty(len(array), dtype)
-    start = 0
-    for chunk in array.chunks if isinstance(array, pa.ChunkedArray) else [array]:
-        if len(chunk):
-            part = result[start : start + len(chunk)]
-            chunk = chunk.cast(pa.from_numpy_dtype(dtype), safe=False)
-            part[:] = np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * result.itemsize)
-            if chunk.null_count:
-                part[to_mask(chunk.is_null())] = np.nan if dtype is np.float64 else 0
-            start += len(chunk)
-    return result
-
-
-def to_mask(array: pa.Array | pa.ChunkedArray) -> Mask:
-    return to_numpy(array, np.uint8).view(np.bool_)
+    """A copy as `dtype`. Only floats can hold nulls, which become NaN."""
+    batches = pa.Table.from_arrays([array], [""]).to_batches()
+    target = pa.schema({"": pa.from_numpy_dtype(dtype)})
+    parts = [
+        batch.cast(target, safe=False).to_tensor(null_to_nan=dtype is np.float64, row_major=False).to_numpy()
+        for batch in batches
+    ]
+    return np.concatenate([np.empty((0, 1), dtype), *parts]).ravel()
 
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:
-    """Numbers as Arrow sees them, without a copy if they are contiguous."""
+    """Numbers as an Arrow array, without a copy if they are contiguous."""
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
@@ -44,10 +40,10 @@ def from_strings(strings: Sequence[str]) -> pa.Array:
 
 def factorize(cells: pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
     """Each cell's position among the distinct cells, and those in order of first appearance."""
-    chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
-    return to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]), np.int32), chunks[-1].dictionary
+    encoded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
+    return to_numpy(encoded.indices, np.int32), encoded.dictionary
 
 
 def matching(strings: pa.Array | pa.ChunkedArray, pattern: str) -> Mask:
-    """Which strings match a regular expression from end to end."""
-    return to_mask(pc.match_substring_regex(strings, f"^(?:{pattern})$"))
+    """Which strings match a regular expression from end to end. A null matches nothing."""
+    return to_numpy(pc.match_substring_regex(strings, f"^(?:{pattern})$"), np.float64) == 1

@@ -1,5 +1,6 @@
 """One column as it was read, which can be taken as numbers or as text."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +14,15 @@ from wheeler.data import numerals
 from wheeler.data.arrow import factorize, from_numpy, from_strings, matching, to_numpy
 from wheeler.data.columns import Floats, Mask, Text
 
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back, as in 007.
+
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """A column taken as numbers: NaN where a cell is missing, or is `stray`: unreadable."""
+    """A column taken as numbers: NaN where a cell is missing or unreadable."""
 
     values: Floats
-    stray: Mask | None = None
+    unreadable: Mask | None = None  # None if there is no such cell.
 
     @cached_property
     def count(self) -> int:
@@ -27,19 +30,22 @@ class Numbers:
 
 
 class Cells:
-    """Arrow numbers or strings, with the decimal marks that the rest of their file was seen to use."""
+    """One column of a `Table`: an Arrow array, and the rules by which it is read as numbers or labels.
+
+    `marks` are the decimal marks seen elsewhere in its file. They decide a cell such as 1,234.
+    """
 
     def __init__(self, array: pa.Array | pa.ChunkedArray, marks: frozenset[str] = frozenset()) -> None:
         self.array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
         self.marks = marks
-        self.typed = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
+        self.holds_numbers = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
 
     @staticmethod
     def joined(parts: "list[Cells]") -> "Cells":
         """The same column of several files, end to end."""
         same = len({part.array.type for part in parts}) == 1
         arrays = [part.array if same else part._strings() for part in parts]
-        marks = frozenset[str]().union(*({"."} if part.typed else part.marks for part in parts))
+        marks = frozenset[str]().union(*({"."} if part.holds_numbers else part.marks for part in parts))
         return Cells(pa.chunked_array([chunk for array in arrays for chunk in array.chunks]), marks)
 
     def spelling(self, row: int) -> str:
@@ -48,10 +54,7 @@ class Cells:
     @cached_property
     def text(self) -> Text:
         codes, distinct = self._distinct
-        if self.typed or distinct.null_count:
-            spellings = list(map(_spelled, distinct.to_pylist()))
-        else:
-            spellings = list(map(str.strip, distinct.to_pylist()))
+        spellings = list(map(_spelled, distinct.to_pylist()))
         levels = list(dict.fromkeys(spellings))
         if len(levels) < len(spellings):  # Some differed only in the spaces around them.
             positions = {level: position for position, level in enumerate(levels)}
@@ -60,40 +63,40 @@ class Cells:
 
     @cached_property
     def numbers(self) -> Numbers:
-        if self.typed:
+        if self.holds_numbers:
             return Numbers(to_numpy(self.array, np.float64))
         # Arrow's cast is the quick way, but slow to fail, so it is not tried on a column of words.
         if self.marks != {","} and numerals.is_number(self.spelling(0)):
             with suppress(pa.ArrowInvalid):
                 return Numbers(to_numpy(self.array, np.float64))
         codes, distinct = self._distinct
-        values, stray = _parse(pc.utf8_trim_whitespace(distinct), self.marks)
-        return Numbers(values[codes], stray[codes] if stray.any() else None)
+        values, unreadable = _parse(pc.utf8_trim_whitespace(distinct), self.marks)
+        return Numbers(values[codes], unreadable[codes] if unreadable.any() else None)
 
     @cached_property
-    def wordy(self) -> bool:
-        """Whether the column is plainly words. Far cheaper to learn than `numbers`."""
-        if self.typed or not numerals.is_word(self.spelling(0)):
+    def only_words(self) -> bool:
+        """Whether no cell starts like a number. This saves parsing a column of labels."""
+        if self.holds_numbers or not numerals.is_word(self.spelling(0)):
             return False
         return not pc.any(pc.match_substring_regex(self._distinct[1], "^[^A-Za-z]*[0-9]")).as_py()
 
     @property
     def numeric(self) -> bool:
         """Whether the column is meant as numbers: at least half of its filled cells look like one."""
-        if self.wordy:
+        if self.only_words:
             return False
-        if self.numbers.stray is None:
+        if self.numbers.unreadable is None:
             return self.numbers.count > 0
         codes, distinct = self._distinct
         pattern = f"{numerals.WITH_POINT}|{numerals.WITH_COMMA}"
         numeral = matching(pc.utf8_trim_whitespace(distinct), pattern)[codes]
-        return bool(numeral.sum() >= (self.numbers.stray & ~numeral).sum())
+        return bool(numeral.sum() >= (self.numbers.unreadable & ~numeral).sum())
 
-    def settled(self, *, as_labels: bool) -> Floats | Text:
-        """Numbers if every cell allows it, else text. Labels keep their spelling as well."""
-        if self.wordy or self.numbers.stray is not None:
+    def converted(self, *, as_labels: bool) -> Floats | Text:
+        """Numbers if every cell allows it, else text. Labels and identifiers keep both."""
+        if self.only_words or self.numbers.unreadable is not None:
             return self.text
-        if not as_labels:
+        if not (as_labels or _IDENTIFIER.fullmatch(self.spelling(0))):
             return self.numbers.values
         numbers = np.empty(len(self.text.levels))
         numbers[self.text.codes] = self.numbers.values
@@ -119,6 +122,7 @@ def _parse(strings: pa.Array, file_marks: frozenset[str]) -> tuple[Floats, Mask]
     marks = shown or file_marks
     doubtful_comma = point & comma & matching(strings, ".*,.*")
     doubtful_point = point & comma & matching(strings, r".*\..*")
+    # Strike out the readings that the evidence does not support. A cell left with none is unreadable.
     if marks != {"."}:
         point &= ~doubtful_comma
     if marks != {","}:
@@ -136,5 +140,5 @@ def _parse(strings: pa.Array, file_marks: frozenset[str]) -> tuple[Floats, Mask]
         )
         plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), numerals.MINUS, "-")
         values[positions] = to_numpy(plain, np.float64)
-    filled = to_numpy(pc.binary_length(strings), np.int32) > 0
+    filled = to_numpy(pc.binary_length(strings), np.float64) > 0
     return values, filled & ~(point | comma | matching(strings, numerals.MISSING))

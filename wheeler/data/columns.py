@@ -1,14 +1,18 @@
-"""A table's columns once it is settled which are numbers and which are text. Needs only NumPy."""
+"""A table's columns as NumPy arrays, once it is known which are numbers and which are text."""
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wheeler.data.names import find
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -49,6 +53,21 @@ class Columns:
 
     values: Mapping[str, Floats | Text]
     symbols: Mapping[str, str]
+    _index: "pd.Index | bytes | None" = None
+
+    @property
+    def index(self) -> "pd.Index | None":
+        """The index of the DataFrame that was read, or None for a file."""
+        return pickle.loads(self._index) if isinstance(self._index, bytes) else self._index
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The index stays pickled until it is asked for, or every worker would have to import pandas.
+        index = self._index if isinstance(self._index, bytes) else pickle.dumps(self._index)
+        return Columns, (self.values, self.symbols, index)
+
+    def __len__(self) -> int:
+        """The number of rows."""
+        return len(next(iter(self.values.values())))
 
     def at(self, name: str, rows: Indices) -> NDArray[Any]:
         """Some rows of a column: floats if it holds numbers, else strings."""

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,19 +12,17 @@ from numpy.typing import ArrayLike
 from wheeler.data.columns import Columns, Floats, Indices, Text, read_only
 from wheeler.data.group import Group
 from wheeler.data.limits import check_limit
-from wheeler.data.names import symbols_for
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 UNGROUPED = "data"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Group `i` is rows `offsets[i]` up to `offsets[i + 1]` of `X`, `y`, `sigma` and `rows`.
+    """The data that forms are fitted to: the usable rows of a table, one group after another.
+
+    Group `i` is rows `offsets[i]` up to `offsets[i + 1]` of `X`, `y`, `sigma` and `rows`.
 
     Attributes:
         table: Every column and row that was read.
@@ -35,10 +32,7 @@ class Dataset:
     """
 
     table: Columns
-    target: str
-    inputs: tuple[str, ...]
-    group_by: tuple[str, ...]
-    sigma_column: str | None
+    schema: Schema
     labels: tuple[str, ...]
     offsets: Indices
     rows: Indices
@@ -55,22 +49,25 @@ class Dataset:
         for position, name in enumerate(self.inputs):
             X[:, position] = table.at(name, rows)
         y = table.at(self.target, rows) if self.target in table.values else np.full(len(rows), np.nan)
-        sigma = None if self.sigma_column is None else read_only(table.at(self.sigma_column, rows))
+        sigma = None if self.schema.sigma is None else read_only(table.at(self.schema.sigma, rows))
         vars(self).update(X=read_only(X), y=read_only(y), sigma=sigma)
+
+    @property
+    def target(self) -> str:
+        return self.schema.target
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self.schema.inputs.values())
 
     @property
     def symbols(self) -> tuple[str, ...]:
         """What each input is called in formulas."""
-        return tuple(self.table.symbols[name] for name in self.inputs)
+        return tuple(self.schema.inputs)
 
     @property
-    def target_symbol(self) -> str:
-        return self.table.symbols.get(self.target) or symbols_for([*self.symbols, self.target])[self.target]
-
-    @property
-    def schema(self) -> Schema:
-        inputs = dict(zip(self.symbols, self.inputs, strict=True))
-        return Schema(self.target, self.target_symbol, inputs, self.group_by, self.sigma_column)
+    def group_by(self) -> tuple[str, ...]:
+        return self.schema.group_by
 
     @property
     def sizes(self) -> Indices:
@@ -137,19 +134,12 @@ class Dataset:
         rows = np.concatenate(list(parts.values()))
         return replace(self, labels=tuple(parts), offsets=offsets, rows=rows, regrouped=True)
 
-    def frame(self) -> "pd.DataFrame":
-        """This dataset's rows with all columns, indexed by position in the table. Labels stay text."""
-        import pandas as pd
-
-        columns = {
-            name: column.at(self.rows) if isinstance(column, Text) else column[self.rows]
-            for name, column in self.table.values.items()
-        }
-        return pd.DataFrame(columns, index=self.rows.copy())
-
     def fingerprint(self) -> str:
-        """A SHA-256 of the values, roles and groups. It does not depend on the file's name or format."""
-        roles = [self.target, self.inputs, self.group_by, self.sigma_column, list(self.table.values)]
+        """A SHA-256 of the values, roles and groups. It does not depend on the file's name or format.
+
+        Runs store it and are resumed only if it matches, so the way it is computed must never change.
+        """
+        roles = [self.target, self.inputs, self.group_by, self.schema.sigma, list(self.table.values)]
         groups = [self.labels, dict(self.dropped), self.regrouped]
         digest = hashlib.sha256(json.dumps([roles, groups]).encode())
         for positions in (self.offsets, self.rows):
@@ -163,14 +153,14 @@ class Dataset:
                 digest.update(np.where(np.isnan(numbers), np.nan, numbers).astype("<f8", copy=False).data)
         return digest.hexdigest()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: Any) -> None:
         """Write the whole table, and how it is grouped, to one Parquet file."""
         from wheeler.data.storage import save
 
         save(self, path)
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Dataset":
+    def load(path: Any) -> "Dataset":
         """Restore what `save` wrote. Nothing in the file is run."""
         from wheeler.data.storage import load
 

@@ -47,8 +47,8 @@ class _Head:
         return [row for row in self.rows[self.layout.start :] if any(row)]
 
     @cached_property
-    def unnamed(self) -> int:
-        """By how many cells a typical row overshoots the header."""
+    def extra_cells(self) -> int:
+        """How many more cells a typical row has than the header."""
         if not self.header or not self.body:
             return 0
         widths = [max(at for at, cell in enumerate(row, 1) if cell) for row in self.body]
@@ -58,13 +58,13 @@ class _Head:
     def has_row_names(self) -> bool:
         """R's `write.table` gives its first column no heading."""
         names = {row[0] for row in self.body if row[0].isdigit() or is_word(row[0])}
-        return self.separator in "\t " and self.unnamed == 1 and len(names) == len(self.body)
+        return self.separator in "\t " and self.extra_cells == 1 and len(names) == len(self.body)
 
-    def merit(self) -> tuple[bool, int, int]:
+    def plausibility(self) -> tuple[bool, int, int]:
         """The right separator uncovers the most numbers, under a header that names them all."""
         numbers = sum(map(is_number, chain(*self.body)))
         unsplit = len(self.header) == 1 and "," in self.header[0]
-        named = not unsplit and (not self.unnamed or self.has_row_names)
+        named = not unsplit and (not self.extra_cells or self.has_row_names)
         return (
             named and numbers > 0,
             numbers - unsplit,
@@ -82,11 +82,11 @@ class _Head:
 
 def read_delimited(content: bytes, name: str) -> Table:
     content = _as_utf8(content, name)
-    head = _sniff(content, name)
+    head = _find_separator(content, name)
     check_limit("columns", head.layout.width, name)
     layout = head.layout
     headings = headings_of(head.rows, layout, Origin(name, "line", head.lines))
-    if head.unnamed:  # Unless they are row names, the first row that is too long will be refused.
+    if head.extra_cells:  # Unless they are row names, the first row that is too long will be refused.
         headings = headings[: len(head.header)]
     if head.has_row_names:
         log.warning("%s has one heading too few, so its first column is taken for row names.", name)
@@ -110,7 +110,7 @@ def _as_utf8(content: bytes, name: str) -> bytes:
                 return content.removeprefix(codecs.BOM_UTF8)
     from charset_normalizer import from_bytes
 
-    # Mostly digits give a detector little to go on: unguided, it takes the "µs" of Windows for Chinese.
+    # A table is mostly digits, so the usual encodings go first. Otherwise Windows' "µs" passes for Chinese.
     text = from_bytes(content, cp_isolation=_USUAL_ENCODINGS).best() or from_bytes(content).best()
     if text is None or "\0" in str(text):
         raise InputError(f"{name} is not text, a workbook or Parquet. Save the table as CSV.")
@@ -122,7 +122,7 @@ def _lines(content: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
 
 
-def _sniff(content: bytes, name: str) -> _Head:
+def _find_separator(content: bytes, name: str) -> _Head:
     """Try each separator: `csv.Sniffer` wants rows of one shape, which titles and notes defeat."""
     lines, size = [], 0
     for line in islice(_lines(content), HEAD_ROWS):
@@ -140,16 +140,16 @@ def _sniff(content: bytes, name: str) -> _Head:
             heads.append(_Head(separator, rows, [line for line, _ in numbered], find_layout(rows)))
     if not heads:
         raise InputError(f"{name} is empty. It needs a row of column names, then rows of data.")
-    return max(heads, key=_Head.merit)
+    return max(heads, key=_Head.plausibility)
 
 
 def _read_regular(content: bytes, separator: str, skip: int, width: int, name: str) -> list[pa.ChunkedArray]:
-    """The columns, read at full speed, if every line is one row of `width` cells. Else nothing."""
+    """The columns, read at full speed, if every line is one row of `width` cells. Otherwise an empty list."""
     quoted = b'"' in content
     if separator == " " or (quoted and f'{separator} "'.encode() in content):
         return []
     start = sum(len(line.encode()) for line in islice(_lines(content), skip))
-    lines = len(content) // width  # At the most: a cell takes a byte.
+    lines = len(content) // width  # An upper bound, since each cell takes at least a byte.
     if quoted or lines > LIMITS["rows"]:
         breaks = content.count(b"\n", start) or content.count(b"\r", start)
         lines = breaks + (not content.endswith((b"\n", b"\r")))
@@ -164,6 +164,7 @@ def _read_regular(content: bytes, separator: str, skip: int, width: int, name: s
         )
     except pa.ArrowInvalid:
         return []
+    # A quoted cell with a line break in it would put the line numbers of messages out of step.
     return [] if quoted and len(table) != lines else table.columns
 
 

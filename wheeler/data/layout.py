@@ -51,20 +51,24 @@ def find_layout(head: Sequence[Row]) -> Layout:
     """The header is the row above the data that best names the columns in which the data has numbers."""
     filled = [index for index, row in enumerate(head) if any(row)]
     sample = [row for row in head if any(map(is_number, row))]
-    sample = sample[len(sample) // 2 :]  # Details of an export may hold numbers too, but they come first.
+    sample = sample[len(sample) // 2 :]  # The later half: export details above the table have numbers too.
     width = _commonest(map(len, sample or [head[index] for index in filled]))
     above, candidates = _above_data(head, filled, sample) if sample else (filled, [])
     if not above:
         return Layout(None, filled[0], width)
 
-    def merit(index: int) -> tuple[bool, int, int, int]:
-        """Of two rows that fit equally, a remark yields to any below it, and any row to one below a gap."""
+    def plausibility(index: int) -> tuple[bool, int, int, int]:
+        """Prefer a row that fits the width, then more names, then no remark, then one after a blank row."""
         row = head[index]
         remark = row[0].startswith("#") or row[0].endswith(":")
         gaps = sum(not any(earlier) for earlier in head[:index])
         return not any(row[width:]), len(set(filter(is_word, row))), index if remark else len(head), gaps
 
-    header = max(candidates, key=merit) if candidates else max(above, key=lambda index: _count(head[index]))
+    header = (
+        max(candidates, key=plausibility)
+        if candidates
+        else max(above, key=lambda index: _filled_cells(head[index]))
+    )
     has_units = header + 1 in above and _are_units(head[header + 1], head[header])
     return Layout(header, header + 1 + has_units, width)
 
@@ -73,11 +77,11 @@ def _above_data(head: Sequence[Row], filled: list[int], sample: list[Row]) -> tu
     """The rows above the first that resembles the sample, and those of them that could be the header."""
     columns = enumerate(zip_longest(*sample, fillvalue=""))
     numeric = [at for at, cells in columns if sum(map(is_number, cells)) > sum(map(is_word, cells))]
-    usual = _commonest(map(_count, sample))
+    usual = _commonest(map(_filled_cells, sample))
     candidates = []
     for position, index in enumerate(filled):
         row = head[index]
-        if 2 * _count(row) > usual:
+        if 2 * _filled_cells(row) > usual:
             over_numbers = [row[at] for at in numeric if at < len(row)]
             if any(map(is_word, over_numbers)):
                 candidates.append(index)
@@ -87,13 +91,13 @@ def _above_data(head: Sequence[Row], filled: list[int], sample: list[Row]) -> tu
 
 
 def _are_units(row: Row, header: Row) -> bool:
-    """A heading that is merged over both rows appears in both."""
+    """Whether the row under the header holds units. A heading merged over both rows appears in both."""
     return all(
         cell in ("", name) or _UNIT.fullmatch(cell) for cell, name in zip_longest(row, header, fillvalue="")
     )
 
 
-def _count(row: Row) -> int:
+def _filled_cells(row: Row) -> int:
     return sum(map(bool, row))
 
 
@@ -163,7 +167,7 @@ def _blanks(column: pa.ChunkedArray) -> Indices:
 
 
 def _without_notes(columns: Sequence[pa.ChunkedArray], rows: Indices, origin: Origin) -> Indices:
-    """A note under the table is a lone first cell. A total there would pass for data, so it is refused."""
+    """Drop the notes under the table, which fill only a first cell. Refuse a row of totals or means."""
     end = len(rows)
     for position in range(end - 1, max(end - 1 - _MOST_NOTES, 0), -1):
         row = int(rows[position])

@@ -7,12 +7,10 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 
 from wheeler.errors import InputError, suggestion
+from wheeler.forms.operators import FUNCTIONS
 
-_MEANINGFUL_IN_FORMULAS = (
-    "exp log log10 log2 log1p expm1 sqrt cbrt sin cos tan sinh cosh tanh arctan abs sign minimum maximum "
-    "where pi eml np params"
-)
-RESERVED = frozenset([*_MEANINGFUL_IN_FORMULAS.split(), *keyword.kwlist, "__debug__"])
+# Names that mean something else in a formula, or in the Python that a model writes for one.
+RESERVED = frozenset([*FUNCTIONS, "pi", "eml", "np", "params", *keyword.kwlist, "__debug__"])
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")
 
 

@@ -3,11 +3,11 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from wheeler.data.names import first_free, matches
+from wheeler.data.schema import Schema
 from wheeler.data.table import Table
 from wheeler.errors import InputError
 
@@ -20,16 +20,6 @@ _ROW_NUMBER = re.compile(
 _AXIS = re.compile(
     r"t|x|time|(second|minute|hour|day|week|month|year|step|cycle|generation)s?|age|dose", re.I
 )
-
-
-@dataclass(frozen=True)
-class Roles:
-    """Column names. For new rows, the table may lack the target."""
-
-    target: str
-    inputs: tuple[str, ...]
-    group_by: tuple[str, ...]
-    sigma: str | None
 
 
 def split_names(table: Table, names: Names) -> list[str]:
@@ -53,8 +43,8 @@ def choose_roles(
     group_by: Names | None,
     sigma: str | None,
     need_target: bool,
-) -> Roles:
-    """Find the columns that were named, and choose the rest aloud."""
+) -> Schema:
+    """Find the columns that the user named, choose defaults for the rest, and log those choices."""
     groups = table.default_group_by if group_by is None else _find_all(table, group_by)
     variables = None if inputs is None else _find_all(table, inputs)
     if sigma is not None:
@@ -62,7 +52,7 @@ def choose_roles(
     named = {*groups, *table.default_group_by, *(variables or ()), sigma}
     free = [column for column in table.cells if column not in named]
 
-    if not need_target:
+    if not need_target:  # If the table lacks the target, it gets a name that no column has.
         present = [column for column in matches(str(target), table.symbols) if column in free]
         absent = first_free("y" if target is None else str(target), "{}_{}", table.cells)
         target = present[0] if target is not None and len(present) == 1 else absent
@@ -80,7 +70,7 @@ def choose_roles(
         variables = _default_inputs(table, [column for column in free if column != target])
     if group_by is None and groups:
         log.info("Groups: one for each file.")
-    return Roles(target, variables, groups, sigma)
+    return Schema.of(table.symbols, target, variables, groups, sigma)
 
 
 def _find_all(table: Table, names: Names) -> tuple[str, ...]:
@@ -113,7 +103,7 @@ def _default_inputs(table: Table, free: Sequence[str]) -> tuple[str, ...]:
 
 
 def _is_index(table: Table, column: str) -> bool:
-    """Named like a row number, and whole. It may have gaps or repeats, after rows were filtered or joined."""
+    """Whether a column holds whole numbers and is named like a row number. It may have gaps or repeats."""
     if not _ROW_NUMBER.fullmatch(column) or column == "NO":  # Nitric oxide.
         return False
     values = table.cells[column].numbers.values
@@ -121,6 +111,7 @@ def _is_index(table: Table, column: str) -> bool:
 
 
 def _counts_rows(table: Table, column: str) -> bool:
+    """Whether a column counts up in ones from 0 or 1."""
     values = table.cells[column].numbers.values
     return (
         len(values) > 2

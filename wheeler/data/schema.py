@@ -1,13 +1,30 @@
 """The roles of a table's columns."""
 
+from collections.abc import Iterable, Mapping
+
 import msgspec
+
+from wheeler.data.names import symbols_for
 
 
 class Schema(msgspec.Struct, frozen=True):
-    """Which column is what. A run keeps it, so that a result can be shown without opening the table."""
+    """Which column is what. run.json holds it, so that a result can be shown without opening the table."""
 
-    target: str
+    target: str  # Rows to predict may lack this column.
     target_symbol: str
     inputs: dict[str, str]  # Each input's column, by its name in formulas.
     group_by: tuple[str, ...]
     sigma: str | None
+
+    @staticmethod
+    def of(
+        symbols: Mapping[str, str],
+        target: str,
+        inputs: Iterable[str],
+        group_by: tuple[str, ...],
+        sigma: str | None,
+    ) -> "Schema":
+        """The schema for these columns of a table, given the symbol of each column in that table."""
+        by_symbol = {symbols[name]: name for name in inputs}
+        target_symbol = symbols.get(target) or symbols_for([*by_symbol, target])[target]
+        return Schema(target, target_symbol, by_symbol, group_by, sigma)

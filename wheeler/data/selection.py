@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +12,7 @@ from wheeler.data.dataset import UNGROUPED, Dataset, offsets_of
 from wheeler.data.limits import check_limit
 from wheeler.data.names import matches
 from wheeler.data.numerals import is_number
-from wheeler.data.roles import Names, Roles, choose_roles, split_names
+from wheeler.data.roles import Names, choose_roles, split_names
 from wheeler.data.sources import join_files
 from wheeler.data.table import FILE_COLUMN, Table
 from wheeler.errors import InputError
@@ -21,9 +20,9 @@ from wheeler.errors import InputError
 log = logging.getLogger("wheeler")
 
 NO_LABEL = "(no label)"
-_JOINT = " / "
-_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back.
+_LABEL_SEPARATOR = " / "
 _NO_NUMBER = ("NA", "NaN", "nan", "#N/A")
+_CORRECT_IT = "Correct it, or empty the cell to leave its row out."
 
 
 def select(
@@ -45,18 +44,22 @@ def select(
     asks_for_file = group_by is not None and FILE_COLUMN in split_names(table, group_by)
     if asks_for_file and table.file_label is not None and not matches(FILE_COLUMN, table.symbols):
         table = join_files([table], [table.file_label])
-    roles = choose_roles(table, target, inputs, group_by, sigma, need_target)
-    measured = [name for name in (roles.target, roles.sigma) if name is not None and name in table.cells]
-    required = [*roles.inputs, *measured] if need_target else roles.inputs
-    numbers = {name: _checked(table, name, roles, name in required) for name in (*roles.inputs, *measured)}
+    schema = choose_roles(table, target, inputs, group_by, sigma, need_target)
+    inputs = list(schema.inputs.values())
+    measured = [name for name in (schema.target, schema.sigma) if name is not None and name in table.cells]
+    required = [*inputs, *measured] if need_target else inputs
+    numbers = {
+        name: _checked(table, name, required=name in required, is_sigma=name == schema.sigma)
+        for name in (*inputs, *measured)
+    }
     values = {
         name: numbers[name]
-        if name in numbers and name not in roles.group_by
-        else cells.settled(as_labels=name in roles.group_by or bool(_IDENTIFIER.fullmatch(cells.spelling(0))))
+        if name in numbers and name not in schema.group_by
+        else cells.converted(as_labels=name in schema.group_by)
         for name, cells in table.cells.items()
     }
 
-    keys = {name: column for name in roles.group_by if isinstance(column := values[name], Text)}
+    keys = {name: column for name in schema.group_by if isinstance(column := values[name], Text)}
     codes, labels, unlabelled = _group_codes(keys, len(table))
     incomplete = unlabelled.copy()
     for name in required:
@@ -72,54 +75,39 @@ def select(
         rows = rows[~incomplete[rows]]
         sizes = np.bincount(codes[rows], minlength=len(labels))
         if not len(rows):
-            needed = ", ".join(map(repr, dict.fromkeys([*required, *roles.group_by])))
+            needed = ", ".join(map(repr, dict.fromkeys([*required, *schema.group_by])))
             raise InputError(f"No row has a value in all of {needed}. Choose fewer columns with --inputs.")
         _report_dropped(dropped, {labels[index] for index in np.flatnonzero(sizes == 0)}, bool(keys))
         labels, sizes = [labels[index] for index in np.flatnonzero(sizes)], sizes[sizes > 0]
 
+    columns = Columns(values, table.symbols, table.index)
     return Dataset(
-        table=Columns(values, table.symbols),
-        target=roles.target,
-        inputs=roles.inputs,
-        group_by=roles.group_by,
-        sigma_column=roles.sigma,
-        labels=tuple(labels),
-        offsets=offsets_of(sizes),
-        rows=rows.astype(np.int64, copy=False),
-        dropped=dropped,
+        columns, schema, tuple(labels), offsets_of(sizes), rows.astype(np.int64, copy=False), dropped
     )
 
 
-def _checked(table: Table, name: str, roles: Roles, required: bool) -> Floats:
+def _checked(table: Table, name: str, *, required: bool, is_sigma: bool) -> Floats:
     """A column's numbers, each of them finite or missing."""
     cells = table.cells[name]
     numbers = cells.numbers
 
-    def refuse(where: Mask, complaint: str) -> InputError:
+    def refuse(where: Mask, problem: str, remedy: str = _CORRECT_IT) -> InputError:
         row, others = int(where.argmax()), int(where.sum()) - 1
         more = f" (and {others:,} more in this column)" if others else ""
-        problem, _, remedy = complaint.partition(". ")
         return InputError(f"{table.place(row, name)}: {cells.spelling(row)!r:.60} {problem}{more}. {remedy}")
 
-    if numbers.stray is not None:
-        if is_number(cells.spelling(int(numbers.stray.argmax()))):
-            raise refuse(
-                numbers.stray,
-                "may hold a decimal mark or a thousands mark. Use decimal points and no thousands marks.",
-            )
-        if cells.numeric:
-            raise refuse(
-                numbers.stray, "is not a number. Correct it, or empty the cell to leave its row out."
-            )
-        raise refuse(
-            numbers.stray, "is not a number. The target, inputs and sigma must be columns of numbers."
-        )
+    if (unreadable := numbers.unreadable) is not None:
+        if is_number(cells.spelling(int(unreadable.argmax()))):
+            remedy = "Use decimal points and no thousands marks."
+            raise refuse(unreadable, "may hold a decimal mark or a thousands mark", remedy)
+        remedy = _CORRECT_IT if cells.numeric else "The target, inputs and sigma must be columns of numbers."
+        raise refuse(unreadable, "is not a number", remedy)
     if required and not numbers.count:
         raise InputError(f"The column {name!r} has no values. Fill it in, or choose another.")
     if (infinite := np.isinf(numbers.values)).any():
-        raise refuse(infinite, "is not finite. Correct it, or empty the cell to leave its row out.")
-    if name == roles.sigma and (flat := numbers.values <= 0).any():
-        raise refuse(flat, "cannot be a sigma. A standard deviation must be above zero.")
+        raise refuse(infinite, "is not finite")
+    if is_sigma and (flat := numbers.values <= 0).any():
+        raise refuse(flat, "cannot be a sigma", "A standard deviation must be above zero.")
     return numbers.values
 
 
@@ -152,8 +140,10 @@ def _group_codes(keys: Mapping[str, Text], length: int) -> tuple[Indices, list[s
 
 def _joined(parts: Sequence[str]) -> str:
     """One label from several. A part that could be mistaken for two is quoted."""
-    return _JOINT.join(
-        json.dumps(part, ensure_ascii=False) if _JOINT in f" {part} " or part.startswith('"') else part
+    return _LABEL_SEPARATOR.join(
+        json.dumps(part, ensure_ascii=False)
+        if _LABEL_SEPARATOR in f" {part} " or part.startswith('"')
+        else part
         for part in parts
     )
 

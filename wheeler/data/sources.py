@@ -31,7 +31,7 @@ def read_table(source: Source, *, sheet: str | int | None = None) -> Table:
     """
     pandas = sys.modules.get("pandas")  # Whoever holds a DataFrame has imported it.
     if pandas and isinstance(source, pandas.DataFrame):
-        from wheeler.data.typed import read_frame
+        from wheeler.data.frames import read_frame
 
         _refuse_sheet(sheet, "The DataFrame")
         return read_frame(source)
@@ -94,7 +94,7 @@ def _read_file(path: Path, sheet: str | int | None) -> Table:
         return read_workbook(content, name, sheet)
     _refuse_sheet(sheet, name)
     if content.startswith(_PARQUET) and b"\0" in content[:4096]:  # Else PAR1 is a column's name.
-        from wheeler.data.typed import read_parquet
+        from wheeler.data.frames import read_parquet
 
         return read_parquet(content, name)
     from wheeler.data.delimited import read_delimited

@@ -13,9 +13,11 @@ from wheeler.data.columns import Columns, Floats, Text
 from wheeler.data.dataset import Dataset, offsets_of
 from wheeler.data.limits import LIMITS, check_limit
 from wheeler.data.names import symbols_for
+from wheeler.data.schema import Schema
 from wheeler.errors import InputError
 
 _KEY = b"wheeler.dataset.1"
+_LIBRARY_ERRORS = (pa.ArrowException, msgspec.MsgspecError, zlib.error)
 
 
 class _Grouping(msgspec.Struct, frozen=True):
@@ -35,13 +37,14 @@ class _Grouping(msgspec.Struct, frozen=True):
 
 
 def save(dataset: Dataset, path: str | os.PathLike[str]) -> None:
+    """Write the whole table, and how it is grouped."""
     values = dataset.table.values
     texts = {name: column for name, column in values.items() if isinstance(column, Text)}
     grouping = _Grouping(
         target=dataset.target,
         inputs=dataset.inputs,
         group_by=dataset.group_by,
-        sigma=dataset.sigma_column,
+        sigma=dataset.schema.sigma,
         labels=dataset.labels,
         sizes=dataset.sizes.tolist(),
         row_steps=zlib.compress(np.diff(dataset.rows, prepend=0).astype("<i4").tobytes(), 1),
@@ -64,21 +67,13 @@ def save(dataset: Dataset, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Dataset:
+    """Restore what `save` wrote. The file is untrusted, so it is checked, and nothing in it is run."""
     try:
         with open(path, "rb") as file:
             return _restore(pq.ParquetFile(file, page_checksum_verification=True))
     except FileNotFoundError:
         raise InputError(f"The run's data, {path}, is missing. Restore it from a copy of the run.") from None
-    except (
-        pa.ArrowException,
-        msgspec.MsgspecError,
-        zlib.error,
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        OverflowError,
-    ) as error:
+    except (*_LIBRARY_ERRORS, OSError, ValueError, LookupError, TypeError, OverflowError) as error:
         raise InputError(
             f"{path} is damaged, or is not a run's data ({error}). Restore it from a copy."
         ) from None
@@ -89,36 +84,21 @@ def _restore(file: pq.ParquetFile) -> Dataset:
     check_limit("columns", file.metadata.num_columns, "it")
     if _KEY not in (file.metadata.metadata or {}):
         raise ValueError("it has no grouping")
-    grouping = msgspec.json.decode(file.metadata.metadata[_KEY], type=_Grouping)
-    table = file.read(use_threads=False)
-    table.validate(full=True)
-    values = {name: _from_arrow(table[name], grouping.label_numbers.get(name)) for name in table.column_names}
-    steps = zlib.decompressobj().decompress(grouping.row_steps, 4 * LIMITS["rows"])
+    stored = msgspec.json.decode(file.metadata.metadata[_KEY], type=_Grouping)
+    read = file.read(use_threads=False)
+    read.validate(full=True)
+    values = {name: _from_arrow(read[name], stored.label_numbers.get(name)) for name in read.column_names}
+    steps = zlib.decompressobj().decompress(stored.row_steps, 4 * LIMITS["rows"])
     rows = np.frombuffer(steps, "<i4").cumsum(dtype=np.int64)
-    sizes = grouping.sizes
-    if (
-        not len(sizes) == len(grouping.labels) == len(set(grouping.labels))
-        or sum(sizes) != len(rows)
-        or min(sizes) < 1
-    ):
+    sizes, labels = stored.sizes, stored.labels
+    if not len(sizes) == len(labels) == len(set(labels)) or sum(sizes) != len(rows) or min(sizes) < 1:
         raise ValueError("its groups do not add up")
-    dataset = Dataset(
-        table=Columns(values, symbols_for(values)),
-        target=grouping.target,
-        inputs=grouping.inputs,
-        group_by=grouping.group_by,
-        sigma_column=grouping.sigma,
-        labels=grouping.labels,
-        offsets=offsets_of(sizes),
-        rows=rows,
-        dropped=grouping.dropped,
-        regrouped=grouping.regrouped,
-    )
-    if not all(
-        np.issubdtype(array.dtype, np.float64) for array in (dataset.y, dataset.sigma) if array is not None
-    ):
+    table = Columns(values, symbols_for(values))
+    schema = Schema.of(table.symbols, stored.target, stored.inputs, stored.group_by, stored.sigma)
+    dataset = Dataset(table, schema, labels, offsets_of(sizes), rows, stored.dropped, stored.regrouped)
+    if any(array is not None and array.dtype != np.float64 for array in (dataset.y, dataset.sigma)):
         raise ValueError("its target or sigma is text")
-    if dataset.fingerprint() != grouping.fingerprint:
+    if dataset.fingerprint() != stored.fingerprint:
         raise ValueError("its checksum is wrong")
     return dataset
 

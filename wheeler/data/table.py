@@ -11,6 +11,8 @@ from wheeler.data.limits import check_limit
 from wheeler.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from wheeler.data.cells import Cells
 
 log = logging.getLogger("wheeler")
@@ -19,26 +21,28 @@ FILE_COLUMN = "file"
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """Where a run of rows came from, so that a message can point at one: `name`, `unit`, `numbers[row]`."""
+    """Where consecutive rows came from, so that a message can say "trial.csv, line 7"."""
 
     name: str
-    unit: str
-    numbers: Any
+    unit: str  # "line", "row" or "index".
+    numbers: Any  # The line, row or index entry of each row.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """Named columns of equal length.
+    """What was read from a source: named columns of equal length, with their cells as written.
 
     Attributes:
         default_group_by: The column of file names, if the table joins several files.
         file_label: The label of the file, if it is one file. Its rows can be grouped by "file" too.
+        index: The index of the DataFrame, if it is one.
     """
 
     cells: "dict[str, Cells]"
     origins: tuple[Origin, ...]
     default_group_by: tuple[str, ...] = ()
     file_label: str | None = None
+    index: "pd.Index | None" = None
 
     @staticmethod
     def of(headings: Sequence[str], columns: "Sequence[Cells]", origin: Origin) -> "Table":

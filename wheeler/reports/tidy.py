@@ -24,54 +24,55 @@ def constants_table(fitted: Submission, columns: Schema, held_out: Submission | 
     """Label, each constant and its error, rows, score, loss, flags and failure."""
     if held_out:
         parts = [constants_table(each, columns) for each in (fitted, held_out)]
-        is_held = from_numpy(np.repeat(np.arange(2, dtype=np.uint8), list(map(len, parts)))).cast(pa.bool_())
+        is_held = from_numpy(np.repeat([0, 1], list(map(len, parts)))).cast(pa.bool_())
         joined = pa.concat_tables(parts)
-        return with_names([*joined.columns, is_held], [*joined.column_names, "held_out"])
+        return _named([*joined.columns, is_held], [*joined.column_names, "held_out"])
     names = [columns.group_by[0] if len(columns.group_by) == 1 else "group"]
     arrays = [from_strings(fitted.labels)]
     for j, name in enumerate(fitted.constants):
         names += [name, f"{name}_error"]
         arrays += [
-            floats(np.where(fitted.failed, np.nan, each[:, j])) for each in (fitted.theta, fitted.errors)
+            _floats(np.where(fitted.failed, np.nan, each[:, j])) for each in (fitted.theta, fitted.errors)
         ]
     flags = {index: "; ".join(each) for index, each in fitted.flags.items()}
-    arrays += [from_numpy(fitted.rows), floats(fitted.scores), floats(fitted.losses)]
+    arrays += [from_numpy(fitted.rows), _floats(fitted.scores), _floats(fitted.losses)]
     arrays += [_sparse(texts, len(fitted.labels)) for texts in (flags, fitted.failures)]
-    return with_names(arrays, [*names, "rows", "score", "loss", "flags", "failure"])
+    return _named(arrays, [*names, "rows", "score", "loss", "flags", "failure"])
 
 
 def beside(table: Table, columns: Schema, added: Mapping[str, Array]) -> pa.Table:
     """The table and then the new columns. What the law does not read as numbers keeps its spelling."""
     numeric = {columns.target, columns.sigma, *columns.inputs.values()} - {*columns.group_by}
     arrays = [
-        floats(cells.numbers.values) if name in numeric and cells.numbers.stray is None else cells.array
+        _floats(cells.numbers.values) if name in numeric and cells.numbers.unreadable is None else cells.array
         for name, cells in table.cells.items()
     ]
-    return with_names([*arrays, *map(floats, added.values())], [*table.columns, *added])
+    return _named([*arrays, *map(_floats, added.values())], [*table.columns, *added])
 
 
-def with_names(arrays: list[pa.Array], names: list[str]) -> pa.Table:
+def _named(arrays: list[pa.Array], names: list[str]) -> pa.Table:
     return pa.Table.from_arrays(arrays, unique_names(names))
 
 
-def floats(values: Array) -> pa.Array:
+def _floats(values: Array) -> pa.Array:
     """Empty where a value is not finite."""
-    present = pa.py_buffer(np.packbits(np.isfinite(values), bitorder="little"))
-    return pa.Array.from_buffers(pa.float64(), len(values), [present, from_numpy(values).buffers()[1]])
+    array = from_numpy(values)
+    return pc.if_else(pc.is_finite(array), array, pa.nulls(len(array), array.type))
 
 
 def _sparse(texts: Mapping[int, str], length: int) -> pa.Array:
+    """The texts at their positions, and empty elsewhere."""
     places = np.full(length, np.nan)
     places[list(texts)] = np.arange(len(texts))
-    return from_strings(list(texts.values())).take(floats(places).cast(pa.int64()))
+    return from_strings(list(texts.values())).take(_floats(places).cast(pa.int64()))
 
 
 def csv_parts(table: pa.Table) -> Iterator[bytes]:
     """UTF-8, with every digit. Text that a spreadsheet would take for a formula gets a ' before it."""
-    names = _inert(from_strings(table.column_names)).to_pylist()
+    names = _spreadsheet_safe(from_strings(table.column_names)).to_pylist()
     for start in range(0, len(table), _ROWS_AT_ONCE):
         columns = [
-            _inert(column) if column.type in (pa.string(), pa.large_string()) else column
+            _spreadsheet_safe(column) if column.type in (pa.string(), pa.large_string()) else column
             for column in table.slice(start, _ROWS_AT_ONCE).columns
         ]
         sink = pa.BufferOutputStream()
@@ -79,7 +80,7 @@ def csv_parts(table: pa.Table) -> Iterator[bytes]:
         yield sink.getvalue().to_pybytes()
 
 
-def _inert(strings: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def _spreadsheet_safe(strings: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     strings = pc.replace_substring_regex(strings, _CONTROL, "\N{REPLACEMENT CHARACTER}")
     risky = matching(strings, _FORMULA)
     if risky.any():

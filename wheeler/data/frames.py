@@ -1,6 +1,7 @@
-"""Sources whose columns already have types: DataFrames and Parquet files."""
+"""DataFrames and Parquet files, whose columns already have names and types."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +30,8 @@ def read_frame(frame: "pd.DataFrame") -> Table:
         if name is not None and _heading(name) not in taken
     ]
     columns = levels + columns
-    return Table.of([heading for heading, _ in columns], [_from_pandas(each) for _, each in columns], origin)
+    table = Table.of([heading for heading, _ in columns], [_from_pandas(each) for _, each in columns], origin)
+    return replace(table, index=frame.index)
 
 
 def read_parquet(content: bytes, name: str) -> Table:
@@ -47,12 +49,11 @@ def read_parquet(content: bytes, name: str) -> Table:
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{name} is a damaged Parquet file ({error}). Save it again.") from None
     # pandas writes its index last, where it would be taken for the target.
-    columns = sorted(
-        zip(table.column_names, table.columns, strict=True), key=lambda pair: pair[0] not in index
-    )
-    columns = [pair for pair in columns if not pair[0].startswith("__index_level_")]
+    names = table.column_names
+    order = sorted(range(len(names)), key=lambda at: names[at] not in index)
+    table = table.select([at for at in order if not names[at].startswith("__index_level_")])
     origin = Origin(name, "row", range(1, len(table) + 1))
-    return Table.of([heading for heading, _ in columns], [_from_arrow(each) for _, each in columns], origin)
+    return Table.of(table.column_names, list(map(_from_arrow, table.columns)), origin)
 
 
 def _heading(name: object) -> str:
@@ -66,7 +67,7 @@ def _from_pandas(values: "pd.Series | pd.Index") -> Cells:
         return Cells(from_numpy(np.array(values.values, dtype)))
     with suppress(pa.ArrowException, OverflowError, UnicodeError):  # Mixed objects have no Arrow type.
         array = pa.array(values.array, from_pandas=True)
-        # `concat` leaves a chunk for each piece, and every step would pay for each chunk.
+        # `pd.concat` leaves one chunk for each piece, and thousands of chunks slow every later step.
         return _from_arrow(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
     cells = zip(values, values.isna(), strict=True)
     return Cells(from_strings(["" if missing else str(cell) for cell, missing in cells]), frozenset("."))
@@ -77,6 +78,6 @@ def _from_arrow(array: pa.Array | pa.ChunkedArray) -> Cells:
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
     cells = Cells(array)
-    if cells.typed or array.type in (pa.string(), pa.large_string()):
+    if cells.holds_numbers or array.type in (pa.string(), pa.large_string()):
         return cells
     return Cells(from_strings(["" if cell is None else str(cell) for cell in array.to_pylist()]))
