@@ -16,14 +16,15 @@ from wheeler.data.columns import Mask
 
 
 def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: type[np.generic]) -> NDArray[Any]:
-    """A copy as `dtype`. Only floats can hold nulls, which become NaN."""
-    batches = pa.Table.from_arrays([array], [""]).to_batches()
-    target = pa.schema({"": pa.from_numpy_dtype(dtype)})
-    parts = [
-        batch.cast(target, safe=False).to_tensor(null_to_nan=dtype is np.float64, row_major=False).to_numpy()
-        for batch in batches
-    ]
-    return np.concatenate([np.empty((0, 1), dtype), *parts]).ravel()
+    """A copy as `dtype`, made chunk by chunk to save memory. Nulls become NaN in floats, and otherwise 0."""
+    result, start = np.empty(len(array), dtype), 0
+    for chunk in array.chunks if isinstance(array, pa.ChunkedArray) else [array]:
+        chunk = chunk.cast(pa.from_numpy_dtype(dtype), safe=False)
+        if chunk.null_count:
+            chunk = chunk.fill_null(from_numpy(np.array([np.nan if dtype is np.float64 else 0], dtype))[0])
+        result[start : start + len(chunk)] = np.from_dlpack(chunk)
+        start += len(chunk)
+    return result
 
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:
@@ -40,10 +41,10 @@ def from_strings(strings: Sequence[str]) -> pa.Array:
 
 def factorize(cells: pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
     """Each cell's position among the distinct cells, and those in order of first appearance."""
-    encoded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
-    return to_numpy(encoded.indices, np.int32), encoded.dictionary
+    chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
+    return to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]), np.int32), chunks[-1].dictionary
 
 
 def matching(strings: pa.Array | pa.ChunkedArray, pattern: str) -> Mask:
     """Which strings match a regular expression from end to end. A null matches nothing."""
-    return to_numpy(pc.match_substring_regex(strings, f"^(?:{pattern})$"), np.float64) == 1
+    return to_numpy(pc.match_substring_regex(strings, f"^(?:{pattern})$"), np.uint8).view(np.bool_)

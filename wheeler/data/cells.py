@@ -54,7 +54,8 @@ class Cells:
     @cached_property
     def text(self) -> Text:
         codes, distinct = self._distinct
-        spellings = list(map(_spelled, distinct.to_pylist()))
+        spell = _spelled if self.holds_numbers or distinct.null_count else str.strip  # The second is quicker.
+        spellings = list(map(spell, distinct.to_pylist()))
         levels = list(dict.fromkeys(spellings))
         if len(levels) < len(spellings):  # Some differed only in the spaces around them.
             positions = {level: position for position, level in enumerate(levels)}
@@ -140,5 +141,5 @@ def _parse(strings: pa.Array, file_marks: frozenset[str]) -> tuple[Floats, Mask]
         )
         plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), numerals.MINUS, "-")
         values[positions] = to_numpy(plain, np.float64)
-    filled = to_numpy(pc.binary_length(strings), np.float64) > 0
+    filled = to_numpy(pc.binary_length(strings), np.int32) > 0
     return values, filled & ~(point | comma | matching(strings, numerals.MISSING))

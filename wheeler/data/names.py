@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 
 from wheeler.errors import InputError, suggestion
-from wheeler.forms.operators import FUNCTIONS
+from wheeler.forms.operators import RESERVED_FUNCTIONS
 
 # Names that mean something else in a formula, or in the Python that a model writes for one.
-RESERVED = frozenset([*FUNCTIONS, "pi", "eml", "np", "params", *keyword.kwlist, "__debug__"])
+RESERVED = frozenset([*RESERVED_FUNCTIONS, "pi", "eml", "np", "params", *keyword.kwlist, "__debug__"])
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）")
 
 
