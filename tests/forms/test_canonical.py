@@ -5,6 +5,7 @@ from hypothesis import assume, given, settings
 
 from wheeler import InputError
 from wheeler.forms import canonical, evaluate, parse, simplify, to_text
+from wheeler.forms.graph import has_absurd_number, has_comparison, is_finite, number, variable
 from wheeler.forms.naming import lettered, with_signs
 
 
@@ -42,6 +43,43 @@ def test_different_forms_do_not():
     ]
     forms += ["a*exp(b*x) + c*exp(d*x)", "a*(1 - exp(b*x))", "a + c*exp(b*x)"]
     assert len({key(text) for text in forms}) == len(forms)
+
+
+def test_a_key_says_which_constants_are_shared_and_not_what_they_are_called():
+    models = [
+        [("a*x + b", "a"), ("b + x*k", "k"), ("c - x/tau", ["tau"]), ("2*a*x + b + c", "a")],
+        [("a + b*x", "a"), ("m*x - c", "c")],
+        [("a + b*x", "ab"), ("m*(x - c)", "mc")],
+        [("a + b*x", ""), ("a*c*x + b", "c")],
+        [("a*(x - b)", "b"), ("(c + x)/d", "c")],
+        [("a*exp(b*x) + c*exp(d*x)", "b"), ("a*exp(b*x) + c*exp(-d*x)", "d")],
+        [("a*exp(b*x) + c*exp(d*x)", "ab"), ("a*exp(b*x) + c*exp(d*x)", "cd")],
+        [("a*exp(b*x) + c*exp(d*x)", "ad"), ("a*exp(b*x) + c*exp(d*x)", "cb")],
+        [("a*sin(b*x) + c*sin(a*x)", ""), ("c*sin(a*x) + a*sin(b*x)", "")],
+        [("a*sin(a*x) + c*sin(b*x)", "")],
+        [("a + b*log(c*x)", "ac")],
+        [("a + b*log(x)", "a")],
+    ]
+    keys = [{parse(text, ["x"], list(shared)).key for text, shared in same} for same in models]
+    assert [len(each) for each in keys] == [1] * len(models)
+    assert len(set.union(*keys)) == len(models)
+
+
+@pytest.mark.parametrize("name", ["inf", "nan", "rainfall", "wireless", "e"])
+def test_an_input_is_not_mistaken_for_a_number_or_an_operator(name):
+    graph = parse(f"a*{name}**2", [name]).graph
+    assert is_finite(graph)
+    assert not has_absurd_number(graph)
+    assert not has_comparison(graph)
+    assert variable(name) not in [number(np.inf), number(np.nan)]
+
+
+def test_numbers_and_comparisons_are_found_wherever_they_are():
+    overflowed = canonical(parse("exp(1e200*x*1e200)", ["x"]).graph)
+    assert not is_finite(overflowed)
+    assert has_absurd_number(overflowed)
+    assert has_absurd_number(parse("a + x**-0.0625", ["x"]).graph)
+    assert has_comparison(parse("a*(x >= 1)", ["x"]).graph)
 
 
 @settings(max_examples=400)

@@ -32,6 +32,8 @@ def by_numpy(text):
         "where(x < a, b, c*x)",
         "(-x)**2 - x**2",
         "a**(-b)",
+        "a/b*c/d",
+        "D*ka/(V*(ka - ke))*(exp(-ke*x) - exp(-ka*x))*F",
     ],
 )
 def test_a_formula_prints_as_it_was_typed(text):
@@ -70,6 +72,8 @@ def test_the_graph_and_its_text_give_what_python_does(text):
         ("a(x + 1)", r"a\*\(...\)"),
         ("exp*x", "needs brackets"),
         ("exp(x, 2)", "takes 1 argument"),
+        ("__debug__*x", "reserved word"),
+        ("+".join(["(" + "+".join("x" * 30) + ")"] * 4), "nested deeper"),
         ("x*9**9**9", "not a finite number"),
         ("x.__class__", "but not x.__class__"),
         ("__import__('os')", "but not 'os'"),

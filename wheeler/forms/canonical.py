@@ -1,12 +1,13 @@
 """One shape for forms that describe the same family of curves.
 
-Beyond ordinary algebra, a constant that appears once is *free*: it swallows whatever it can stand in
-for, so `2*a*b*x`, `x/a` and `a*x` are one form. A free factor of a product is called its gain.
+Beyond ordinary algebra, a constant that appears once is *free*: it absorbs any numbers and constants that
+it could replace, so `2*a*b*x`, `x/a` and `a*x` are one form. A free factor of a product is called its
+*gain*, and a free term of a sum its *offset*.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from wheeler.forms.graph import (
     constant,
     divide,
     evaluate,
+    is_negative,
     multiply,
     negate,
     number,
@@ -27,7 +29,6 @@ from wheeler.forms.graph import (
     power,
 )
 from wheeler.forms.operators import OPERATORS
-from wheeler.forms.printing import is_negative
 
 _FACTOR_ORDER = {"number": 0, "constant": 1, "input": 2, "power": 3, "add": 4, "exp": 5}
 
@@ -39,21 +40,48 @@ def canonical(node: Node) -> Node:
 def simplify(node: Node) -> tuple[Node, dict[str, Node]]:
     """The canonical shape, and each new constant as an expression in earlier ones, in order."""
     simplifier = _Simplifier()
-    while True:
-        free = simplifier.free = _used_once(node)
-        had_repeats = len(free) < len(node.constants)
-        node = simplifier.visit(node)
-        # Merging can leave one use of a constant that had several, which frees it in turn.
-        if not had_repeats or _used_once(node) <= free:
-            return node, simplifier.origins
+    return simplifier.run(node), simplifier.origins
 
 
-def shape_key(node: Node) -> str:
+def model_key(node: Node, shared: Collection[str] = ()) -> str:
+    """Text that is equal for graphs that describe the same curves, with the same constants shared."""
+    if shared and set(shared) == set(node.constants):
+        return model_key(node) + " all shared"
+    simplifier = _Simplifier(shared)
+    return shape_key(simplifier.run(node), simplifier.shared)
+
+
+def shape_key(node: Node, shared: Collection[str] = ()) -> str:
     """Text that is equal for canonical graphs that differ only in their constants' names."""
     names = node.constants
-    if len(set(names)) == len(names):
+    if len(set(names)) == len(names) and not (shared and any(name in shared for name in names)):
         return node.shape
-    return node.shape + str([names.index(name) for name in names])
+    roles = {name: ["shared" if name in shared else "own"] for name in names}
+    for name, place in sorted(_places(node, "")):
+        roles[name].append(place)
+    uses = _by_role(node, roles)
+    return f"{node.shape}{[uses.index(name) for name in uses]}{[roles[name][0] for name in uses]}"
+
+
+def _places(node: Node, path: str) -> Iterator[tuple[str, str]]:
+    """Each use of a constant, with a description of where it stands that ignores the order of terms."""
+    if node.op == "constant":
+        yield node.value, path
+    for index, arg in enumerate(node.args):
+        if arg.constants:
+            yield from _places(
+                arg, path + (arg.shape if node.op in ("add", "multiply") else str(index)) + "/"
+            )
+
+
+def _by_role(node: Node, roles: dict[str, list[str]]) -> list[str]:
+    """The uses of constants. Terms or factors of one shape go in order of role, not as they were typed."""
+    if not node.args:
+        return list(node.constants)
+    parts = [(arg.shape, _by_role(arg, roles)) for arg in node.args if arg.constants]
+    if node.op in ("add", "multiply"):
+        parts.sort(key=lambda part: (part[0], [roles[name] for name in part[1]]))
+    return [name for _, names in parts for name in names]
 
 
 def _used_once(node: Node) -> set[str]:
@@ -72,11 +100,23 @@ def _is_even(node: Node) -> bool:
 
 
 class _Simplifier:
-    """Each method takes canonical arguments and returns a canonical node."""
+    """Rewrites a graph from its leaves up. Each rule takes canonical arguments and gives a canonical node."""
 
-    def __init__(self) -> None:
-        self.free: set[str] = set()
+    def __init__(self, shared: Collection[str] = ()) -> None:
+        self.shared = set(shared)
+        self.once: set[str] = set()  # The constants that appear once.
+        self.free: set[str] = set()  # Those of them that are not shared.
         self.origins: dict[str, Node] = {}
+
+    def run(self, node: Node) -> Node:
+        while True:
+            self.once = _used_once(node)
+            self.free = self.once - self.shared
+            had_repeats = len(self.once) < len(node.constants)
+            node = self.visit(node)
+            # Merging can leave one use of a constant that had several, which frees it in turn.
+            if not had_repeats or _used_once(node) <= self.once:
+                return node
 
     def visit(self, node: Node) -> Node:
         if node.settled:
@@ -102,11 +142,15 @@ class _Simplifier:
         if not node.constants:
             with np.errstate(all="ignore"):
                 return number(evaluate(node, {}))
-        spent = next((name for name in node.constants if name in self.free), None)
-        if spent is None:
+        absorbers, role = self.free, self.free
+        if self.shared.issuperset(node.constants):  # A shared constant cannot absorb a group's own.
+            absorbers, role = self.once, self.shared
+        absorber = next((name for name in node.constants if name in absorbers), None)
+        if absorber is None:
             return node
-        name = f"{spent}'{len(self.origins)}"
-        self.free.add(name)
+        name = f"{absorber}'{len(self.origins)}"
+        self.once.add(name)
+        role.add(name)
         self.origins[name] = node
         return constant(name)
 
@@ -135,7 +179,7 @@ class _Simplifier:
         return self.make("add", terms)
 
     def merge(self, body: tuple[Node, ...], terms: list[Node]) -> Node:
-        """Like terms as one."""
+        """Collect like terms: those with this `body` of factors that depend on the inputs."""
         weights = [multiply(*[f for f in operands(term, "multiply") if not f.varies]) for term in terms]
         weight = self.fold(add(*sorted(weights, key=lambda node: node.shape)))
         return self.product([weight, *body]) if body else weight
@@ -172,11 +216,11 @@ class _Simplifier:
             return self.product(fixed + merged)
         factors = [same[0] for same in alike.values()] + exponentials
         weight = self.fold(multiply(*fixed))
-        if len(factors) == 1 and factors[0].op == "add" and self.spreads(weight, factors[0]):
+        if len(factors) == 1 and factors[0].op == "add" and self.should_distribute(weight, factors[0]):
             return self.sum([self.product([self.fold_copy(weight), term]) for term in factors[0].args])
         if self.gain(weight):
             for index, factor in enumerate(factors):
-                if pulled := self.pull_scale(factor):
+                if pulled := self.factor_out_scale(factor):
                     return self.product([weight, *pulled, *factors[:index], *factors[index + 1 :]])
         if weight.value != 1:
             factors += operands(weight, "multiply")
@@ -185,7 +229,7 @@ class _Simplifier:
         factors.sort(key=lambda factor: (factor.varies, _FACTOR_ORDER.get(factor.op, 9), factor.shape))
         return self.make("multiply", factors)
 
-    def spreads(self, weight: Node, total: Node) -> bool:
+    def should_distribute(self, weight: Node, total: Node) -> bool:
         """Whether multiplying out costs no more constants."""
         if weight.op == "number":
             return weight.value != 1
@@ -195,8 +239,8 @@ class _Simplifier:
         """A free constant is used once, so each term that takes it needs a copy."""
         return self.fold(multiply(ONE, weight))
 
-    def pull_scale(self, factor: Node) -> list[Node] | None:
-        """Split a factor that has a scale of its own, which a gain makes redundant, into scale and rest."""
+    def factor_out_scale(self, factor: Node) -> list[Node] | None:
+        """Split `b + c*x` into `c` and `b/c + x`, and `exp(b + x)` likewise, for a gain to absorb."""
         if factor.op == "exp" and (offset := self.offset(factor.args[0])):
             return [self.function("exp", [offset]), self.function("exp", [self.sum(factor.args[0].args[1:])])]
         base, exponent = factor.args if factor.op == "power" else (factor, ONE)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wheeler.forms.canonical import canonical, shape_key
+from wheeler.forms.canonical import model_key
 from wheeler.forms.graph import Node, complexity, evaluate, operands, walk
 from wheeler.forms.operators import OPERATORS
 from wheeler.forms.printing import to_text
@@ -18,7 +18,7 @@ Array = NDArray[np.float64]
 
 
 class AnyForm(Protocol):
-    """What the evaluator needs of a form. A program that is no expression has this much too."""
+    """What the evaluator needs of a form. A `Form` has it, and so does a program from a language model."""
 
     @property
     def constants(self) -> tuple[str, ...]: ...
@@ -35,10 +35,14 @@ class AnyForm(Protocol):
 
 @dataclass(frozen=True)
 class Form:
+    """An expression in the inputs, with constants left for each group to fit. `theta` is their values."""
+
     graph: Node
     inputs: tuple[str, ...]  # The names of X's columns, used or not.
     shared: tuple[str, ...] = ()  # Constants that take one value in all groups.
-    order: tuple[str, ...] = ()  # Of theta, where it is known from elsewhere, as from a log.
+    order: tuple[
+        str, ...
+    ] = ()  # The constants in the order of theta, if that is not their order in the graph.
 
     @cached_property
     def constants(self) -> tuple[str, ...]:
@@ -55,9 +59,8 @@ class Form:
 
     @cached_property
     def key(self) -> str:
-        """Equal for forms that are the same but for how they are written."""
-        key = shape_key(canonical(self.graph))
-        return f"{key} sharing {[self.constants.index(name) for name in self.shared]}" if self.shared else key
+        """Equal for forms that are the same model, however they are spelled and their constants named."""
+        return model_key(self.graph, self.shared)
 
     def predict(self, X: Array, theta: ArrayLike) -> Array:
         """The value at each row of X, which has shape (rows, inputs). Overflow gives inf or NaN, silently."""

@@ -189,6 +189,12 @@ def complexity(node: Node, below_line: bool = False) -> int:
     return total if has_top else total + 2
 
 
+def is_negative(node: Node) -> bool:
+    """Whether the node is written with a leading minus."""
+    first = node.args[0] if node.op == "multiply" else node
+    return first.op == "number" and first.value < 0
+
+
 def is_reciprocal(node: Node) -> bool:
     return node.op == "power" and node.args[1].op == "number" and node.args[1].value < 0
 

@@ -1,11 +1,21 @@
-"""A canonical graph dressed for reading: positive constants, named in alphabetical order."""
+"""Making a canonical graph easy to read: positive constants, named in alphabetical order."""
 
 from collections.abc import Collection
 
 from wheeler.forms.form import constant_names
-from wheeler.forms.graph import Node, add, call, constant, multiply, negate, operands, substitute
+from wheeler.forms.graph import (
+    Node,
+    add,
+    call,
+    constant,
+    is_negative,
+    is_reciprocal,
+    multiply,
+    negate,
+    operands,
+    substitute,
+)
 from wheeler.forms.operators import OPERATORS
-from wheeler.forms.printing import is_negative
 
 
 def lettered(graph: Node, taken: Collection[str]) -> tuple[Node, dict[str, str]]:
@@ -24,6 +34,7 @@ def with_signs(node: Node, negative: Collection[str]) -> Node:
     if node.op == "add":
         return add(*sorted(args, key=is_negative))
     if node.op == "multiply":
+        args.sort(key=is_reciprocal)  # With its denominators last, a product prints as one fraction.
         product = multiply(*[negate(arg) if is_negative(arg) else arg for arg in args])
         return negate(product) if sum(map(is_negative, args)) % 2 else product
     if OPERATORS[node.op].periodic:  # An angle reads best with its phase last.

@@ -1,9 +1,11 @@
 """Formulas as users type them. Text is parsed, never executed."""
 
 import ast
+import keyword
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,23 +36,26 @@ _TYPOGRAPHY = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "²": 
 
 def parse(text: str, inputs: Sequence[str] = (), shared: Sequence[str] = ()) -> Form:
     """Read a formula. Names in `inputs` are inputs, and every other name is a constant."""
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"The formula has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
-    source = text.translate(_TYPOGRAPHY).strip()
     try:
-        graph = _Reader(inputs).read(_syntax_tree(source), depth=0)
-        form = checked(graph, inputs)
+        form = _read(text.translate(_TYPOGRAPHY).strip(), inputs)
+        # The log keeps only the printed text, so that must be within the limits too. Short text always is.
+        if len(form.expression) > MAX_DEPTH:
+            _read(form.expression, inputs)
     except InputError as error:
         shown = text if len(text) <= 80 else text[:77] + "..."
         raise InputError(f"Cannot read the formula {shown!r}: {error}") from None
     for name in shared:
         if name not in form.constants:
             raise InputError(f"{form} has no constant {name!r} to share. {suggestion(name, form.constants)}")
-    return Form(graph, form.inputs, tuple(name for name in form.constants if name in shared))
+    return replace(form, shared=tuple(name for name in form.constants if name in shared)) if shared else form
 
 
-def checked(graph: Node, inputs: Sequence[str]) -> Form:
-    """The graph as a form, if it is within the limits."""
+def _read(source: str, inputs: Sequence[str]) -> Form:
+    if len(source) > MAX_CHARACTERS:
+        raise InputError(
+            f"written out, it has {len(source):,} characters, and the limit is {MAX_CHARACTERS:,}."
+        )
+    graph = _Reader(inputs).read(_syntax_tree(source), depth=0)
     if graph.size > MAX_NODES:
         raise InputError(f"it has {graph.size:,} parts, and the limit is {MAX_NODES:,}.")
     form = Form(graph, tuple(inputs))
@@ -78,6 +83,8 @@ def _syntax_tree(source: str) -> ast.expr:
 
 
 class _Reader:
+    """Turns Python's syntax tree into a graph, and refuses whatever is not arithmetic."""
+
     def __init__(self, inputs: Sequence[str]):
         self.inputs = inputs
 
@@ -116,6 +123,8 @@ class _Reader:
             return variable(name)
         if name in RESERVED_FUNCTIONS:
             raise InputError(f"{name} is a function, so it needs brackets: {name}(x).")
+        if keyword.iskeyword(name) or name == "__debug__":
+            raise InputError(f"{name} is a reserved word. Give the constant another name.")
         return number(math.pi) if name == "pi" else constant(name)
 
 

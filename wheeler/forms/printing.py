@@ -1,74 +1,166 @@
-"""A graph as a Python expression that reads as a scientist would write it."""
+"""Writing a graph as a scientist would. Text, LaTeX and MathML are notations of one walk."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from wheeler.forms.graph import Node, is_reciprocal, negate, number, operands, power
+from wheeler.forms.graph import ONE, ZERO, Node, call, is_negative, is_reciprocal, negate, number, operands
+from wheeler.forms.operators import COMPARISONS
 
-# How tightly a piece of text binds.
 SUM, PRODUCT, POWER, ATOM = range(4)
-COMPARISONS = {"less": "<", "less_equal": "<="}
 
 
-def to_text(node: Node) -> str:
-    return _text(node)[0]
+class Written(NamedTuple):
+    text: str
+    precedence: int  # How tightly it binds, from SUM to ATOM.
 
 
-def is_negative(node: Node) -> bool:
-    """Whether the node is written with a leading minus."""
-    first = operands(node, "multiply")[0]
-    return first.op == "number" and first.value < 0
+class Notation(ABC):
+    """The walk decides what is a difference or a fraction, and in what order. A subclass spells each part."""
+
+    def write(self, node: Node) -> str:
+        return self.walk(node).text
+
+    def walk(self, node: Node) -> Written:
+        op, args = node.op, node.args
+        if is_negative(node):
+            return Written(self.row(self.sign("negative"), self.within(negate(node), PRODUCT)), SUM)
+        if node.value == math.tau:
+            return self.product([number(2), number(math.pi)])
+        if node.value == math.pi:
+            return Written(self.pi(), ATOM)
+        if op == "number":
+            return self.numeral(repr(node.value).removesuffix(".0"))
+        if not args:
+            return Written(self.name(node.value), ATOM)
+        if op == "add":
+            parts = [self.write(args[0])]
+            for term in args[1:]:
+                sign, size = ("minus", negate(term)) if is_negative(term) else ("plus", term)
+                parts += [self.sign(sign), self.within(size, PRODUCT)]
+            return Written(self.row(*parts), SUM)
+        if op == "multiply" or is_reciprocal(node):
+            return self._fractions(node)
+        if op == "power":
+            return self.function("sqrt", args[:1]) if args[1].value == 0.5 else self.power(*args)
+        if op in COMPARISONS:
+            return self.function("where", (node, ONE, ZERO))
+        return self.function(op, args)
+
+    def within(self, node: Node, precedence: int) -> str:
+        return self.binding(self.walk(node), precedence)
+
+    def binding(self, written: Written, precedence: int) -> str:
+        """The text, in brackets if it binds less tightly than this."""
+        return written.text if written.precedence >= precedence else self.brackets(written.text)
+
+    def product(self, factors: Sequence[Node]) -> Written:
+        if len(factors) < 2:
+            return self.walk(factors[0] if factors else ONE)
+        parts = [part for factor in factors for part in (self.times(factor), self.within(factor, PRODUCT))]
+        return Written(self.row(*parts[1:]), PRODUCT)
+
+    def comparison(self, node: Node) -> str:
+        return self.row(self.write(node.args[0]), self.sign(node.op), self.write(node.args[1]))
+
+    def pi(self) -> str:
+        return self.name("pi")
+
+    def times(self, following: Node) -> str:
+        return self.sign("dot")
+
+    def _fractions(self, node: Node) -> Written:
+        parts = [
+            Written(self.fraction(self.product(top), self.product(bottom)), PRODUCT)
+            if bottom
+            else self.product(top)
+            for top, bottom in _as_fractions(node)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        row = [text for part in parts for text in (self.sign("dot"), self.binding(part, PRODUCT))]
+        return Written(self.row(*row[1:]), PRODUCT)
+
+    @abstractmethod
+    def name(self, name: str) -> str: ...
+    @abstractmethod
+    def numeral(self, text: str) -> Written: ...
+    @abstractmethod
+    def sign(self, kind: str) -> str: ...
+    @abstractmethod
+    def row(self, *parts: str) -> str: ...
+    @abstractmethod
+    def brackets(self, inside: str) -> str: ...
+    @abstractmethod
+    def fraction(self, top: Written, bottom: Written) -> str: ...
+    @abstractmethod
+    def power(self, base: Node, exponent: Node) -> Written: ...
+    @abstractmethod
+    def function(self, op: str, args: Sequence[Node]) -> Written: ...
 
 
-def as_fraction(node: Node) -> tuple[list[Node], list[Node]]:
-    """The factors above and below the line."""
-    top, bottom = [], []
+def _as_fractions(node: Node) -> Iterator[tuple[list[Node], list[Node]]]:
+    """A product's factors above and below the line: a*x/b, but a/b*c, which keeps its constants in order."""
+    top: list[Node] = []
+    bottom: list[Node] = []
     for factor in operands(node, "multiply"):
         if is_reciprocal(factor):
             base, exponent = factor.args
-            bottom.append(base if exponent.value == -1 else power(base, number(-exponent.value)))
+            bottom.append(base if exponent.value == -1 else call("power", base, negate(exponent)))
         elif factor.value != 1:
+            if _order([*top, factor, *bottom]) != _order([*top, *bottom, factor]):
+                yield top, bottom
+                top, bottom = [], []
             top.append(factor)
-    return top, bottom
+    yield top, bottom
 
 
-def _within(node: Node, tightness: int) -> str:
-    text, own = _text(node)
-    return text if own >= tightness else f"({text})"
+def _order(nodes: Sequence[Node]) -> list[str]:
+    return list(dict.fromkeys(name for node in nodes for name in node.constants))
 
 
-def _text(node: Node) -> tuple[str, int]:
-    if is_negative(node):
-        return "-" + _within(negate(node), PRODUCT), SUM
-    if node.value == math.tau:
-        return "2*pi", PRODUCT
-    if node.op == "number":
-        return "pi" if node.value == math.pi else repr(node.value).removesuffix(".0"), ATOM
-    if not node.args:
-        return node.value, ATOM
-    if node.op == "add":
-        rest = [
-            f" - {_within(negate(term), PRODUCT)}" if is_negative(term) else f" + {to_text(term)}"
-            for term in node.args[1:]
-        ]
-        return to_text(node.args[0]) + "".join(rest), SUM
-    top, bottom = as_fraction(node)
-    if node.op == "multiply" or bottom:
-        text = "*".join(_within(factor, PRODUCT) for factor in top) or "1"
-        if len(bottom) > 1:
-            return f"{text}/({'*'.join(_within(factor, PRODUCT) for factor in bottom)})", PRODUCT
-        return text + "".join(f"/{_within(factor, POWER)}" for factor in bottom), PRODUCT
-    if node.op == "power":
-        base, exponent = node.args
-        if exponent.value == 0.5:
-            return f"sqrt({to_text(base)})", ATOM
-        return f"{_within(base, ATOM)}**{_within(exponent, ATOM)}", POWER
-    if node.op in COMPARISONS:
-        return f"where({_condition(node)}, 1, 0)", ATOM
-    first = _condition(node.args[0]) if node.op == "where" else to_text(node.args[0])
-    return f"{node.op}({', '.join([first, *map(to_text, node.args[1:])])})", ATOM
+_SIGNS = {"negative": "-", "minus": " - ", "plus": " + ", "dot": "*", "less": " < ", "less_equal": " <= "}
 
 
-def _condition(node: Node) -> str:
-    if node.op not in COMPARISONS:
-        return to_text(node)
-    return f" {COMPARISONS[node.op]} ".join(map(to_text, node.args))
+class Text(Notation):
+    """A Python expression, which `parse` reads back. A prefix, like "np.", goes before functions."""
+
+    def __init__(self, prefix: str = ""):
+        self.prefix = prefix
+
+    def library_name(self, name: str) -> str:
+        return self.prefix + name
+
+    def name(self, name: str) -> str:
+        return name
+
+    def pi(self) -> str:
+        return self.library_name("pi")
+
+    def numeral(self, text: str) -> Written:
+        return Written(text, ATOM)
+
+    def sign(self, kind: str) -> str:
+        return _SIGNS[kind]
+
+    def row(self, *parts: str) -> str:
+        return "".join(parts)
+
+    def brackets(self, inside: str) -> str:
+        return f"({inside})"
+
+    def fraction(self, top: Written, bottom: Written) -> str:
+        return f"{self.binding(top, PRODUCT)}/{self.binding(bottom, POWER)}"
+
+    def power(self, base: Node, exponent: Node) -> Written:
+        return Written(f"{self.within(base, ATOM)}**{self.within(exponent, ATOM)}", POWER)
+
+    def function(self, op: str, args: Sequence[Node]) -> Written:
+        first = self.comparison if op == "where" and args[0].op in COMPARISONS else self.write
+        inside = ", ".join([first(args[0]), *map(self.write, args[1:])])
+        return Written(f"{self.library_name(op)}({inside})", ATOM)
+
+
+def to_text(node: Node) -> str:
+    return Text().write(node)

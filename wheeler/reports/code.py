@@ -1,15 +1,14 @@
 """A form as code: a Python module that needs only NumPy, or a SymPy expression."""
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
 from wheeler.data.names import first_free
 from wheeler.data.schema import Schema
 from wheeler.forms import OPERATORS, Form, evaluate
-from wheeler.forms.operators import FUNCTIONS
+from wheeler.forms.printing import ATOM, Text, Written
 from wheeler.inference.curves import form_of, used_inputs
 from wheeler.runs.submission import Submission
 
@@ -40,12 +39,30 @@ def predict({inputs}{group}{default}):
 '''
 
 
+class _Python(Text):
+    """Writes a form as NumPy code, and collects the imports that it needs."""
+
+    def __init__(self, taken: Collection[str]):
+        self.taken = taken
+        self.imports: set[str] = set()
+
+    def library_name(self, name: str) -> str:
+        module, _, original = (OPERATORS[name].import_path if name != "pi" else "numpy.pi").rpartition(".")
+        alias = first_free(name, "{}_{}", self.taken)
+        self.imports.add(f"from {module} import {original}{f' as {alias}' * (alias != original)}\n")
+        return alias
+
+    def numeral(self, text: str) -> Written:
+        """As a float, since NumPy's integers overflow and have no negative powers."""
+        return Written(repr(float(text)), ATOM)
+
+
 def to_python(fits: Sequence[Submission], columns: Schema) -> str:
     """Only checked names and the parsed form become code. Labels and columns are written as literals."""
     form = form_of(fits[0], columns)
     inputs = [form.inputs[position] for position in used_inputs(form)] or list(form.inputs)
-    words = set(re.findall(r"\w+", form.expression)) - {*inputs, *form.constants}
-    imported = sorted(words & {*FUNCTIONS, "pi"})
+    python = _Python([*inputs, *form.constants])
+    expression = python.write(form.graph)
     names = {columns.target_symbol: columns.target, **{symbol: columns.inputs[symbol] for symbol in inputs}}
     rows = [
         f"    {label!r}: {theta!r},\n"
@@ -55,13 +72,13 @@ def to_python(fits: Sequence[Submission], columns: Schema) -> str:
     ]
     law = first_free("law", "{}_{}", inputs)
     return _MODULE.format(
-        imports=f"from numpy import {', '.join(imported)}\n" if imported else "",
+        imports="".join(sorted(python.imports)),
         meanings="".join(f"# {s} is the column {column!r}.\n" for s, column in names.items() if s != column),
         constants=", ".join(form.constants),
         table="".join(rows),
         law=law,
         arguments=", ".join([*inputs, *form.constants]),
-        expression=form.expression,
+        expression=expression,
         lookup=first_free("constants_of", "{}_{}", inputs),
         count=len(form.constants),
         inputs="".join(f"{name}, " for name in inputs),

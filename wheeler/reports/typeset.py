@@ -1,14 +1,15 @@
-"""A form as mathematics, in LaTeX or MathML, in the order in which it is printed."""
+"""A form as mathematics, in LaTeX or MathML."""
 
 import html
-import math
 import re
 import unicodedata
-from typing import Protocol
+from abc import abstractmethod
+from collections.abc import Sequence
 
-from wheeler.forms import Node
-from wheeler.forms.graph import negate
-from wheeler.forms.printing import ATOM, COMPARISONS, POWER, PRODUCT, SUM, as_fraction, is_negative
+from wheeler.forms import OPERATORS, Node
+from wheeler.forms.graph import MINUS_ONE, ONE, ZERO, add, call
+from wheeler.forms.operators import COMPARISONS
+from wheeler.forms.printing import ATOM, POWER, PRODUCT, SUM, Notation, Written
 from wheeler.reports.blocks import printable
 
 _GREEK = {
@@ -20,7 +21,7 @@ _GREEK = {
         "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
     ).split()
 }
-_FUNCTIONS = {"log": "ln", "minimum": "min", "maximum": "max", "sign": "sgn"}
+_LATEX_FUNCTIONS = {"exp", "ln", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "arctan", "min", "max"}
 _LATEX_TEXT = str.maketrans(
     {letter: rf"\{letter}" for letter in "&%$#_{}"}
     | {letter: rf"\ensuremath{{\{name}}}" for name, letter in _GREEK.items()}
@@ -30,203 +31,157 @@ _LATEX_TEXT = str.maketrans(
 )
 
 
+# Each in LaTeX, and then in MathML.
+_SIGNS = {
+    "negative": ("-", "<mo>−</mo>"),
+    "minus": ("-", "<mo>−</mo>"),
+    "plus": ("+", "<mo>+</mo>"),
+    "space": (r"\,", '<mspace width="0.17em"></mspace>'),
+    "dot": (r"\cdot", "<mo>·</mo>"),
+    "cross": (r"\times", "<mo>×</mo>"),
+    "comma": (",", "<mo>,</mo>"),
+    "equals": ("=", "<mo>=</mo>"),
+    "less": ("<", "<mo>&lt;</mo>"),
+    "less_equal": (r"\le", "<mo>≤</mo>"),
+}
+_LAYOUTS = {
+    "digits": ("%s", "<mn>%s</mn>"),
+    "frac": (r"\frac{%s}{%s}", "<mfrac>%s%s</mfrac>"),
+    "sup": ("%s^{%s}", "<msup>%s%s</msup>"),
+    "sub": ("%s_{%s}", "<msub>%s%s</msub>"),
+    "sqrt": (r"\sqrt{%s}", "<msqrt>%s</msqrt>"),
+    "cbrt": (r"\sqrt[3]{%s}", "<mroot>%s<mn>3</mn></mroot>"),
+    "cases": (
+        r"\begin{cases} %s & \text{if } %s \\ %s & \text{otherwise} \end{cases}",
+        "<mrow><mo>{</mo><mtable><mtr><mtd>%s</mtd><mtd><mtext>if&#160;</mtext>%s</mtd></mtr>"
+        "<mtr><mtd>%s</mtd><mtd><mtext>otherwise</mtext></mtd></mtr></mtable></mrow>",
+    ),
+}
+
+
 def latex_text(text: str) -> str:
     return printable(text).translate(_LATEX_TEXT)
 
 
-class Notation(Protocol):
-    """How each construct is written. Arguments are already written, but for names and digits."""
+class Typeset(Notation):
+    """What LaTeX and MathML share: stacked fractions, raised exponents, subscripts and Greek letters."""
 
-    def letter(self, letter: str) -> str: ...
-    def word(self, word: str) -> str: ...
-    def function(self, name: str) -> str: ...
-    def digits(self, digits: str) -> str: ...
-    def sign(self, sign: str) -> str: ...
-    def row(self, *parts: str) -> str: ...
-    def fenced(self, inside: str, fences: str) -> str: ...
-    def layout(self, kind: str, *parts: str) -> str: ...
-
-
-class _Latex:
-    _SIGNS = str.maketrans({"−": "-", " ": r"\,", "×": r"\times", "·": r"\cdot", "≤": r"\le"})
-
-    def letter(self, letter: str) -> str:
-        names = (rf"\{name}" for name, greek in _GREEK.items() if greek == letter)
-        return next(names, letter if letter.isascii() else self.word(letter))
-
-    def word(self, word: str) -> str:
-        return (
-            rf"\mathrm{{{word}}}" if word.isascii() and word.isalnum() else rf"\textrm{{{latex_text(word)}}}"
-        )
-
-    def function(self, name: str) -> str:
-        return r"\operatorname{sgn}" if name == "sgn" else f"\\{name}"
-
-    def digits(self, digits: str) -> str:
-        return digits
-
-    def sign(self, sign: str) -> str:
-        return sign.translate(self._SIGNS)
-
-    def row(self, *parts: str) -> str:
-        return " ".join(parts)
-
-    def fenced(self, inside: str, fences: str) -> str:
-        return rf"\left{fences[0]}{inside}\right{fences[1]}"
-
-    def layout(self, kind: str, *parts: str) -> str:
-        return {
-            "frac": r"\frac{%s}{%s}",
-            "sup": "%s^{%s}",
-            "sub": "%s_{%s}",
-            "sqrt": r"\sqrt{%s}",
-            "cbrt": r"\sqrt[3]{%s}",
-            "cases": r"\begin{cases} %s & \text{if } %s \\ %s & \text{otherwise} \end{cases}",
-        }[kind] % parts
-
-
-class _MathML:
-    def letter(self, letter: str) -> str:
-        return f"<mi>{html.escape(letter)}</mi>"
-
-    def word(self, word: str) -> str:
-        return f"<mtext>{html.escape(word)}</mtext>"
-
-    def function(self, name: str) -> str:
-        return f"<mi>{name}</mi>"
-
-    def digits(self, digits: str) -> str:
-        return f"<mn>{digits}</mn>"
-
-    def sign(self, sign: str) -> str:
-        return '<mspace width="0.17em"></mspace>' if sign == " " else f"<mo>{html.escape(sign)}</mo>"
-
-    def row(self, *parts: str) -> str:
-        return f"<mrow>{''.join(parts)}</mrow>"
-
-    def fenced(self, inside: str, fences: str) -> str:
-        is_tall = re.search("<m(frac|table|sqrt|root)", inside)
-        left, right = (f'<mo stretchy="{str(bool(is_tall)).lower()}">{fence}</mo>' for fence in fences)
-        return self.row(left, inside, right)
-
-    def layout(self, kind: str, *parts: str) -> str:
-        return {
-            "frac": "<mfrac>%s%s</mfrac>",
-            "sup": "<msup>%s%s</msup>",
-            "sub": "<msub>%s%s</msub>",
-            "sqrt": "<msqrt>%s</msqrt>",
-            "cbrt": "<mroot>%s<mn>3</mn></mroot>",
-            "cases": "<mrow><mo>{</mo><mtable><mtr><mtd>%s</mtd><mtd><mtext>if&#160;</mtext>%s</mtd></mtr>"
-            "<mtr><mtd>%s</mtd><mtd><mtext>otherwise</mtext></mtd></mtr></mtable></mrow>",
-        }[kind] % parts
-
-
-class Typesetter:
-    def __init__(self, notation: Notation):
-        self._in = notation
+    column: int  # Of `_SIGNS` and `_LAYOUTS`.
 
     def formula(self, node: Node, target: str | None = None) -> str:
-        body = self._set(node)[0]
-        return self._in.row(self.name(target), self._in.sign("="), body) if target else body
+        body = self.write(node)
+        return self.row(self.name(target), self.sign("equals"), body) if target else body
 
     def name(self, name: str) -> str:
         """K_m and x1 get subscripts, alpha its letter, and a word upright type."""
         if split := re.fullmatch(r"([^\W\d_]+)(?:_([^\W_]+)|([0-9]+))", name):
             stem, index = split[1], split[2] or split[3]
             if len(stem) == 1 or stem in _GREEK:
-                below = self._in.digits(index) if re.fullmatch("[0-9]+", index) else self.name(index)
-                return self._in.layout("sub", self.name(stem), below)
+                below = self.layout("digits", index) if re.fullmatch("[0-9]+", index) else self.name(index)
+                return self.layout("sub", self.name(stem), below)
         name = _GREEK.get(name, name)
-        return self._in.letter(name) if len(name) == 1 and name.isalpha() else self._in.word(name)
+        return self.letter(name) if len(name) == 1 and name.isalpha() else self.word(name)
 
     def number(self, text: str) -> str:
-        """A number as Python writes it."""
-        write, (digits, _, exponent) = self._in, text.partition("e")
+        """Typeset a number that is written as in Python."""
         if text.startswith("-"):
-            return write.row(write.sign("−"), self.number(text[1:]))
+            return self.row(self.sign("negative"), self.number(text[1:]))
+        digits, _, exponent = text.partition("e")
         if not exponent:
-            return write.digits(digits)
-        scale = write.layout("sup", write.digits("10"), self.number(str(int(exponent))))
-        return write.row(write.digits(digits), write.sign("×"), scale)
+            return self.layout("digits", digits)
+        scale = self.layout("sup", self.number("10"), self.number(str(int(exponent))))
+        return self.row(self.number(digits), self.sign("cross"), scale)
 
-    def _within(self, node: Node, tightness: int) -> str:
-        text, own = self._set(node)
-        return text if own >= tightness else self._in.fenced(text, "()")
+    def numeral(self, text: str) -> Written:
+        return Written(self.number(text), PRODUCT if "e" in text else ATOM)
 
-    def _set(self, node: Node) -> tuple[str, int]:
-        write = self._in
-        if is_negative(node):
-            return write.row(write.sign("−"), self._within(negate(node), PRODUCT)), SUM
-        if node.op == "number":
-            text = repr(node.value).removesuffix(".0")
-            if node.value == math.pi:
-                return self.name("pi"), ATOM
-            return self.number(text), PRODUCT if "e" in text else ATOM
-        if not node.args:
-            return self.name(node.value), ATOM
-        if node.op == "add":
-            parts = [self._set(node.args[0])[0]]
-            for term in node.args[1:]:
-                sign, size = ("−", negate(term)) if is_negative(term) else ("+", term)
-                parts += [write.sign(sign), self._within(size, PRODUCT)]
-            return write.row(*parts), SUM
-        top, bottom = as_fraction(node)
-        if bottom:
-            return write.layout("frac", self._product(top), self._product(bottom)), PRODUCT
-        if node.op == "multiply":
-            return self._product(top), self._set(top[0])[1] if len(top) == 1 else PRODUCT
-        return self._call(node)
+    def sign(self, kind: str) -> str:
+        return _SIGNS[kind][self.column]
 
-    def _product(self, factors: list[Node]) -> str:
-        if len(factors) < 2:
-            return self._set(factors[0])[0] if factors else self._in.digits("1")
-        parts = []
-        for factor in factors:
-            is_numeral = factor.args[0].op == "number" if factor.op == "power" else factor.op == "number"
-            parts += [self._in.sign("·" if is_numeral else " "), self._within(factor, PRODUCT)]
-        return self._in.row(*parts[1:])
+    def layout(self, kind: str, *parts: str) -> str:
+        return _LAYOUTS[kind][self.column] % parts
 
-    def _call(self, node: Node) -> tuple[str, int]:
-        write, op, first = self._in, node.op, node.args[0]
-        if op == "where" or op in COMPARISONS:
-            condition = self._condition(first if op == "where" else node)
-            yes, no = map(self.formula, node.args[1:]) if op == "where" else map(write.digits, "10")
-            return write.layout("cases", yes, condition, no), SUM
-        inside = self.formula(first)
-        if op == "power" and node.args[1].value == 0.5:
-            op = "sqrt"
+    def times(self, following: Node) -> str:
+        """Factors stand side by side, unless the second begins with digits."""
+        first = following.args[0] if following.op == "power" else following
+        return self.sign("dot" if first.op == "number" else "space")
+
+    def fraction(self, top: Written, bottom: Written) -> str:
+        return self.layout("frac", top.text, bottom.text)
+
+    def power(self, base: Node, exponent: Node) -> Written:
+        return Written(self.layout("sup", self.within(base, ATOM), self.write(exponent)), POWER)
+
+    def function(self, op: str, args: Sequence[Node]) -> Written:
+        first = args[0]
         match op:
-            case "power":
-                return write.layout("sup", self._within(first, ATOM), self.formula(node.args[1])), POWER
+            case "where":
+                test = first if first.op in COMPARISONS else call("less", ZERO, call("abs", first))
+                yes, no = map(self.write, args[1:])
+                return Written(self.layout("cases", yes, self.comparison(test), no), SUM)
             case "sqrt" | "cbrt":
-                return write.layout(op, inside), POWER
+                return Written(self.layout(op, self.write(first)), POWER)
             case "abs":
-                return write.fenced(inside, "||"), ATOM
+                return Written(self.brackets(self.write(first), "||"), ATOM)
             case "expm1":
-                return write.row(
-                    self._applied(write.function("exp"), inside), write.sign("−"), self.number("1")
-                ), SUM
+                return self.walk(add(call("exp", first), MINUS_ONE))
             case "log1p":
-                return self._applied(
-                    write.function("ln"), write.row(self.number("1"), write.sign("+"), inside)
-                ), POWER
-            case "log10" | "log2":
-                return self._applied(
-                    write.layout("sub", write.function("log"), self.number(op[3:])), inside
-                ), POWER
-        for other in node.args[1:]:
-            inside = write.row(inside, write.sign(","), self.formula(other))
-        return self._applied(write.function(_FUNCTIONS.get(op, op)), inside), POWER
+                return self.walk(call("log", add(ONE, first)))
+        name, _, index = (OPERATORS[op].notation or op).partition("_")
+        name = self.layout("sub", self.upright(name), self.number(index)) if index else self.upright(name)
+        inside = [part for arg in args for part in (self.sign("comma"), self.write(arg))]
+        return Written(self.row(name, self.brackets(self.row(*inside[1:]))), POWER)
 
-    def _applied(self, function: str, inside: str) -> str:
-        return self._in.row(function, self._in.fenced(inside, "()"))
-
-    def _condition(self, node: Node) -> str:
-        write = self._in
-        if node.op not in COMPARISONS:
-            return write.row(write.fenced(self.formula(node), "||"), write.sign(">"), write.digits("0"))
-        left, right = map(self.formula, node.args)
-        return write.row(left, write.sign("<" if node.op == "less" else "≤"), right)
+    @abstractmethod
+    def brackets(self, inside: str, pair: str = "()") -> str: ...
+    @abstractmethod
+    def letter(self, letter: str) -> str: ...
+    @abstractmethod
+    def word(self, word: str) -> str: ...
+    @abstractmethod
+    def upright(self, function: str) -> str: ...
 
 
-LATEX, MATHML = Typesetter(_Latex()), Typesetter(_MathML())
+class _Latex(Typeset):
+    column = 0
+
+    def letter(self, letter: str) -> str:
+        names = (rf"\{name}" for name, greek in _GREEK.items() if greek == letter)
+        return next(names, letter if letter.isascii() else self.word(letter))
+
+    def word(self, word: str) -> str:
+        is_plain = word.isascii() and word.isalnum()
+        return rf"\mathrm{{{word}}}" if is_plain else rf"\textrm{{{latex_text(word)}}}"
+
+    def upright(self, function: str) -> str:
+        return rf"\{function}" if function in _LATEX_FUNCTIONS else rf"\operatorname{{{function}}}"
+
+    def row(self, *parts: str) -> str:
+        return " ".join(parts)
+
+    def brackets(self, inside: str, pair: str = "()") -> str:
+        return rf"\left{pair[0]}{inside}\right{pair[1]}"
+
+
+class _MathML(Typeset):
+    column = 1
+
+    def letter(self, letter: str) -> str:
+        return f"<mi>{html.escape(letter)}</mi>"
+
+    def word(self, word: str) -> str:
+        return f"<mtext>{html.escape(word)}</mtext>"
+
+    def upright(self, function: str) -> str:
+        return f"<mi>{function}</mi>"
+
+    def row(self, *parts: str) -> str:
+        return f"<mrow>{''.join(parts)}</mrow>"
+
+    def brackets(self, inside: str, pair: str = "()") -> str:
+        is_tall = re.search("<m(frac|table|sqrt|root)", inside)
+        left, right = (f'<mo stretchy="{str(bool(is_tall)).lower()}">{each}</mo>' for each in pair)
+        return self.row(left, inside, right)
+
+
+LATEX, MATHML = _Latex(), _MathML()
