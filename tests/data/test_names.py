@@ -1,4 +1,5 @@
 import ast
+import keyword
 
 import pytest
 from hypothesis import given, settings
@@ -20,6 +21,13 @@ from wheeler.errors import InputError
 )
 def test_symbols(expected):
     assert symbols_for(expected) == expected
+
+
+def test_reserved_names_stay_as_stored_runs_know_them():
+    """One more or one fewer would change a column's symbol, and the logged formulas would not find it."""
+    functions = "exp log log10 log2 log1p expm1 sqrt cbrt sin cos tan sinh cosh tanh arctan abs sign"
+    others = "minimum maximum where pi eml np params __debug__"
+    assert RESERVED - set(keyword.kwlist) == {*functions.split(), *others.split()}
 
 
 @settings(derandomize=True, deadline=None)
