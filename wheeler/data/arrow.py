@@ -1,6 +1,6 @@
 """Arrays between Arrow and NumPy, without loading pandas.
 
-`pa.array`, `pa.scalar` and `Array.to_numpy` import pandas, which would make a small fit half as slow again.
+`pa.array`, `pa.scalar` and `Array.to_numpy` import pandas, which adds about 0.15 s to every command.
 So code that runs for a file uses these functions, and passes no Python scalar to `pyarrow.compute`.
 """
 
