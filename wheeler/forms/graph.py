@@ -40,7 +40,7 @@ class Node:
         else:  # The sign keeps these numbers apart from inputs called inf and nan.
             shape = repr(value) if math.isfinite(value) else f"{value:+}"
         self.shape: str = shape
-        self.constants = constants  # Their names, in order and with repeats.
+        self.constants: tuple[str, ...] = constants  # Their names, in order and with repeats.
         self.varies: bool = varies  # Whether it depends on an input.
         self.size: int = size
 
