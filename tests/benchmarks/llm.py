@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from wheeler.api.objective import build_evaluator
 from wheeler.data import read_table, select
-from wheeler.fitting.engine import PROPOSED, Strategy
+from wheeler.fitting.effort import PROPOSED
 from wheeler.llm.reading import Reader
 from wheeler.llm.task import Task
 
@@ -47,7 +47,7 @@ def main(folder):
     def with_wheeler(source):
         [form] = reader.offers(source)
         assert len(form.constants) == 10
-        return -evaluator.evaluate(form, Strategy(PROPOSED, forbid_poles=True)).scores[0]
+        return -evaluator.evaluate(form, PROPOSED).scores[0]
 
     def with_bfgs(source):
         scope = {"np": np}

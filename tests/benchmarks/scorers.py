@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 import wheeler
 from wheeler.api.objective import build_evaluator
 from wheeler.data import read_table, select
-from wheeler.fitting.engine import Strategy
+from wheeler.fitting.effort import THOROUGH
 from wheeler.forms import parse
 
 LAW = "a*exp(-b*x) + c"
@@ -68,7 +68,7 @@ def one_form(groups):
 
     def cost(repeats=30, **options):
         evaluator = build_evaluator(dataset, **options)
-        return timed(lambda: evaluator.evaluate(form, Strategy()), repeats)
+        return timed(lambda: evaluator.evaluate(form, THOROUGH), repeats)
 
     built_in, _ = cost()
     print(f"{LAW} on {groups} groups of 40 rows: {1e3 * built_in:.2f} ms with the default scorer")
@@ -76,7 +76,7 @@ def one_form(groups):
         print(f"  {score.__name__:12} {cost(score=score)[0] / built_in:6.1f}x the default")
     for name in ("shape", "relative", "cv", "robust"):
         evaluator = build_evaluator(dataset, name)
-        seconds, _ = timed(lambda e=evaluator: e.evaluate(e.adapt(form), Strategy()), 3)
+        seconds, _ = timed(lambda e=evaluator: e.evaluate(e.adapt(form), THOROUGH), 3)
         print(f"  {name:12} {seconds / built_in:6.1f}x the default")
     (ours, found), (theirs, expected) = cost(score=weighted), cost(1, score=weighted_on_scipy)
     as_good = np.mean(found.scores >= expected.scores - 1e-6)

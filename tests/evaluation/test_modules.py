@@ -13,7 +13,7 @@ import pytest
 
 from wheeler import InputError
 from wheeler.api.objective import build_evaluator, build_scorer, evaluator_for
-from wheeler.fitting.engine import Strategy
+from wheeler.fitting.effort import THOROUGH
 from wheeler.fitting.optimizers import nelder_mead
 from wheeler.forms import parse
 
@@ -62,7 +62,7 @@ def test_imports_and_helpers_are_not_taken_for_points(fit, module):
 
 def test_a_scorer_that_raises_for_some_forms_only_fails_those(dataset):
     evaluator = build_evaluator(dataset, score=lambda form, group, fit: fit(form, group).theta[2])
-    assert "IndexError" in evaluator.evaluate(parse("a*x", ["x"]), Strategy()).failures[0]
+    assert "IndexError" in evaluator.evaluate(parse("a*x", ["x"]), THOROUGH).failures[0]
 
 
 def test_unknown_names_get_a_suggestion(fit):
@@ -126,7 +126,7 @@ def test_an_evaluator_travels_without_its_file(dataset, module):
     )
     shipped = cloudpickle.dumps(build_evaluator(dataset, path))
     path.unlink()
-    assert set(pickle.loads(shipped).evaluate(parse("a", ["x"]), Strategy()).scores) == {24}
+    assert set(pickle.loads(shipped).evaluate(parse("a", ["x"]), THOROUGH).scores) == {24}
 
 
 def test_a_run_recalls_built_ins_and_never_loads_a_file(search, module, tmp_path):

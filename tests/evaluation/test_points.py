@@ -12,9 +12,9 @@ from scipy.optimize import curve_fit
 from wheeler import CallPlan, GroupFailure, InputError
 from wheeler.api.objective import build_evaluator
 from wheeler.data import read_table, select
-from wheeler.evaluation import trial
+from wheeler.evaluation import per_group
 from wheeler.evaluation.scorers import SCORERS
-from wheeler.fitting.engine import Strategy
+from wheeler.fitting.effort import GIVEN, THOROUGH
 from wheeler.fitting.problem import Problem
 from wheeler.forms import parse
 
@@ -190,8 +190,8 @@ def test_sharing_is_refused_where_least_squares_says_nothing(fit):
 
 def test_a_pole_is_flagged_or_forbidden(dataset):
     evaluator = build_evaluator(dataset, optimize=lambda loss_fn, ctx: np.full(len(ctx.start), -5.0))
-    assert "pole among the rows" in evaluator.evaluate(LAW, Strategy()).flags[0]
-    assert evaluator.evaluate(LAW, Strategy(forbid_poles=True)).failed.all()
+    assert "pole among the rows" in evaluator.evaluate(LAW, THOROUGH).flags[0]
+    assert evaluator.evaluate(LAW, GIVEN).failed.all()
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ class Program:
 
 def test_a_program_is_fitted_through_its_predictions(dataset):
     evaluator = build_evaluator(dataset)
-    found, expected = evaluator.evaluate(Program(), Strategy()), evaluator.evaluate(LAW, Strategy())
+    found, expected = evaluator.evaluate(Program(), THOROUGH), evaluator.evaluate(LAW, THOROUGH)
     assert_allclose(found.scores, expected.scores, rtol=1e-7)
     assert_allclose(found.errors, expected.errors, rtol=1e-3)
     assert found.source == Program.source
@@ -215,8 +215,8 @@ def test_shape_gives_a_program_a_gain_and_an_offset(dataset):
     evaluator = build_evaluator(dataset, "shape").on(dataset.take([0]))
     program = evaluator.adapt(evaluator.adapt(Program()))
     assert program.constants == ("a", "b", "gain", "offset")
-    expected = evaluator.evaluate(evaluator.adapt(LAW), Strategy()).scores
-    assert_allclose(evaluator.evaluate(program, Strategy()).scores, expected, rtol=1e-5)
+    expected = evaluator.evaluate(evaluator.adapt(LAW), THOROUGH).scores
+    assert_allclose(evaluator.evaluate(program, THOROUGH).scores, expected, rtol=1e-5)
 
 
 def test_the_deadline_ends_an_optimizer_that_would_not(dataset):
@@ -227,7 +227,7 @@ def test_the_deadline_ends_an_optimizer_that_would_not(dataset):
     evaluator = build_evaluator(dataset)
     evaluator = type(evaluator)(dataset, replace(evaluator.scorer, optimize=endless))
     with pytest.raises(TimeoutError):
-        evaluator.evaluate(LAW, Strategy(deadline=time.time() + 0.05))
+        evaluator.evaluate(LAW, replace(THOROUGH, deadline=time.time() + 0.05))
 
 
 def test_processes_give_the_same_results_with_a_local_function(fit, monkeypatch):
@@ -236,7 +236,7 @@ def test_processes_give_the_same_results_with_a_local_function(fit, monkeypatch)
         return min(ctx.rng.uniform(0, 20, (30, 2)), key=loss_fn)
 
     alone = fit(optimize=optimize)
-    monkeypatch.setattr(trial, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(per_group, "_WORTH_PROCESSES", 0)
     together = fit(optimize=optimize, jobs=2)
     assert together.to_dict() == alone.to_dict() != fit(optimize=optimize, seed=1).to_dict()
     assert len(together.notes) > len(alone.notes)  # They name the processes.
@@ -244,11 +244,11 @@ def test_processes_give_the_same_results_with_a_local_function(fit, monkeypatch)
 
 def test_the_screen_learns_the_scorers_weights(dataset, saturating):
     weighted = build_evaluator(select(read_table(saturating), target="y", group_by="group", sigma="sigma"))
-    assert_allclose(build_evaluator(dataset, score=chi_squared).screen_rows.columns, weighted.rows.columns)
+    assert_allclose(build_evaluator(dataset, score=chi_squared).proxy.precision, weighted.sample.precision)
 
 
 def test_the_pooled_score_is_the_same_by_either_path(dataset):
-    batched = build_evaluator(dataset, "mse").pooled_score(LAW, Strategy())
+    batched = build_evaluator(dataset, "mse").pooled_score(LAW, THOROUGH)
     for options in ({"score": SCORERS["mse"].score, "constrain": lambda *_: True}, {"metric": squared_error}):
-        pooled = build_evaluator(dataset, **options).pooled_score(LAW, Strategy())
+        pooled = build_evaluator(dataset, **options).pooled_score(LAW, THOROUGH)
         assert pooled / (24 if "metric" in options else 1) == pytest.approx(batched)

@@ -79,7 +79,7 @@ def test_cv_scores_unseen_rows_and_reports_the_whole_fit(fit, saturating):
     x, y = saturating[saturating.group == "g0"][["x", "y"]].to_numpy().T
 
     def press(degree):
-        folds = [np.arange(len(x)) % 5 == fold for fold in range(5)]
+        folds = [x.argsort().argsort() % 5 == fold for fold in range(5)]
         return sum(np.sum((np.polyval(np.polyfit(x[~f], y[~f], degree), x[f]) - y[f]) ** 2) for f in folds)
 
     found = fit("a*x + b", scorer="cv")

@@ -183,5 +183,5 @@ def test_shared_constants_that_a_groups_own_make_redundant_do_no_harm(grouped, s
 )
 def test_a_pole_is_seen_through_what_hides_its_sign(grouped, term, is_pole):
     table = grouped("x", {"x": (1, 4)}, {}, groups=1)
-    flags = fit(table, f"a*x + c*{term}", bounds={"d": (2.5, 2.5)})["g0"]["flags"]
+    flags = fit(table, f"a*x + c*{term}", bounds={"d": (2.5, 2.5)})["g0"].get("flags", [])
     assert ("pole among the rows" in flags) == is_pole

@@ -7,12 +7,13 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from wheeler import InputError
-from wheeler.fitting.engine import Strategy, fit_groups
+from wheeler.fitting.engine import fits_at
 from wheeler.fitting.kernels.machine import this_threads_machine
 from wheeler.fitting.rows import Rows
 from wheeler.forms import OPERATORS, parse
 from wheeler.forms.jacobian import jacobian_at
 from wheeler.forms.operators import FUNCTIONS
+from wheeler.models.sample import Sample
 
 EDGES = [0.0, 1.0, -1.0, 2.0, 0.5, np.inf, -np.inf, np.nan, 5e-324, 1e-310, 1e-9, 1e308, -1e308]
 EDGES += [709.7, 709.9, -700.0, -800.0, np.pi, np.pi / 2, 999_999.5, 1e7, 1e22, -3.0, -2.5]
@@ -20,9 +21,8 @@ EIGHT = st.lists(st.floats() | st.floats(-40, 40) | st.sampled_from(EDGES), min_
 
 
 def held(form, X, theta, y=None):
-    rows = Rows.pack(X, np.ones(len(X)) if y is None else y, np.array([0, len(X)]))
-    bounds = {name: (value, value) for name, value in zip(form.constants, theta, strict=True)}
-    return fit_groups(form, rows, Strategy(0, bounds, keep_labels=True), np.array([theta], dtype=float)), rows
+    sample = Sample.single(X, np.ones(len(X)) if y is None else y)
+    return fits_at(form, sample, np.array([theta], dtype=float)), Rows.of(sample)
 
 
 def assert_agrees_with_numpy(text, *columns, rtol=2e-15):

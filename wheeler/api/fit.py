@@ -15,9 +15,9 @@ from wheeler.data import Source, read_table, select
 from wheeler.data.roles import choose_roles
 from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import CANNOT_SHARE
-from wheeler.fitting.engine import Strategy
-from wheeler.fitting.problem import Bounds
+from wheeler.fitting.effort import THOROUGH
 from wheeler.forms import Array, Form
+from wheeler.models.model import Bounds, Model
 
 _HELD = "Shared constants take their joint least-squares values, and the scorer fits the others."
 
@@ -63,16 +63,20 @@ def fit(
     parsed = on_inputs(parsed, used, dataset.inputs, dataset.symbols, dataset.target)
     evaluator = evaluator_on(dataset, build_scorer(scorer, optimizer, **points))
     parsed = evaluator.adapt(parsed)
-    if parsed.shared and evaluator.screen_rows is None:
+    if parsed.shared and evaluator.proxy is None:
         raise InputError(f"--shared cannot be used with this scorer: {CANNOT_SHARE}.")
+
     limits = _limits(parsed, bounds or {})
-    strategy = Strategy(bounds=limits, keep_labels=bool(start), seed=checked_seed(seed), jobs=job_count(jobs))
+    fixed = {name: low for name, (low, high) in limits.items() if low == high}
+    ranges = {name: span for name, span in limits.items() if name not in fixed}
+    model = Model(parsed, evaluator.scorer.noise, fixed, ranges)
+    effort = replace(THOROUGH, keep_branch=bool(start), seed=checked_seed(seed), jobs=job_count(jobs))
     starts = np.tile(_start(parsed, start, limits), (len(evaluator.dataset), 1)) if start else None
-    submission = evaluator.evaluate(parsed, strategy, starts, strict=True)
-    held = [_HELD] if parsed.shared and not evaluator.is_fast else []
+    submission = evaluator.evaluate_model(model, effort, starts, strict=True)
+    held = [_HELD] if parsed.shared and not evaluator.scorer.is_batched else []
     for note in (*held, *submission.notes):
         logging.getLogger("wheeler").warning(note)
-    return FitResult(replace(submission, id=0), evaluator.dataset, evaluator, limits)
+    return FitResult(replace(submission, id=0), evaluator.dataset, evaluator, ranges)
 
 
 def _check_name(form: Form, name: str, option: str) -> None:

@@ -13,14 +13,14 @@ import numpy as np
 from wheeler.data import Dataset
 from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.evaluation.faults import Misdefined, describe
+from wheeler.evaluation.faults import Misdefined, describe, plug_ins_running
 from wheeler.evaluation.fingerprint import digest, fingerprint
-from wheeler.evaluation.modules import Points, Source, points_of
+from wheeler.evaluation.modules import Points, ScorerFile, points_of
 from wheeler.evaluation.scorer import POINTS, Scorer
 from wheeler.evaluation.scorers import SCORERS
-from wheeler.evaluation.squares import minus_loss
-from wheeler.evaluation.trial import plug_ins_running
-from wheeler.fitting.optimizers import NEEDS_SQUARES, levenberg_marquardt, optimizer_named
+from wheeler.evaluation.scores import minus_metric
+from wheeler.fitting.optimizers import NEEDS_SQUARES, optimizer_name
+from wheeler.models.noise import EVEN
 from wheeler.runs.folder import Run
 
 Point = Callable[..., Any] | None
@@ -92,8 +92,8 @@ def build_scorer(scorer: Any = None, optimizer: Any = None, **points: Point) -> 
         name, mark = f"{built.name} with {', '.join(sorted(given))}", fingerprint(sorted(given.items()))
         built = replace(_with(built, given), name=name, fingerprint=digest(built.fingerprint + mark))
     if isinstance(optimizer, str):
-        built = replace(built, optimize=optimizer_named(optimizer))
-    if built.metric and built.optimize is levenberg_marquardt:
+        built = replace(built, optimize=optimizer_name(optimizer))
+    if built.metric and built.optimize == "lm":
         raise InputError(NEEDS_SQUARES)
     return built
 
@@ -106,14 +106,14 @@ def _load(scorer: Any) -> Scorer:
         if built_in := SCORERS.get(text.lower().replace("_", "-")):
             return built_in
         is_file = text.endswith(".py") or Path(text).name != text
-        source = Source.read(Path(text).expanduser()) if is_file else Source.find(text)
+        source = ScorerFile.read(Path(text).expanduser()) if is_file else ScorerFile.find(text)
         if source is None:
             raise InputError(
                 f"{text!r} is no built-in scorer, .py file or module. {suggestion(text, SCORERS)}"
             )
         return _named(Path(text).name if is_file else text, source.points(), digest(source.text))
     if inspect.ismodule(scorer) and str(getattr(scorer, "__file__", "")).endswith(".py"):
-        text = Source.read(Path(str(scorer.__file__))).text
+        text = ScorerFile.read(Path(str(scorer.__file__))).text
         _ship_by_value(scorer)
         return _named(scorer.__name__, points_of(scorer, scorer.__name__, text), digest(text))
     title = getattr(scorer, "__name__", type(scorer).__name__)
@@ -137,9 +137,9 @@ def _with(scorer: Scorer, points: Mapping[str, Any]) -> Scorer:
     for name, function in points.items():
         _check_signature(name, function)
     if "metric" in points:
-        scorer = replace(scorer, score=minus_loss)
+        scorer = replace(scorer, score=minus_metric)
     if "metric" in points or "score" in points:
-        scorer = replace(scorer, likelihood="unknown")
+        scorer = replace(scorer, likelihood="unknown", noise=EVEN)
     return replace(scorer, **points)
 
 

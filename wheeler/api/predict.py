@@ -80,7 +80,7 @@ class Predictor:
         if self.scorer or self.points:
             _ = self._evaluator  # A wrong scorer or a mistyped keyword is refused, even if none is needed.
         law = self.result.curves[0]
-        if self.band and law.noise_power is None:
+        if self.band and not law.has_bands:
             raise InputError(
                 "This fit has no bands: its scorer used a loss or weights of its own. Leave out --band."
             )
@@ -176,16 +176,13 @@ class Predictor:
             )
         if law.fitted.failed.all():
             raise WheelerError("The form failed on every group, so there is no fit to extend.")
-        from wheeler.fitting.engine import Strategy
+        from wheeler.fitting.effort import THOROUGH
 
         new = replace(new, offsets=offsets_of(sizes), rows=new.rows[measured])
-        typical = np.nanmedian(law.fitted.theta[~law.fitted.failed], axis=0)
-        bounds = dict(self.result.bounds or {}) if isinstance(self.result, FitResult) else {}
-        bounds |= {name: (typical[law.form.constants.index(name)],) * 2 for name in law.form.shared}
-        strategy = Strategy(bounds=bounds, jobs=job_count(self.jobs))
-        fitted = self._evaluator.on(new).evaluate(law.form, strategy, np.tile(typical, (len(new), 1)))
+        bounds = self.result.bounds if isinstance(self.result, FitResult) else None
+        extended = self._evaluator.on(new).extend(law, replace(THOROUGH, jobs=job_count(self.jobs)), bounds)
         log.info("Fitted constants for %s: %s.", counted(len(new), "new group"), _names(new.labels))
-        return Curves(law.form, fitted, new, basis=law)
+        return extended
 
 
 def _names(labels: Sequence[str]) -> str:

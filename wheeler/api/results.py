@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
     from wheeler.data import Dataset, Source
     from wheeler.evaluation.evaluator import Evaluator
-    from wheeler.fitting.problem import Bounds
+    from wheeler.models.model import Bounds
 
 
 class Contested(InputError):

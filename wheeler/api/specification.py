@@ -12,9 +12,8 @@ import numpy as np
 from wheeler.data import Table
 from wheeler.errors import InputError
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.evaluation.faults import describe
+from wheeler.evaluation.faults import describe, plug_ins_running
 from wheeler.evaluation.scorer import Scorer
-from wheeler.evaluation.trial import plug_ins_running
 from wheeler.forms import AnyForm
 from wheeler.llm.plain_loss import is_plain_mse
 from wheeler.llm.reading import Reader
@@ -97,7 +96,8 @@ def statement_of(
 
 def _takes_whole_traces(evaluator: Evaluator) -> bool:
     """Only a `bind` can declare it."""
-    for group in evaluator.dataset:
+    bind = evaluator.scorer.bind
+    for group in evaluator.dataset if bind else ():
         with plug_ins_running(), contextlib.suppress(Exception):  # It may fail on some groups.
-            return evaluator.scorer.bind(lambda X, _: np.zeros(len(X)), group).whole_trace
+            return bool(bind and bind(lambda X, _: np.zeros(len(X)), group).whole_trace)
     return False

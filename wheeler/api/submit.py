@@ -71,7 +71,7 @@ def submit(
     from wheeler.api.objective import evaluator_for
     from wheeler.api.results import FitResult
     from wheeler.api.specification import require_spec, scorer_of
-    from wheeler.fitting.engine import PROPOSED, Strategy
+    from wheeler.fitting.effort import PROPOSED
 
     opened = Run(run)
     entries, statement = opened.log.entries(), Statement.kept_in(opened)
@@ -86,9 +86,7 @@ def submit(
     known = _logged_keys(opened, entries)
     chosen = evaluator.adapt(_read(form if isinstance(form, str) else _text_of(Path(form)), task, known))
     try:
-        fitted = evaluator.evaluate(
-            chosen, Strategy(PROPOSED, forbid_poles=True, seed=checked_seed(seed), jobs=job_count(jobs))
-        )
+        fitted = evaluator.evaluate(chosen, replace(PROPOSED, seed=checked_seed(seed), jobs=job_count(jobs)))
     finally:
         SHARED.stop()
     logged = opened.log.append(replace(fitted, origin="user"))

@@ -1,17 +1,21 @@
-"""How a form is called on a group, and what its output is compared with."""
+"""What plug-ins are handed: a form that can be called on a group, and a way to fit it."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wheeler.data import Group
 from wheeler.evaluation.faults import Misdefined, kind_of
-from wheeler.forms import AnyForm, Array
+from wheeler.fitting.context import Optimizer
+from wheeler.forms import Array
+from wheeler.models.model import Model, Role
+from wheeler.models.noise import Noise
 
 Equation = Callable[[Array, ArrayLike], Array]
+PredictionLoss = Callable[[Any, Array], float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +50,13 @@ class BoundForm:
 
     Attributes:
         equation: `equation(X, theta)`, the form's own output on any inputs.
+        own: How many constants each group fits for itself.
     """
 
-    def __init__(self, form: AnyForm, bind: Bind):
-        self.equation, self._bind = form.predict, bind
+    def __init__(self, model: Model, bind: Bind | None):
+        form = model.form
+        self.equation, self._bind = form.predict, bind or regression
+        self.own = int(model.having(Role.OWN).sum())
         self.constants, self.shared = form.constants, form.shared
         self.complexity, self.expression = form.complexity, form.expression
 
@@ -73,3 +80,29 @@ class BoundForm:
 
     def __repr__(self) -> str:
         return f"<form {self.expression}>"
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    """What `fit` returns. Unless a loss or a metric was given, `loss` is the weighted sum of squares."""
+
+    theta: Array
+    pred: Any
+    loss: float
+    observed: Any
+    weights: Array | None
+    noise: Noise
+
+
+class Fit(Protocol):
+    """The `fit` of `score(form, group, fit)`."""
+
+    def __call__(
+        self,
+        form: BoundForm,
+        group: Group,
+        *,
+        weights: ArrayLike | None = None,
+        loss: PredictionLoss | None = None,
+        optimizer: str | Optimizer | None = None,
+    ) -> Fitted: ...

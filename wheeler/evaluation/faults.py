@@ -2,11 +2,15 @@
 
 import inspect
 import os
+import sys
 import sysconfig
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from wheeler.errors import InputError, WheelerError
 
@@ -24,6 +28,13 @@ class Misdefined(InputError):
     def __init__(self, function: Callable[..., Any], complaint: str):
         super().__init__(complaint)
         self.function = function
+
+
+@contextmanager
+def plug_ins_running() -> Iterator[None]:
+    """Wild forms overflow as a matter of course, and standard output is for results."""
+    with np.errstate(all="ignore"), redirect_stdout(sys.stderr):
+        yield
 
 
 def number_from(function: Callable[..., Any], *args: Any) -> float:

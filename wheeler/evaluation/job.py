@@ -1,8 +1,7 @@
 """What it takes to score one form on one group, in whichever process."""
 
 import math
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +11,11 @@ from numpy.typing import ArrayLike
 from wheeler.data import Group
 from wheeler.evaluation.binding import BoundForm
 from wheeler.evaluation.scorer import Scorer
-from wheeler.fitting.engine import Strategy
-from wheeler.fitting.single import Refiner, Solution
-from wheeler.forms import AnyForm, Array, Form
+from wheeler.fitting.effort import Effort
+from wheeler.fitting.fits import Fits
+from wheeler.forms import Array
+from wheeler.models.model import Model
+from wheeler.models.noise import Counts
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,43 +61,44 @@ class Squares:
 class Case:
     """One group, with what is known of it before its scorer is called."""
 
+    index: int
     group: Group
     given: Array | None  # Starting values, with NaN for those not known.
-    opening: Squares  # What the batched solve was asked.
-    answer: Solution | None  # And what it found. None for a form that the engine cannot take.
+    first_call: Squares  # What the scorer is expected to ask of `fit` first.
+    answer: Fits | None  # The engine's answer to that. None for a form that it cannot take.
 
 
 @dataclass(frozen=True)
 class Job:
-    """What all groups have in common while one form is scored."""
+    """What all groups have in common while one model is scored."""
 
-    form: AnyForm
+    model: Model
     scorer: Scorer
-    strategy: Strategy
+    effort: Effort
 
     @cached_property
     def bound(self) -> BoundForm:
-        return BoundForm(self.form, self.scorer.bind)
+        return BoundForm(self.model, self.scorer.bind)
 
     @cached_property
-    def refiner(self) -> Refiner:
-        assert isinstance(self.form, Form)
-        return Refiner(self.form, self.strategy)
+    def refining(self) -> Effort:
+        """For a later call of `fit`, from the constants of an earlier one."""
+        return replace(self.effort, draws=0, exacting=False, keep_branch=True)
 
     @cached_property
-    def limits(self) -> Array:
-        bounds = self.strategy.bounds or {}
-        return (
-            np.array([bounds.get(name, (-np.inf, np.inf)) for name in self.form.constants]).reshape(-1, 2).T
-        )
+    def searching(self) -> Effort:
+        return replace(self.refining, draws=min(self.effort.draws, 1))
 
-    def check_time(self) -> None:
-        if time.time() > self.strategy.deadline:
-            raise TimeoutError
+    def model_of(self, case: Case) -> Model:
+        """The model for this group alone."""
+        fixed = self.model.fixed.items()
+        own = {name: values[case.index] for name, values in fixed if isinstance(values, np.ndarray)}
+        return self.model.fixing(own) if own else self.model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.form, self.scorer, self.strategy)
+        return Job, (self.model, self.scorer, self.effort)
 
 
-def not_finite(strategy: Strategy) -> str:
-    return "not finite on every row" + ", or has a pole among them" * strategy.forbid_poles
+def not_finite(model: Model, effort: Effort) -> str:
+    negative = ", or predicts a count below zero" * isinstance(model.noise, Counts)
+    return "not finite on every row" + negative + ", or has a pole among them" * effort.forbid_poles

@@ -14,16 +14,15 @@ from types import ModuleType
 from typing import Any
 
 from wheeler.errors import InputError
-from wheeler.evaluation.faults import describe
+from wheeler.evaluation.faults import describe, plug_ins_running
 from wheeler.evaluation.fingerprint import digest
 from wheeler.evaluation.scorer import POINTS
-from wheeler.evaluation.trial import plug_ins_running
 
 Points = dict[str, Callable[..., Any]]
 
 
 @dataclass(frozen=True)
-class Source:
+class ScorerFile:
     """A module's text as it was when the run began. Each process runs it once."""
 
     path: str
@@ -31,7 +30,7 @@ class Source:
     package: str = ""
 
     @classmethod
-    def read(cls, path: Path, package: str = "") -> "Source":
+    def read(cls, path: Path, package: str = "") -> "ScorerFile":
         try:
             with tokenize.open(path) as file:
                 return cls(str(path.absolute()), file.read(), package)
@@ -41,7 +40,7 @@ class Source:
             ) from None
 
     @classmethod
-    def find(cls, name: str) -> "Source | None":
+    def find(cls, name: str) -> "ScorerFile | None":
         """The module that `import name` would load, looking in the working folder too."""
         _search_too(str(Path.cwd()))
         try:
@@ -70,21 +69,21 @@ class Source:
 
     def points(self) -> Points:
         found = points_of(self.module, Path(self.path).name, self.text)
-        # Wheeler's own functions are known by their identity, and are on every machine.
+        # Wheeler's own functions are on every machine, so they travel by name.
         return {
             name: function if _home(function) == "wheeler" or not callable(function) else _Point(self, name)
             for name, function in found.items()
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.path, self.text, self.package)
+        return ScorerFile, (self.path, self.text, self.package)
 
 
 @dataclass(frozen=True)
 class _Point:
     """A module's function, pickled as the module's source."""
 
-    source: Source
+    source: ScorerFile
     name: str
 
     @property

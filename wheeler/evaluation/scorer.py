@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from wheeler.data import Dataset, Group
-from wheeler.evaluation.binding import Bind, regression
-from wheeler.evaluation.squares import gain
+from wheeler.evaluation.binding import Bind
+from wheeler.evaluation.scores import LossScore, gain
 from wheeler.fitting.context import Optimizer
-from wheeler.fitting.optimizers import auto
+from wheeler.fitting.optimizers import ON_THE_ENGINE
 from wheeler.forms import AnyForm
+from wheeler.models.noise import EVEN, Noise
 from wheeler.runs.submission import Likelihood
 
 # Each point's arguments.
@@ -26,16 +27,30 @@ POINTS = {
 
 @dataclass(frozen=True)
 class Scorer:
+    """What "fits well" means. The evaluator picks its path by what a scorer declares here."""
+
     name: str = "default"
     fingerprint: str = "default"  # Changes with the objective, so that a run is never continued with another.
     likelihood: Likelihood = "gain"
+    noise: Noise = EVEN  # What a plain call of `fit` assumes.
     partition: Callable[[Group], Iterable[Group]] | None = None
-    bind: Bind = regression
+    bind: Bind | None = None  # By default, a value for each row is compared with the target.
     score: Callable[..., float] = gain
     constrain: Callable[..., bool] | None = None
-    optimize: Optimizer = auto
+    optimize: str | Optimizer = "auto"  # A name in OPTIMIZERS, or a function.
     metric: Callable[[Any, Any], float] | None = None  # What `fit` minimises, unless it is told otherwise.
     cluster_by: Callable[[Mapping[str, float]], Mapping[str, float]] | None = None
     # Gives a form constants of the scorer's own, avoiding the names that are taken.
     adapt: Callable[[AnyForm, Collection[str]], AnyForm] | None = None
     check: Callable[[Dataset], None] | None = None  # Raises InputError for data that it cannot score.
+
+    @property
+    def is_row_by_row(self) -> bool:
+        """Whether some of a group's rows can speak for them all. Those of a trace cannot."""
+        return self.bind is None
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether the engine can do all the work, with no Python for each group."""
+        is_plain = self.is_row_by_row and not (self.metric or self.constrain)
+        return is_plain and self.optimize in ON_THE_ENGINE and isinstance(self.score, LossScore)

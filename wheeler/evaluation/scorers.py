@@ -4,10 +4,11 @@ from typing import Any
 
 from wheeler.data import Dataset
 from wheeler.errors import InputError
-from wheeler.evaluation import noise, spikes
+from wheeler.evaluation import spikes
 from wheeler.evaluation.scorer import Scorer
+from wheeler.evaluation.scores import cross_validated, minus_loss, minus_metric, mse
 from wheeler.evaluation.shape import with_gain_and_offset
-from wheeler.evaluation.squares import minus_loss, mse
+from wheeler.models.noise import Counts, Noise
 from wheeler.runs.submission import Likelihood
 
 
@@ -44,11 +45,11 @@ SCORERS = {
         _built_in("mse", "squares", score=mse),
         _built_in("chi2", "squares", score=minus_loss, check=_needs_sigma),
         _built_in("shape", "gain", adapt=with_gain_and_offset),
-        _built_in("robust", "gain", score=noise.robust),
-        _built_in("poisson", "log-likelihood", score=noise.poisson, check=_has_counts),
-        _built_in("relative", "gain", score=noise.relative, check=_has_no_sigma),
-        _built_in("cv", "gain", score=noise.cross_validated),
-        _for_spikes("event-count", score=minus_loss, metric=spikes.event_count),
+        _built_in("robust", "gain", noise=Noise(tails=3)),
+        _built_in("poisson", "log-likelihood", noise=Counts(), check=_has_counts),
+        _built_in("relative", "gain", noise=Noise(power=2), check=_has_no_sigma),
+        _built_in("cv", "gain", score=cross_validated),
+        _for_spikes("event-count", score=minus_metric, metric=spikes.event_count),
         _for_spikes("van-rossum", score=spikes.on_own_timescale(spikes.van_rossum)),
         _for_spikes("victor-purpura", score=spikes.on_own_timescale(spikes.victor_purpura)),
     )

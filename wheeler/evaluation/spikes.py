@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from wheeler.data import Dataset, Group
 from wheeler.errors import InputError
-from wheeler.evaluation.binding import BoundForm, CallPlan, Equation
-from wheeler.evaluation.fitter import Fit
+from wheeler.evaluation.binding import BoundForm, CallPlan, Equation, Fit
 from wheeler.forms import Array
 
 Distance = Callable[[ArrayLike, ArrayLike, float], float]

@@ -1,11 +1,9 @@
 """Adam (Kingma and Ba), which LLM-SR's torch specifications fit with. It needs no torch."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from wheeler.fitting.context import Context, Loss
+from wheeler.fitting.geometry import central_differences
 from wheeler.forms import Array
 
 STEPS = 2_000
@@ -20,12 +18,13 @@ def adam(loss_fn: Loss, ctx: Context) -> Array:
     least, rate, waited = loss_fn(best), RATE, 0
     mean, square = np.zeros((2, len(theta)))
     for step in range(1, STEPS + 1):
-        gradient = np.nan_to_num(slopes(loss_fn, theta), nan=0, posinf=0, neginf=0).clip(-1e150, 1e150)
+        gradient = np.nan_to_num(central_differences(loss_fn, theta), nan=0, posinf=0, neginf=0).clip(
+            -1e150, 1e150
+        )
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _MEMORY) * (gradient**2 - square)
-        spread = (
-            np.sqrt(square / (1 - _MEMORY**step)) + 1e-300
-        )  # The usual 1e-8 would depend on the loss's units.
+        # The usual 1e-8 would depend on the loss's units.
+        spread = np.sqrt(square / (1 - _MEMORY**step)) + 1e-300
         size = rate * np.maximum(np.abs(theta), 1)
         theta = (theta - size * mean / (1 - _MOMENTUM**step) / spread).clip(ctx.low, ctx.high)
         loss, waited = loss_fn(theta), waited + 1
@@ -37,13 +36,3 @@ def adam(loss_fn: Loss, ctx: Context) -> Array:
             if rate < 1e-6:
                 break
     return best
-
-
-def slopes(function: Callable[[Array], Any], theta: Array) -> Array:
-    """Central differences, with a row for each constant."""
-    steps = 1e-6 * np.maximum(np.abs(theta), 1e-2)
-    with np.errstate(all="ignore"):
-        pairs = zip(np.diag(steps), steps, strict=True)
-        return np.array(
-            [(function(theta + shift) - function(theta - shift)) / (2 * step) for shift, step in pairs]
-        )

@@ -1,19 +1,24 @@
 """The shape of a fit near its constants, for fits that the compiled engine did not make."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wheeler.forms import Array, Form, evaluate
-from wheeler.forms.graph import crossings, is_reciprocal, walk
+from wheeler.forms import Array
+
+
+@np.errstate(all="ignore")
+def central_differences(function: Callable[[Array], Any], theta: Array) -> Array:
+    """The derivatives of a function that is no formula, with a row for each constant."""
+    steps = np.diag(1e-6 * np.where(theta == 0, 1.0, np.abs(theta)))
+    return np.array([(function(theta + step) - function(theta - step)) / (2 * step.sum()) for step in steps])
 
 
 def normal_equations(residuals: Callable[[Array], Array], theta: Array) -> Array:
-    """As `Fits.gram`, by central differences of the weighted residuals (observed less predicted)."""
-    steps = np.diag(1e-6 * np.where(theta == 0, 1.0, np.abs(theta)))
-    slopes = [(residuals(theta - step) - residuals(theta + step)) / (2 * step.sum()) for step in steps]
-    columns = np.nan_to_num([*slopes, residuals(theta)], posinf=0.0, neginf=0.0)
+    """As `Fits.gram`, from the weighted residuals (observed less predicted)."""
+    columns = np.nan_to_num([*-central_differences(residuals, theta), residuals(theta)], posinf=0, neginf=0)
     return columns @ columns.T
 
 
@@ -31,10 +36,3 @@ def natural_axes(gram: Array, theta: Array, loss: float, free: NDArray[np.bool_]
     # Along a valley the linear picture holds only so far.
     steps /= np.maximum((np.abs(steps) / (sizes + 10 * alone)[:, None]).max(axis=0), 1.0)
     return np.eye(len(theta))[:, free] @ steps
-
-
-def has_pole(form: Form, X: Array, theta: Array) -> bool:
-    """Whether a denominator changes sign among the rows."""
-    values = dict(zip((*form.inputs, *form.constants), (*X.T, *theta), strict=True))
-    parts = [part for node in walk(form.graph) if is_reciprocal(node) for part in crossings(node.args[0])]
-    return any(np.min(value) < 0 < np.max(value) for value in (evaluate(part, values) for part in parts))

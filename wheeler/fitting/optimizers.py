@@ -1,12 +1,11 @@
 """Optimizers for any loss. Each is an `optimize(loss_fn, ctx)`, as a user's would be."""
 
-from importlib import import_module
-
 import numpy as np
 
 from wheeler.errors import InputError, suggestion
+from wheeler.fitting.adam import adam
 from wheeler.fitting.context import Context, Loss, Optimizer
-from wheeler.fitting.population import differential_evolution, scatter
+from wheeler.fitting.differential_evolution import differential_evolution, scatter
 from wheeler.forms import Array
 
 RESTARTS = 6
@@ -91,16 +90,17 @@ OPTIMIZERS: dict[str, Optimizer] = {
     "bfgs": bfgs,
     "nelder-mead": nelder_mead,
     "differential-evolution": differential_evolution,
+    "adam": adam,
 }
+ON_THE_ENGINE = ("auto", "lm")  # For least squares on a formula, these stand for the compiled engine.
 
 
-def optimizer_named(name: str) -> Optimizer:
+def optimizer_name(name: str) -> str:
+    """The key in OPTIMIZERS, however it was typed."""
     key = name.strip().lower().replace("_", "-")
-    if key == "adam":
-        return import_module("wheeler.fitting.adam").adam
     if key not in OPTIMIZERS:
-        raise InputError(f"There is no optimizer {name!r}. {suggestion(name, [*OPTIMIZERS, 'adam'])}")
-    return OPTIMIZERS[key]
+        raise InputError(f"There is no optimizer {name!r}. {suggestion(name, OPTIMIZERS)}")
+    return key
 
 
 def is_piecewise_constant(loss_fn: Loss, ctx: Context) -> bool:
@@ -151,9 +151,7 @@ def _simplex(loss_fn: Loss, start: Array, steps: Array, ctx: Context) -> Array:
     from scipy.optimize import minimize
 
     size = steps.shape[1]
-    steps = (
-        np.where(start == ctx.high, -1, 1)[:, None] * steps
-    )  # From a bound, only inwards changes anything.
+    steps = np.where(start == ctx.high, -1, 1)[:, None] * steps  # From a bound, step inwards.
     corners = np.vstack([np.zeros(size), np.eye(size)])
     options = {"initial_simplex": corners, "xatol": 1e-6, "fatol": np.inf, "maxfev": 300 * size}
     found = minimize(

@@ -1,84 +1,70 @@
 """One form, ready for the compiled solver: the only caller of the kernels."""
 
 import logging
-from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numba.core import event
 
+from wheeler.fitting.effort import REFINE, Effort
+from wheeler.fitting.fits import Fits
 from wheeler.fitting.kernels import solver
 from wheeler.fitting.kernels.machine import this_threads_machine
-from wheeler.fitting.rows import Indices, Rows
+from wheeler.fitting.rows import Rows
 from wheeler.fitting.starts import start_rules
 from wheeler.fitting.tape import Tape
-from wheeler.forms import Array, Node, parse
-
-Bounds = Mapping[str, tuple[float, float]]
+from wheeler.forms import Array, Form, Node, parse
+from wheeler.models.model import Model
+from wheeler.models.sample import Sample
 
 _CHUNK_ROWS = 16_384  # Threads take groups in chunks of about this size, however many threads there are.
 
 
-class Effort(NamedTuple):
+class Pass(NamedTuple):
+    """What the solver does for each group, in one pass over them."""
+
     attempts: int = 0  # Descents from drawn starts.
     probes: int = 6  # Draws tried before each, per constant drawn.
-    steps: int = 30
-    sample: int = 128  # The search sees at most so many rows of a group.
-    polish: int = (
-        0  # Steps of a last descent on all rows, which also gives the normal equations and the flags.
-    )
-    usual: int = 0  # Whether to choose among constants that give the same curve.
+    steps: int = 30  # Of each descent.
+    rows: int = 128  # Those descents see at most so many rows of a group.
+    final_steps: int = 0  # Of a last descent on all rows, which also gives the normal equations.
+    choose_branch: int = 0  # Whether to choose among constants that give the same curve.
     tolerance: float = 1e-5
     drawing: int = 2**31  # Groups after so many make do with their own start and what is lent.
 
 
 class Problem:
-    """Arrays of constants that go in or come out are in `order`, and losses are on the rows' unit scale."""
+    """A model as the solver takes it: with the linear constants first, and each group scaled to unit size."""
 
-    def __init__(
-        self, graph: Node, inputs: Sequence[str], bounds: Bounds | None = None, forbid_poles: bool = False
-    ):
-        tape = Tape(graph, inputs, bounds or ())
-        self.order = tape.order
-        held = sum(low == high for low, high in bounds.values()) if bounds else 0
-        self.nonlinear = len(tape.order) - len(tape.linear) - held  # How many constants are searched for.
-        self.forbid_poles = forbid_poles
-        self.code = np.array(tape.code, dtype=float).reshape(-1, 6)
-        self.rules = np.array(start_rules(graph, tape), dtype=float).reshape(-1, 6)
-        self.bounds = np.empty((2, len(self.order)))
-        self.bounds[0], self.bounds[1] = -np.inf, np.inf
-        for name, span in (bounds or {}).items():
-            self.bounds[:, self.order.index(name)] = span
-        self._none = np.empty((0, len(self.order)))
-
-    def places(self, names: Sequence[str]) -> tuple[Indices, Indices]:
-        """The columns of a result that hold theta, and the normal equations, for constants in this order."""
-        size = len(self.order)
-        back = np.array([*map(self.order.index, names), size])  # The residuals come last.
-        return solver.THETA + back[:-1], solver.THETA + size + back[:, None] * (size + 1) + back
+    def __init__(self, model: Model, effort: Effort):
+        assert isinstance(model.form, Form)
+        self.model, self.form, self.effort, self._passes = model, model.form, effort, 0
+        tape, self.code, self.rules = _flattened(
+            self.form.graph, self.form.inputs, (*model.bounds, *model.fixed)
+        )
+        self.order = [self.form.constants.index(name) for name in tape.order]  # Their places in the form.
+        self.nonlinear = len(tape.order) - len(tape.linear) - len(model.fixed)  # So many are searched for.
 
     def solve(
-        self,
-        rows: Rows,
-        effort: Effort,
-        starts: Array | None = None,
-        donors: Array | None = None,
-        seed: int = 0,
-        jobs: int = 1,
+        self, rows: Rows, work: Pass, starts: Array | None = None, donors: Array | None = None
     ) -> Array:
         """A row of results per group; see `kernels.solver`. NaN in `starts` stands for a draw."""
-        size = len(self.order)
-        results = np.zeros((len(rows), solver.THETA + size + (size + 1) ** 2 * bool(effort.polish)))
-        own = self._none if starts is None else np.ascontiguousarray(starts)
-        lent = self._none if donors is None else np.ascontiguousarray(donors)
+        size, effort = len(self.order), self.effort
+        results = np.zeros((len(rows), solver.THETA + size + (size + 1) ** 2 * bool(work.final_steps)))
+        own = np.empty((0, size)) if starts is None else np.ascontiguousarray(starts)
+        lent = np.empty((0, size)) if donors is None else np.ascontiguousarray(donors)
+        seed, self._passes = (effort.seed + self._passes) % 2**31, self._passes + 1
 
         def run(part: slice) -> None:
+            limits = np.empty((0, 2, size))
+            if self.model.bounds or self.model.fixed:
+                limits = self.model.limits(rows.groups[part]).take(self.order, axis=2)
             solver.solve(
                 this_threads_machine(),
-                *(self.code, self.rules, self.bounds, rows.columns, rows.spans[part], own[part], lent),
-                *(tuple(effort), seed % 2**31, self.forbid_poles, results[part]),
+                *(self.code, self.rules, limits, rows.columns, rows.spans[part], own[part], lent),
+                *(tuple(work), seed, effort.forbid_poles, results[part]),
             )
 
         if rows.columns.shape[1] <= _CHUNK_ROWS:
@@ -86,12 +72,40 @@ class Problem:
             return results
         cuts = [0, *np.flatnonzero(np.diff(np.cumsum(rows.sizes) // _CHUNK_ROWS)) + 1, len(rows)]
         parts = map(slice, cuts, cuts[1:])
-        if jobs == 1 or len(cuts) == 2:
+        if effort.jobs == 1 or len(cuts) == 2:
             list(map(run, parts))
         else:
-            with ThreadPoolExecutor(jobs) as pool:
+            with ThreadPoolExecutor(effort.jobs) as pool:
                 list(pool.map(run, parts))
         return results
+
+    @np.errstate(all="ignore")
+    def fits(self, results: Array, rows: Rows) -> Fits:
+        """The solver's results, in the form's order and the data's units."""
+        size = len(self.order)
+        back = np.array([*map(self.order.index, range(size)), size])  # The residuals come last.
+        loss, gram = results[:, solver.LOSS], results[:, solver.THETA + size :]
+        if gram.size:
+            gram = gram[:, back[:, None] * (size + 1) + back] * rows.scale[:, None, None]
+        return Fits(
+            theta=results[:, solver.THETA + back[:-1]],
+            loss=loss * rows.scale,
+            gram=gram,
+            observations=rows.sizes,
+            kurtosis=results[:, solver.KURTOSIS],
+            converged=results[:, solver.CONVERGED] > 0,
+            pole=results[:, solver.POLE] > 0,
+        )
+
+
+@lru_cache(maxsize=256)
+def _flattened(graph: Node, inputs: tuple[str, ...], limited: tuple[str, ...]) -> tuple[Tape, Array, Array]:
+    """A form is often fitted many times over: group by group, or with new weights."""
+    tape = Tape(graph, inputs, limited)
+    code, rules = (
+        np.array(each, dtype=float).reshape(-1, 6) for each in (tape.code, start_rules(graph, tape))
+    )
+    return tape, code, rules
 
 
 class _CompilationNotice(event.Listener):
@@ -111,6 +125,6 @@ class _CompilationNotice(event.Listener):
 @cache
 def prepare() -> None:
     """Load the kernels, compiling them on first use."""
-    rows = Rows.pack(np.ones((1, 0)), np.ones(1), np.array([0, 1]))
+    rows = Rows.of(Sample.single(np.ones((1, 0)), np.ones(1)))
     with event.install_listener("numba:compile", _CompilationNotice()):
-        Problem(parse("a").graph, ()).solve(rows, Effort())
+        Problem(Model(parse("a")), REFINE).solve(rows, Pass())

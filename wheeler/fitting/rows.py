@@ -1,69 +1,87 @@
-"""Groups of rows, laid out for the engine."""
+"""A sample's rows, laid out for the kernels."""
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wheeler.fitting.kernels.pack import WIDTH
 from wheeler.forms import Array
+from wheeler.models.sample import Indices, Sample
 
-Indices = NDArray[np.int64]
+_PACKED: "WeakKeyDictionary[Sample, Rows]" = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rows:
-    """Each group's rows are shuffled, so that its first few are a fair sample, and padded to whole packs."""
+    """Groups lie in the order of the sample's ranking, so that the order of a file has no say in a fit.
+
+    A group's rows are arranged so that its first few are a fair sample, and padded to whole packs.
+    Indexing picks some of the groups, and copies no rows.
+    """
 
     columns: Array  # The inputs, the target, and the root of the weight divided by that of `scale`.
+    source: Indices  # Per row: its place in the sample.
+    groups: Indices  # Per group: its place in the sample.
     spans: Indices  # Per group: its first row, and how many it has.
-    scale: Array  # Per group: the weighted sum of squares of the target, which the engine sees as 1.
+    scale: Array  # Per group: the weighted sum of squares of the target, which the kernels see as 1.
     total: Array  # Per group: the weighted sum of squares about the mean.
 
     @classmethod
-    def pack(cls, X: Array, y: Array, offsets: Indices, weights: Array | None = None) -> "Rows":
-        """Group i is rows offsets[i]:offsets[i + 1]. Weights multiply squared residuals."""
-        starts, sizes = offsets[:-1], np.diff(offsets)
-        padded = -(-sizes // WIDTH) * WIDTH
-        firsts = np.cumsum(padded) - padded
-        source, is_real = np.empty(padded.sum(), np.int64), np.empty(padded.sum(), bool)
-        for size in np.unique(sizes):
-            order, alike = _shuffled(int(size)), sizes == size
-            places = firsts[alike, None] + np.arange(len(order))
-            source[places], is_real[places] = starts[alike, None] + order, np.arange(len(order)) < size
+    def of(cls, sample: Sample) -> "Rows":
+        if sample in _PACKED:
+            return _PACKED[sample]
+        sizes, ranking, by_target = sample.sizes, sample.ranking, sample.sorted_rows(sample.y)
+        padded = -(-sizes[ranking] // WIDTH) * WIDTH
+        spans = np.empty((len(sample), 2), np.int64)
+        spans[ranking, 0], spans[:, 1] = padded.cumsum() - padded, sizes
+        source = np.empty(padded.sum(), np.int64)
+        columns = np.empty((sample.X.shape[1] + 2, len(source)))
+        for size in set(sizes.tolist()):
+            order, alike = _interleaved(size), sizes == size
+            places = spans[alike, :1] + np.arange(len(order))
+            source[places] = by_target[sample.offsets[:-1][alike, None] + order]
+            columns[-1, places] = (np.arange(len(order)) < size) * sample.scale[alike, None] ** -0.5
+        for column, values in zip(columns, [*sample.X.T, sample.y], strict=False):
+            values.take(source, out=column)
+        if sample.precision is not None:
+            columns[-1] *= np.sqrt(sample.precision[source])
+        _PACKED[sample] = cls(columns, source, np.arange(len(sample)), spans, sample.scale, sample.total)
+        return _PACKED[sample]
 
-        columns = np.empty((X.shape[1] + 2, len(source)))
-        for column, values in zip(columns, [*X.T, y], strict=False):
-            np.take(values, source, out=column)
-        target, weight = columns[-2], is_real * (1.0 if weights is None else weights[source])
-        mean = np.add.reduceat(weight * target, firsts) / np.maximum(np.add.reduceat(weight, firsts), 1e-300)
-        total = np.add.reduceat(weight * (target - np.repeat(mean, padded)) ** 2, firsts)
-        scale = np.add.reduceat(weight * target**2, firsts)
-        scale[scale == 0] = 1.0
-        columns[-1] = np.sqrt(weight / np.repeat(scale, padded))
-        return cls(columns, np.stack([firsts, sizes], axis=1), scale, total)
+    def weighted(self, weights: Array, sample: Sample) -> "Rows":
+        """The same rows of `sample`, with these weights in place of its own."""
+        other, columns = Sample(sample.X, sample.y, sample.offsets, weights), self.columns.copy()
+        columns[-1] = (columns[-1] != 0) * np.sqrt(weights / sample.each(other.scale))[self.source]
+        return Rows(
+            columns, self.source, self.groups, self.spans, other.scale[self.groups], other.total[self.groups]
+        )
 
     def __len__(self) -> int:
         return len(self.spans)
 
-    def __getitem__(self, groups: Indices | slice) -> "Rows":
-        return replace(self, spans=self.spans[groups], scale=self.scale[groups], total=self.total[groups])
-
-    def pooled(self) -> "Rows":
-        """All these groups' rows as one group."""
-        ends = np.cumsum(self.sizes)
-        places = np.arange(ends[-1]) + np.repeat(self.spans[:, 0] - ends + self.sizes, self.sizes)
-        *inputs, y, root_weight = self.columns[:, places]
-        weights = root_weight**2 * np.repeat(self.scale, self.sizes)
-        return Rows.pack(np.reshape(inputs, (-1, len(y))).T, y, np.array([0, len(y)]), weights)
+    def __getitem__(self, some: Indices | slice) -> "Rows":
+        return Rows(
+            self.columns, self.source, self.groups[some], self.spans[some], self.scale[some], self.total[some]
+        )
 
     @property
     def sizes(self) -> Indices:
         return self.spans[:, 1]
 
+    @cached_property
+    def ranked(self) -> tuple["Rows", Indices, Indices]:
+        """These groups as they lie, the order that puts them so, and the order that puts them back."""
+        order = self.spans[:, 0].argsort()
+        return self[order], order, order.argsort()
+
 
 @lru_cache(maxsize=64)
-def _shuffled(size: int) -> Indices:
-    """Padding repeats real rows, at no weight, so it is finite wherever they are."""
-    return np.resize(np.random.default_rng(size).permutation(size), -(-size // WIDTH) * WIDTH)
+def _interleaved(size: int) -> Indices:
+    """An order in which any first part is spread over the whole, as multiples of the golden ratio are.
+
+    Padding repeats real rows, at no weight, so it is finite wherever they are.
+    """
+    order = ((0.5 + np.arange(size) * (5**0.5 - 1) / 2) % 1).argsort().argsort()
+    return np.resize(order, -(-size // WIDTH) * WIDTH)

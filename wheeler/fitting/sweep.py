@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wheeler.forms import Array
-
-Mask = NDArray[np.bool_]
+from wheeler.models.sample import Mask
 
 # A column that the others explain to within this share of its square is theirs over again. Exact
 # dependence leaves about 1e-15; the worst of NIST's certified problems leaves about 1e-9.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from wheeler.forms import Array
+from wheeler.models.sample import EXACT
 from wheeler.runs.submission import Entry, Likelihood
 
-EXACT = 1e-20  # A fit that leaves less than this share unexplained is exact.
 NATS_PER_COMPLEXITY = 1.5  # Above the log of the number of forms that one more unit admits.
 NATS_PER_CONSTANT = 1.3  # In each group, at least. It grows with the log of the rows, as in BIC.
 NATS_PER_FREQUENCY = 3.0  # A free frequency finds some pattern in any noise.

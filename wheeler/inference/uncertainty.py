@@ -3,31 +3,30 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wheeler.fitting.sweep import DEPENDENT, Mask, eliminate
+from wheeler.fitting.sweep import DEPENDENT, eliminate
 from wheeler.forms import Array
+from wheeler.models.model import Model, Role
+from wheeler.models.sample import Indices, Mask
 
 
 @dataclass(frozen=True)
 class Uncertainty:
     """Linearised, with the noise estimated from the residuals. NaN where no rows are left to estimate it."""
 
-    covariance: (
-        Array  # (groups, constants, constants). Right for predictions even with undetermined constants.
-    )
+    covariance: Array  # (groups, constants, constants). Right for predictions even with undetermined ones.
     undetermined: (
-        Mask  # (groups, constants): some change of this one, with others, leaves the curve as it is.
+        Mask  # (groups, constants): fixed, or some change of it and others leaves the curve as it is.
     )
     variance: Array  # Per group: of a row of unit weight.
     freedom: Array  # Per group: the degrees of freedom behind that variance.
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, gram: Array, loss: Array, rows: NDArray[np.int64], shared: Mask) -> "Uncertainty":
+    def of(cls, model: Model, gram: Array, loss: Array, rows: Indices) -> "Uncertainty":
         """`gram` is J'WJ per group. With shared constants the fit is one problem, with one variance."""
-        fitted = np.isfinite(loss)
-        gram = np.where(fitted[:, None, None], gram, 0.0)
+        fitted, shared, free = np.isfinite(loss), model.having(Role.SHARED), ~model.having(Role.FIXED)
+        gram = np.where(fitted[:, None, None] & free & free[:, None], gram, 0.0)
         swept, dependent = eliminate(gram, np.flatnonzero(~shared))
         solved = ~dependent & ~shared
         inverse = -swept * solved[:, :, None] * solved[:, None, :]

@@ -16,10 +16,9 @@ from numpy.typing import ArrayLike
 
 from wheeler.data import Group
 from wheeler.evaluation.binding import BoundForm, Equation
-from wheeler.evaluation.faults import GroupFailure
+from wheeler.evaluation.faults import GroupFailure, plug_ins_running
 from wheeler.evaluation.fitter import Fitter
-from wheeler.evaluation.trial import plug_ins_running
-from wheeler.fitting.adam import slopes
+from wheeler.fitting.geometry import central_differences
 from wheeler.forms import Array
 from wheeler.llm.spec import Spec
 
@@ -56,7 +55,7 @@ class Witness:
         self.seen.append(tensor.detach().numpy().copy())
         X, theta = torch.stack(columns, -1).detach().numpy(), self.seen[-1][: self.size]
         jacobian = torch.from_numpy(
-            slopes(lambda values: self.equation(X, values), theta).reshape(-1, len(X))
+            central_differences(lambda values: self.equation(X, values), theta).reshape(-1, len(X))
         )
         return torch.tensor(self.equation(X, theta)) + (tensor - tensor.detach())[: self.size] @ jacobian
 
@@ -83,16 +82,16 @@ class SpecScore:
         self.spec = spec
 
     def __call__(self, form: BoundForm, group: Group, fit: Fitter) -> float:
-        if np.isfinite(fit.job.limits).any():
+        if fit.job.model.fixed or fit.job.model.bounds:
             raise GroupFailure("evaluate() fits every constant itself, so none can be shared or held")
 
         def equation(X: Array, theta: ArrayLike) -> Array:
-            fit.job.check_time()
+            fit.job.effort.check_time()
             return form.equation(X, theta)
 
         witness = Witness(equation, len(form.constants))
         score = self.run(witness, group.X, group.y)
-        fit.job.check_time()  # In case evaluate() caught the error.
+        fit.job.effort.check_time()  # In case evaluate() caught the error.
         if score is None:
             raise GroupFailure("evaluate() returned None")
         theta = witness.theta()

@@ -11,7 +11,6 @@ import numpy as np
 
 from wheeler.data import Dataset, Source, read_table, select
 from wheeler.errors import InputError, WheelerError
-from wheeler.evaluation.binding import regression
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.forms import AnyForm, parse
 from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER
@@ -32,7 +31,7 @@ def read_test_sets(source: Source, evaluator: Evaluator) -> dict[str, Dataset]:
     folder = path.parent if path.name == "train.csv" else path
     found = {}
     for file in filter(Path.is_file, [folder / f"{name}.csv" for name in TEST_SETS]):
-        if evaluator.scorer.bind is not regression or train.regrouped:
+        if not evaluator.scorer.is_row_by_row or train.regrouped:
             log.warning("%s is not used, since the scorer has its own bind() or partition().", file.name)
             continue
         try:

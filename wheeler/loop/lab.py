@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.engine import PROPOSED, Strategy
+from wheeler.fitting.effort import GIVEN, PROPOSED, REFINE, Effort
+from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Form, Node, constant_names, shape_key
 from wheeler.forms.graph import constant
 from wheeler.forms.naming import lettered, with_signs
@@ -39,9 +40,9 @@ class Lab:
         self.evaluator = evaluator
         self.taken = taken  # Names that constants must avoid.
         self.max_constants = max_constants
-        self.can_screen = evaluator.screen_rows is not None
+        self.can_screen = evaluator.proxy is not None
         self.brood = 100 if self.can_screen else 6
-        self.quota = 3 if evaluator.is_fast else 1  # Evaluations for each brood.
+        self.quota = 3 if evaluator.scorer.is_batched else 1  # Evaluations for each brood.
 
     @cached_property
     def screen(self) -> Screen:
@@ -53,14 +54,14 @@ class Lab:
 
     @cached_property
     def scanner(self) -> Scanner:
-        rows = self.evaluator.screen_rows
-        assert rows is not None
-        return Scanner(self.evaluator.dataset.symbols, rows, self.screen.groups)
+        sample = self.evaluator.proxy
+        assert sample is not None
+        return Scanner(self.evaluator.dataset.symbols, Rows.of(sample), self.screen.groups)
 
     def baseline(self) -> Candidate:
         """The constant form, which every other is measured against."""
         form = Form(constant(next(constant_names(self.taken))), self.evaluator.dataset.symbols)
-        return self._evaluate(Proposal(form, "baseline", keep=True), Strategy())
+        return self._evaluate(Proposal(form, "baseline", keep=True), GIVEN)
 
     def examine(self, brief: Brief, proposals: Sequence[Proposal]) -> Batch:
         return self._sift(brief, proposals, quota=8 * self.quota)
@@ -94,7 +95,7 @@ class Lab:
         batch = Batch()
         with contextlib.suppress(TimeoutError):
             for proposal in itertools.islice(sharings(form, fitted), 2 * self.quota):
-                batch.add(self._evaluate(proposal, Strategy(0, deadline=brief.deadline), fitted.theta))
+                batch.add(self._evaluate(proposal, replace(REFINE, deadline=brief.deadline), fitted.theta))
         return batch
 
     def _sift(self, brief: Brief, proposals: Iterable[Proposal], quota: int, most: float = math.inf) -> Batch:
@@ -118,7 +119,7 @@ class Lab:
                 break
             form = proposal.form
             if not isinstance(form, Form) or form.shared:
-                batch.add(self._evaluate(proposal, Strategy(seed=brief.seed, deadline=brief.deadline)))
+                batch.add(self._evaluate(proposal, replace(GIVEN, seed=brief.seed, deadline=brief.deadline)))
                 continue
             own = digest(shape_key(form.graph) if proposal.derived else form.key)
             if proposal.derived and (
@@ -170,10 +171,11 @@ class Lab:
             ):
                 return None
             proposal, values = self._tidied(proposal, values)
-        thoroughness = 1.0 if proposal.origin == "user" else PROPOSED
-        strategy = Strategy(thoroughness, seed=brief.seed, deadline=brief.deadline)
+        effort = replace(
+            GIVEN if proposal.origin == "user" else PROPOSED, seed=brief.seed, deadline=brief.deadline
+        )
         starts = np.array([values[name] for name in proposal.form.constants]).T if values else None
-        return replace(self._evaluate(proposal, strategy, starts), glimpse=merit)
+        return replace(self._evaluate(proposal, effort, starts), glimpse=merit)
 
     def _tidied(self, proposal: Proposal, values: Values) -> tuple[Proposal, Values]:
         form = proposal.form
@@ -200,9 +202,9 @@ class Lab:
             starts[name][groups] = found
         return starts
 
-    def _evaluate(self, proposal: Proposal, strategy: Strategy, starts: Array | None = None) -> Candidate:
+    def _evaluate(self, proposal: Proposal, effort: Effort, starts: Array | None = None) -> Candidate:
         form = proposal.form
-        submission = self.evaluator.evaluate(form, replace(strategy, forbid_poles=True), starts)
+        submission = self.evaluator.evaluate(form, replace(effort, forbid_poles=True), starts)
         submission = replace(submission, origin=proposal.origin, law=proposal.law, island=proposal.island)
         values = dict(zip(form.constants, submission.theta.T, strict=False))
         return Candidate(form, submission, proposal.keep, values=values)

@@ -13,7 +13,7 @@ import numpy as np
 
 from wheeler.data import Dataset
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.engine import Strategy
+from wheeler.fitting.effort import Effort
 from wheeler.loop.messages import Candidate
 from wheeler.runs.log import Log
 
@@ -33,8 +33,8 @@ def panel_of(dataset: Dataset, can_thin: bool) -> Dataset:
 
 
 class Recorder:
-    def __init__(self, log: Log, whole: Evaluator, panel: Dataset, strategy: Strategy):
-        self.log, self.whole, self.strategy = log, whole, strategy
+    def __init__(self, log: Log, whole: Evaluator, panel: Dataset, effort: Effort):
+        self.log, self.whole, self.effort = log, whole, effort
         self.sees_all = panel is whole.dataset
         self.logged: set[str] = set()  # Forms' keys.
         data = whole.dataset
@@ -69,7 +69,7 @@ class Recorder:
         starts = None
         if form.shared:
             starts = np.tile(seen.theta[~seen.failed][0], (len(self.whole.dataset), 1))
-        submission = self.whole.evaluate(form, self.strategy, starts)
+        submission = self.whole.evaluate(form, self.effort, starts)
         self.log.append(replace(submission, origin=seen.origin, law=seen.law, island=seen.island))
         self.logged.add(form.key)
         self.seconds_each = time.time() - began

@@ -1,19 +1,18 @@
 """A cheap first look at a form: a short fit on a few groups."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.evaluation.squares import is_flat
-from wheeler.fitting.engine import Strategy
-from wheeler.fitting.kernels.solver import LOSS, THETA
-from wheeler.fitting.problem import Effort, Problem
-from wheeler.fitting.rows import Indices, Rows
+from wheeler.fitting.effort import GLANCE, SETTLE, TRIAL
+from wheeler.fitting.engine import fit
+from wheeler.fitting.multistart import rows_seen
 from wheeler.forms import Form
-from wheeler.inference.merit import EXACT
+from wheeler.models.model import Model
+from wheeler.models.sample import EXACT, Indices, Sample
 from wheeler.proposers.proposal import Values
 
 _ROWS = 100  # Groups are added until they hold this many rows.
@@ -37,8 +36,8 @@ class Screen(Protocol):
 
 
 def screen_for(evaluator: Evaluator) -> Screen:
-    rows = evaluator.screen_rows
-    return TrialScreen(evaluator) if rows is None else SquaresScreen(rows)
+    sample = evaluator.proxy
+    return TrialScreen(evaluator) if sample is None else SquaresScreen(sample)
 
 
 class SquaresScreen:
@@ -46,42 +45,31 @@ class SquaresScreen:
 
     slack, resolution = 1.0, 0.01
 
-    def __init__(self, rows: Rows):
-        telling = np.flatnonzero(~is_flat(rows.total, rows.scale) & (rows.sizes >= np.median(rows.sizes)))
-        telling = telling if len(telling) else np.arange(len(rows))
-        count = np.clip(math.ceil(_ROWS / rows.sizes[telling].mean()), _FEWEST_GROUPS, _MOST_GROUPS)
-        self.groups = telling[np.linspace(0, len(telling) - 1, min(count, len(telling))).astype(int)]
-        self.rows, self.all_groups = rows[self.groups], len(rows)
-        self.sample = 256 if len(self.groups) < 3 else 64 if self.rows.sizes.min() <= 64 else 128
-        self.sizes = np.minimum(self.rows.sizes, self.sample).tolist()
-        self.totals = np.maximum(self.rows.total / self.rows.scale, 1e-6).tolist()
-        # A lone group has none to lend it constants, so it draws more by itself.
-        self.draws = max(1, 2 // len(self.groups))
-        self.quick = Effort(self.draws, probes=4, steps=12, sample=self.sample, tolerance=1e-3, drawing=2)
+    def __init__(self, sample: Sample):
+        telling = ~sample.is_flat & (sample.sizes >= np.median(sample.sizes))
+        telling |= not telling.any()
+        count = np.clip(math.ceil(_ROWS / sample.sizes[telling].mean()), _FEWEST_GROUPS, _MOST_GROUPS)
+        self.groups = sample.representatives(count, among=telling)
+        self.sample = sample.take(self.groups)
+        self.sizes = np.minimum(self.sample.sizes, rows_seen(self.sample.sizes)).tolist()
+        self.totals = np.maximum(self.sample.total, 1e-6 * self.sample.scale).tolist()
 
     def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse:
-        problem = Problem(form.graph, form.inputs, forbid_poles=True)
+        theta = None
         if starts:
-            theta = np.full((self.all_groups, len(problem.order)), np.nan)
-            for column, name in enumerate(problem.order):
+            theta = np.full((len(self.groups), len(form.constants)), np.nan)
+            for column, name in enumerate(form.constants):
                 if name in starts:
-                    theta[:, column] = starts[name]
-            theta = theta[self.groups]
-            results = problem.solve(self.rows, self.quick, theta, seed=seed)
-        else:
-            effort = Effort(attempts=2 * problem.nonlinear * self.draws, sample=self.sample)
-            results = problem.solve(self.rows, effort, seed=seed)
-        return Glimpse(
-            self._merit(results[:, LOSS].tolist(), len(problem.order)), (problem, results[:, THETA:])
-        )
+                    theta[:, column] = starts[name][self.groups]
+        fits = fit(Model(form), self.sample, replace(GLANCE, seed=seed), theta)
+        return Glimpse(self._merit(fits.loss.tolist(), len(form.constants)), (form, fits.theta))
 
     def second_look(self, glimpse: Glimpse) -> tuple[float, Values]:
         """Converge, with each group starting from the others' constants too."""
-        problem, theta = glimpse.state
-        effort = Effort(sample=self.sample, steps=40, tolerance=1e-7, usual=1)
-        results = problem.solve(self.rows, effort, theta, theta[~np.isnan(theta).any(axis=1)])
-        values = dict(zip(problem.order, results[:, THETA:].T, strict=True))
-        return self._merit(results[:, LOSS].tolist(), len(problem.order)), values
+        form, theta = glimpse.state
+        fits = fit(Model(form), self.sample, SETTLE, theta)
+        values = dict(zip(form.constants, fits.theta.T, strict=True))
+        return self._merit(fits.loss.tolist(), len(form.constants)), values
 
     def _merit(self, losses: list[float], constants: int) -> float:
         """A group that fails counts as the others do, so that a few failures never drop a form."""
@@ -107,7 +95,7 @@ class TrialScreen:
         self.evaluator = evaluator.on(evaluator.dataset.take(self.groups))
 
     def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse:
-        trial = self.evaluator.evaluate(form, Strategy(0.1, forbid_poles=True, seed=seed, deadline=deadline))
+        trial = self.evaluator.evaluate(form, replace(TRIAL, seed=seed, deadline=deadline))
         merit = -math.inf if trial.failed.all() else float(np.nanmean(trial.scores))
         return Glimpse(merit, dict(zip(form.constants, trial.theta.T, strict=True)))
 

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from wheeler.errors import WheelerError
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.engine import Strategy
+from wheeler.fitting.effort import FINALIST, THOROUGH
 from wheeler.forms import parse
 from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER
 from wheeler.inference.winner import choose
@@ -42,11 +42,11 @@ class Session:
     def run(self, run: Run, report: Callable[[Progress], None]) -> None:
         """After Ctrl-C or an error too, the run is left whole, with a summary."""
         data = self.evaluator.dataset
-        panel = panel_of(data, self.evaluator.can_thin)
+        panel = panel_of(data, self.evaluator.scorer.is_row_by_row)
         on_panel = self.evaluator if panel is data else self.evaluator.on(panel)
         lab = Lab(on_panel, set(data.table.symbols.values()), self.plan.max_constants)
-        strategy = Strategy(0.5, forbid_poles=True, seed=self.plan.seed, jobs=self.jobs)
-        recorder = Recorder(run.log, self.evaluator, panel, strategy)
+        effort = replace(FINALIST, seed=self.plan.seed, jobs=self.jobs)
+        recorder = Recorder(run.log, self.evaluator, panel, effort)
         earlier, recorder.logged = earlier_work(run, data.symbols)
         plan = replace(self.plan, seed=self.plan.seed + 1_000_003 * len(run.log))
         first_forms = [*named(self.given, data.symbols, lab.taken), *earlier]
@@ -92,13 +92,13 @@ class Session:
     def _check_winners(self, run: Run, summary: Summary) -> None:
         """Fit each form that some policy would name: under one theta, and on the held-out groups."""
         data = self.evaluator.dataset
-        entries, strategy = run.log.entries(), Strategy(seed=self.plan.seed, jobs=self.jobs)
+        entries, effort = run.log.entries(), replace(THOROUGH, seed=self.plan.seed, jobs=self.jobs)
         winners = set()
         for policy in (REJECT, TOLERATE_QUARTER, PENALIZE):
             for select in ("parsimony", "score") if self.held_out else ("parsimony",):
                 with contextlib.suppress(WheelerError):  # The policy admits no form.
                     winners.add(choose(entries, run.manifest.likelihood, policy, select).winner)
-        hurried = replace(strategy, deadline=time.time() + 2 + self.plan.seconds / 10)
+        hurried = replace(effort, deadline=time.time() + 2 + self.plan.seconds / 10)
         for entry in entries:
             if entry.id not in winners or entry.expression is None:
                 continue
@@ -109,6 +109,6 @@ class Session:
                     summary.pooled[entry.id] = pooled if math.isfinite(pooled) else None
             if self.held_out:
                 refitted = replace(
-                    self.held_out.evaluate(form, strategy), id=entry.id, origin=entry.origin, law=entry.law
+                    self.held_out.evaluate(form, effort), id=entry.id, origin=entry.origin, law=entry.law
                 )
                 summary.held_out[entry.id] = refitted.to_dict()

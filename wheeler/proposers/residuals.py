@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from wheeler.fitting.rows import Indices, Rows
+from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Node, evaluate
 from wheeler.forms.graph import ONE, add, constant, multiply, variable
+from wheeler.models.sample import Indices
 from wheeler.proposers.evolve import usable_pieces
 from wheeler.proposers.proposal import Parent, Proposal, derived, simplified
 from wheeler.proposers.sites import Path, replaced, sites

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wheeler.forms import Array, Form, parse
+from wheeler.models.noise import AnyNoise, Noise
 
 # What a scorer's numbers mean.
 Likelihood = Literal[
@@ -51,6 +52,10 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class Submission(Entry):
+    """One form with all its per-group results: a line of the log, and what `fit` returns."""
+
+    fixed: tuple[str, ...] = ()  # Constants whose values were given.
+    noise: Noise | None = None  # None if the fit was by a loss or weights of the scorer's own.
     labels: tuple[str, ...]
     theta: Array  # (groups, constants)
     errors: Array  # Standard errors, NaN where there is none.
@@ -87,6 +92,8 @@ class Submission(Entry):
             "expression": self.expression,
             "constants": list(names),
             "shared": list(self.shared),
+            "fixed": list(self.fixed),
+            "noise": msgspec.to_builtins(self.noise),
             "law": self.law,
             "origin": self.origin,
             "island": self.island,
@@ -142,6 +149,8 @@ class _Line(msgspec.Struct, kw_only=True):
 
 
 class _FullLine(_Line, kw_only=True):
+    fixed: tuple[str, ...] = ()
+    noise: AnyNoise | None = None
     island: int | None
     source: str | None = None
     groups: dict[str, _Fitted]  # type: ignore[assignment]

@@ -17,13 +17,13 @@ from wheeler.fitting.tape import NONLINEAR
 from wheeler.forms import Array
 
 # The columns of a result, which theta and then the normal equations follow.
-LOSS, FOURTH_MOMENT, CONVERGED, POLE, THETA = range(5)
+LOSS, KURTOSIS, CONVERGED, POLE, THETA = range(5)
 _RECENT = 4  # So many groups just solved lend their constants to the next.
 
 
 @inlined
-def _load(m: Machine, code: Array, rules: Array, bounds: Array) -> None:
-    m.length, m.size = len(code), bounds.shape[1]
+def _load(m: Machine, code: Array, rules: Array, size: int) -> None:
+    m.length, m.size = len(code), size
     m.linear = m.size - len(rules)
     m.output = len(code) - 1
     m.loaded_row = -1
@@ -32,7 +32,7 @@ def _load(m: Machine, code: Array, rules: Array, bounds: Array) -> None:
         for j in range(5):
             m.code[i, j] = int(code[i, j])
     for j in range(m.size):
-        m.low[j], m.high[j], m.geometric[j] = bounds[0, j], bounds[1, j], 0
+        m.low[j], m.high[j], m.geometric[j] = -inf, inf, 0
     for r in range(len(rules)):
         m.geometric[int(rules[r, 0])] = int(rules[r, 5])
         for j in range(5):
@@ -78,20 +78,23 @@ def solve(
     machines: np.ndarray,
     code: Array,
     rules: Array,
-    bounds: Array,
+    limits: Array,
     columns: Array,
     spans: NDArray[np.int64],
     starts: Array,
     donors: Array,
-    effort: tuple[int, int, int, int, int, int, float, int],
+    work: tuple[int, int, int, int, int, int, float, int],
     seed: int,
     forbid_poles: bool,
     results: Array,
 ) -> None:
-    """Fit the groups at `spans` (first row, rows), each from its own start, the donors and draws."""
-    attempts, probes, steps, sample, polish, usual, tolerance, drawing = effort
+    """Fit the groups at `spans` (first row, rows), each from its own start, the donors and draws.
+
+    `limits` has each group's bounds, or no rows. `work` is a `Pass`.
+    """
+    attempts, probes, steps, sample, final_steps, choose_branch, tolerance, drawing = work
     m = machines[0]
-    _load(m, code, rules, bounds)
+    _load(m, code, rules, limits.shape[2])
     m.forbid_poles = forbid_poles
     nonlinear = np.int64(NONLINEAR)
     for g in range(len(spans)):
@@ -100,6 +103,8 @@ def solve(
         m.rows = min(rows, sample)
         for j in range(m.size):
             m.theta[j] = m.best[j] = 1.0
+            if len(limits):
+                m.low[j], m.high[j] = limits[g, 0, j], limits[g, 1, j]
         sweep(m, columns, nonlinear, nonlinear + 1)  # Loads the rows that draws are judged on.
         best = inf
         # First the group's own start, then the best that others lend, then draws.
@@ -133,23 +138,20 @@ def solve(
                     copy(m.point, m.best, m.size)
             if best < 1e-26:
                 break
-        if usual and best < inf:
+        if choose_branch and best < inf:
             choose_usual(m, columns)
-        if polish and best < inf:
+        if final_steps and best < inf:
             copy(m.best, m.theta, m.size)
             if rows > 4 * m.rows:  # Steps on the sample are far cheaper, and go most of the way.
-                descend(m, columns, polish, 1e-2 * tolerance, inf)
+                descend(m, columns, final_steps, 1e-2 * tolerance, inf)
                 copy(m.point, m.theta, m.size)
             m.rows = rows
-            best = descend(m, columns, polish, 1e-13, inf)
+            best = descend(m, columns, final_steps, 1e-13, inf)
             copy(m.point, m.best, m.size)
             copy(m.point, m.theta, m.size)
             sweep(m, columns, nonlinear, nonlinear)
-            results[g, FOURTH_MOMENT], results[g, CONVERGED], results[g, POLE] = (
-                m.fourth_moment,
-                m.converged,
-                m.pole,
-            )
+            results[g, KURTOSIS] = spans[g, 1] * m.fourth_moment / best**2
+            results[g, CONVERGED], results[g, POLE] = m.converged, m.pole
             for i in range(m.size + 1):
                 for j in range(m.size + 1):
                     results[g, THETA + m.size + i * (m.size + 1) + j] = m.gram[max(i, j), min(i, j)]

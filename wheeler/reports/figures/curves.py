@@ -97,7 +97,7 @@ def _chosen(
 
 
 def _about_bands(law: Curves) -> str:
-    if law.noise_power is None:
+    if not law.has_bands:
         return "There are no bands, since the scorer used a loss or weights of its own."
     wide = "Bars are one sigma." if law.data.sigma is not None else "The pale one is the 95% prediction band."
     return f"The dark band is the curve's 95% confidence band. {wide}"
@@ -153,7 +153,7 @@ def _along(panel: Axes, law: Curves, group: int, position: int, adjusted: bool) 
     if is_logarithmic:
         panel.set_xscale("log")
         panel.minorticks_off()
-    if law.noise_power is not None:
+    if law.has_bands:
         for band in ("confidence",) if data.sigma is not None else ("prediction", "confidence"):
             half = law.half_width(*held(grid), band)
             alpha = 0.26 if band == "confidence" else 0.1

@@ -2,24 +2,24 @@
 
 import numpy as np
 
+from wheeler.fitting.fits import Fits
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
 from wheeler.forms.jacobian import jacobian_at, values_at
 
-_PATIENCE = 3  # Groups in a row that gain nothing. Their constants are then redundant, and not delicate.
+_PATIENCE = 3  # Groups in a row that gain nothing. Their constants are then redundant, and nothing will help.
 
 
-def polish(form: Form, rows: Rows, theta: Array, loss: Array, gram: Array) -> None:
-    """Improves `theta` and `loss` in place."""
-    size = len(form.constants)
-    delicate = eliminate(gram, range(size))[1].any(axis=1) & np.isfinite(loss) & (rows.sizes > size)
-    idle = 0
-    for group in np.flatnonzero(delicate):
+def finish_by_svd(form: Form, rows: Rows, fits: Fits) -> None:
+    """Improves the constants and losses in place."""
+    size, order, idle = len(form.constants), rows.ranked[1], 0
+    ill_conditioned = eliminate(fits.gram, range(size))[1].any(axis=1) & fits.found & (rows.sizes > size)
+    for group in order[ill_conditioned[order]]:
         first, count = rows.spans[group]
-        found, scaled_loss = _gauss_newton(form, rows.columns[:, first : first + count], theta[group])
-        if scaled_loss * rows.scale[group] < loss[group] * (1 - 1e-6):
-            theta[group], loss[group], idle = found, scaled_loss * rows.scale[group], 0
+        theta, loss = _gauss_newton(form, rows.columns[:, first : first + count], fits.theta[group])
+        if (loss := loss * rows.scale[group]) < fits.loss[group] * (1 - 1e-6):
+            fits.theta[group], fits.loss[group], fits.gram[group, -1, -1], idle = theta, loss, loss, 0
         elif (idle := idle + 1) == _PATIENCE:
             break
 

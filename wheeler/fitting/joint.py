@@ -4,41 +4,40 @@ The shared constants are found by an outer descent on the profile loss: at each 
 refits every group's own constants. A step's cost is in proportion to the groups.
 """
 
-import time
 from dataclasses import replace
 
 import numpy as np
 
-from wheeler.fitting.engine import Fits, Strategy, fit_groups
+from wheeler.fitting.effort import Effort
+from wheeler.fitting.fits import Fits
+from wheeler.fitting.multistart import fit_separately
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.sweep import eliminate
-from wheeler.forms import Array, Form
+from wheeler.forms import Array
+from wheeler.models.model import Model, Role
+from wheeler.models.sample import Sample, evenly_spread
 
 _TRIAL_GROUPS = 48
 
 
-def fit_shared(form: Form, rows: Rows, strategy: Strategy, starts: Array | None = None) -> Fits:
-    """Minimise the sum of squares over all groups."""
-    shared = [form.constants.index(name) for name in form.shared]
-    if not strategy.thoroughness and starts is not None:
-        return _descend(form, rows, strategy, _typical(starts)[shared], starts, steps=12)
+def fit_jointly(model: Model, rows: Rows, effort: Effort, starts: Array | None, *, sample: Sample) -> Fits:
+    """Minimise the sum of squares over all groups. Several guesses are followed on a few groups first."""
+    if not effort.draws and starts is not None:
+        return _descend(model, rows, effort, _typical(starts), starts, steps=12)
 
-    some = np.linspace(0, len(rows) - 1, min(len(rows), _TRIAL_GROUPS)).astype(int)
+    some = rows.ranked[1][evenly_spread(len(rows), _TRIAL_GROUPS)]
     own_starts = None if starts is None else starts[some]
-    free = fit_groups(form, rows[some], strategy, own_starts).theta
+    free = fit_separately(model, rows[some], effort, own_starts).theta
     # Groups with too few rows say nothing alone, but all rows under one theta do.
-    pooled = fit_groups(form, rows[some].pooled(), strategy).theta
+    pooled = fit_separately(model, Rows.of(sample.take(rows.groups[some]).pooled()), effort).theta
     guesses = [_typical(free), pooled[0], *free[np.argsort(-rows.sizes[some], kind="stable")[:6]]]
     if own_starts is not None:
         guesses.insert(0, np.where(np.isnan(own_starts[0]), guesses[0], own_starts[0]))
-    light = replace(strategy, thoroughness=strategy.thoroughness / 8)
-    trials = [
-        _descend(form, rows[some], light, g[shared], free, steps=15) for g in guesses if np.isfinite(g).all()
-    ]
+    light = replace(effort, draws=effort.draws / 8, patience=effort.patience / 8, exacting=False)
+    trials = [_descend(model, rows[some], light, g, free, steps=15) for g in guesses if np.isfinite(g).all()]
     best = min(trials, key=_badness).theta if trials else free
-    return _descend(
-        form, rows, strategy, _typical(best)[shared], best if len(some) == len(rows) else None, steps=200
-    )
+    starts = best[some.argsort()] if len(some) == len(rows) else None
+    return _descend(model, rows, effort, _typical(best), starts, steps=200)
 
 
 def _typical(theta: Array) -> Array:
@@ -47,32 +46,26 @@ def _typical(theta: Array) -> Array:
 
 
 def _badness(fits: Fits) -> tuple[int, float]:
-    fitted = np.isfinite(fits.loss)
-    return int((~fitted).sum()), float(fits.loss[fitted].sum())
+    return int((~fits.found).sum()), float(fits.loss[fits.found].sum())
 
 
 @np.errstate(all="ignore")
 def _descend(
-    form: Form, rows: Rows, strategy: Strategy, values: Array, starts: Array | None, steps: int
+    model: Model, rows: Rows, effort: Effort, guess: Array, starts: Array | None, steps: int
 ) -> Fits:
     """Levenberg-Marquardt on the shared constants, with the groups' own eliminated from each step."""
-    shared = [form.constants.index(name) for name in form.shared]
-    own = [j for j in range(len(form.constants)) if j not in shared]
-    bounds = strategy.bounds or {}
-    low, high = np.array([bounds.get(name, (-np.inf, np.inf)) for name in form.shared]).T
+    shared, own = (np.flatnonzero(model.having(role)) for role in (Role.SHARED, Role.OWN))
+    names = [model.form.constants[j] for j in shared]
+    low, high = model.limits(rows.groups[:1])[0][:, shared]
 
-    def refit(values: Array, starts: Array | None, thoroughness: float) -> Fits:
-        held = {name: (value, value) for name, value in zip(form.shared, values, strict=True)}
-        return fit_groups(
-            form, rows, replace(strategy, bounds={**bounds, **held}, thoroughness=thoroughness), starts
-        )
+    def refit(values: Array, starts: Array | None, effort: Effort) -> Fits:
+        return fit_separately(model.fixing(dict(zip(names, values, strict=True))), rows, effort, starts)
 
-    values = values.clip(low, high)
-    fits, damping = refit(values, starts, strategy.thoroughness), 1e-4
+    values = guess[shared].clip(low, high)
+    fits, damping = refit(values, starts, effort), 1e-4
     for _ in range(steps):
-        if time.time() > strategy.deadline:
-            raise TimeoutError
-        swept = eliminate(fits.gram[np.isfinite(fits.loss)], own)[0].sum(axis=0)
+        effort.check_time()
+        swept = eliminate(fits.gram[fits.found], own)[0].sum(axis=0)
         curvature, pull = swept[np.ix_(shared, shared)], swept[shared, -1]
         movable = ~(((values <= low) & (pull <= 0)) | ((values >= high) & (pull >= 0)))
         unit = np.where(movable & (np.diag(curvature) > 1e-300), np.diag(curvature) ** -0.5, 0.0)
@@ -83,7 +76,7 @@ def _descend(
         if step @ pull <= 1e-11 * _badness(fits)[1] + 1e-30 * rows.scale.sum():
             return fits
         moved = (values + step).clip(low, high)
-        trial = refit(moved, fits.theta, 0)
+        trial = refit(moved, fits.theta, replace(effort, draws=0, patience=1))
         if _badness(trial) < _badness(fits):
             values, fits, damping = moved, trial, damping / 10
         else:

@@ -1,0 +1,1 @@
+"""What is fitted: a form, the roles of its constants, and the noise. Needs only NumPy."""

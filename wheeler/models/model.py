@@ -1,0 +1,53 @@
+"""A form, with what is assumed of its constants and of the noise."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+import numpy as np
+
+from wheeler.forms import AnyForm, Array
+from wheeler.models.noise import EVEN, Noise
+from wheeler.models.sample import Indices, Mask
+
+Bounds = Mapping[str, tuple[float, float]]
+Fixed = Mapping[str, float | Array]  # One value, or one for each group.
+
+
+class Role(Enum):
+    OWN = auto()  # Each group fits its own value.
+    SHARED = auto()  # One value is fitted to all groups together.
+    FIXED = auto()  # The value is given.
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All that the engine needs beside the data.
+
+    Which constants are shared is the form's to say, since a search proposes that along with the formula.
+    """
+
+    form: AnyForm
+    noise: Noise = EVEN
+    fixed: Fixed = field(default_factory=dict)
+    bounds: Bounds = field(default_factory=dict)
+
+    def role(self, name: str) -> Role:
+        return Role.FIXED if name in self.fixed else Role.SHARED if name in self.form.shared else Role.OWN
+
+    def having(self, role: Role) -> Mask:
+        """Which of the form's constants have this role."""
+        return np.array([self.role(name) is role for name in self.form.constants], dtype=bool)
+
+    def fixing(self, values: Fixed) -> "Model":
+        return replace(self, fixed={**self.fixed, **values})
+
+    def limits(self, groups: Indices) -> Array:
+        """The least and greatest value of each constant in these groups: (groups, 2, constants)."""
+        limits = np.empty((len(groups), 2, len(self.form.constants)))
+        for j, name in enumerate(self.form.constants):
+            if (value := self.fixed.get(name)) is None:
+                limits[:, :, j] = self.bounds.get(name, (-np.inf, np.inf))
+            else:
+                limits[:, :, j] = value[groups, None] if isinstance(value, np.ndarray) else value
+        return limits

@@ -1,0 +1,123 @@
+"""Measurements in groups, as plain arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wheeler.data import Dataset
+from wheeler.forms import Array
+
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+EXACT = 1e-20  # A fit that leaves less than this share of the variance unexplained is exact.
+ROUNDING = 1e-26  # Of a group's sum of squares: what float64 cannot resolve.
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What a model is fitted to. Group i is rows `offsets[i]` up to `offsets[i + 1]`."""
+
+    X: Array
+    y: Array
+    offsets: Indices
+    precision: Array | None = None  # 1/sigma**2 for each row, if that is known up to a factor.
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Sample":
+        return cls(data.X, data.y, data.offsets, None if data.sigma is None else data.sigma**-2.0)
+
+    @classmethod
+    def single(cls, X: Array, y: Array, precision: Array | None = None) -> "Sample":
+        return cls(X, y, np.array([0, len(y)]), precision)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def sizes(self) -> Indices:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.broadcast_to(1.0, len(self.y)) if self.precision is None else self.precision
+
+    @cached_property
+    def scale(self) -> Array:
+        """Each group's weighted sum of squares about zero, or 1 if that is 0."""
+        scale = self.sums(self.weights * self.y**2)
+        return scale + (scale == 0)
+
+    @cached_property
+    def total(self) -> Array:
+        """Each group's weighted sum of squares about its mean."""
+        return self.sums(self.weights * (self.y - self.each(self.means(self.y, self.weights))) ** 2)
+
+    @cached_property
+    def is_flat(self) -> Mask:
+        return self.total <= 100 * ROUNDING * self.scale
+
+    def sums(self, by_row: Array) -> Array:
+        return np.add.reduceat(by_row, self.offsets[:-1])
+
+    def means(self, by_row: Array, weights: Array | None = None) -> Array:
+        if weights is None:
+            return self.sums(by_row) / self.sizes
+        return self.sums(weights * by_row) / np.maximum(self.sums(weights), 1e-300)
+
+    def medians(self, by_row: Array) -> Array:
+        return by_row[self.sorted_rows(by_row)[self.offsets[:-1] + self.sizes // 2]]
+
+    def each(self, by_group: np.ndarray) -> np.ndarray:
+        """A group's value for each of its rows."""
+        return by_group.repeat(self.sizes, axis=0)
+
+    @np.errstate(all="ignore")
+    def sorted_rows(self, key: Array) -> Indices:
+        """Each group's rows by rising key. Their values settle ties, and not their places in the file."""
+        order = np.empty(len(key), np.int64)
+        for size in set(self.sizes.tolist()):
+            firsts = self.offsets[:-1][self.sizes == size, None]
+            places = firsts + np.arange(size)
+            rows = firsts + key[places].argsort(axis=1)
+            if (key[rows[:, 1:]] == key[rows[:, :-1]]).any():
+                inputs = self.X[places] / np.abs(self.X[places]).max(axis=1, keepdims=True).clip(1e-300)
+                rows = firsts + np.lexsort((self.y[places], np.float32(inputs.sum(axis=2)), key[places]))
+            order[places] = rows
+        return order
+
+    @cached_property
+    def ranking(self) -> Indices:
+        """The groups in an order that follows from their values, and not from their labels or places."""
+        if len(self) == 1:
+            return np.zeros(1, np.int64)
+        # Single precision hides the rounding that the order of the rows leaves in a sum.
+        keys = self.sums(self.y) / np.sqrt(self.scale), np.log(self.scale), self.total / self.scale
+        return np.lexsort(np.array(keys, np.float32))
+
+    def representatives(self, count: int, among: Mask | None = None) -> Indices:
+        """Up to so many groups, spread evenly over the ranking."""
+        ranking = self.ranking if among is None else self.ranking[among[self.ranking]]
+        return ranking[evenly_spread(len(ranking), count)]
+
+    def rows_of(self, groups: Indices) -> Indices:
+        sizes = self.sizes[groups]
+        return np.arange(sizes.sum()) + (self.offsets[groups] - sizes.cumsum() + sizes).repeat(sizes)
+
+    def take(self, groups: Indices) -> "Sample":
+        rows, offsets = self.rows_of(groups), np.append(0, self.sizes[groups].cumsum())
+        return Sample(
+            self.X[rows], self.y[rows], offsets, None if self.precision is None else self.precision[rows]
+        )
+
+    def pooled(self) -> "Sample":
+        """All rows as one group."""
+        return Sample.single(self.X, self.y, self.precision)
+
+
+def evenly_spread(length: int, count: int) -> Indices:
+    """The middles of up to `count` equal parts of range(length)."""
+    count = min(count, length)
+    return (2 * np.arange(count) + 1) * length // (2 * count)
