@@ -132,7 +132,7 @@ def test_an_evaluator_travels_without_its_file(dataset, module):
 def test_a_run_recalls_built_ins_and_never_loads_a_file(search, module, tmp_path):
     run = search(scorer="mse", optimizer="nelder-mead", proposers="none").run
     scorer = evaluator_for(run).scorer
-    assert (scorer.name, scorer.optimize) == ("mse", nelder_mead)
+    assert (scorer.name, scorer.optimize) == ("mse", "nelder-mead")
 
     witness = tmp_path / "loaded"
     path = module(f"open({str(witness)!r}, 'w').close()\n{GOOD}")
