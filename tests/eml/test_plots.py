@@ -4,11 +4,13 @@ import math
 import pytest
 
 from wheeler.eml.plots import loss_curve, sweep_figures
-from wheeler.eml.results import Depth, Run, Sweep
+from wheeler.eml.results import DepthSummary, Sweep, TrainingRun
 
 
 def depth_ending_in(depth, *finals):
-    return Depth.of([Run("x", depth, seed, (1.0, final), "x", 1.0) for seed, final in enumerate(finals)])
+    return DepthSummary.of(
+        [TrainingRun("x", depth, seed, (1.0, final), "x", 1.0) for seed, final in enumerate(finals)]
+    )
 
 
 def words(figure):
@@ -34,6 +36,6 @@ def test_a_depth_with_no_finite_run_says_so_in_every_plot(finals, marked):
 
 
 def test_a_loss_curve_says_when_it_stopped_being_finite():
-    assert "before the first step" in words(loss_curve(Run("x", 4, 0, (math.nan,), "x", 1.0)))[0][1]
-    legend = loss_curve(Run("x", 3, 0, (5.0, 1e200, math.inf), "x", 1.0)).legends[0]
+    assert "before the first step" in words(loss_curve(TrainingRun("x", 4, 0, (math.nan,), "x", 1.0)))[0][1]
+    legend = loss_curve(TrainingRun("x", 3, 0, (5.0, 1e200, math.inf), "x", 1.0)).legends[0]
     assert "NaN/Inf from step 2" in [text.get_text() for text in legend.texts]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import sympy
 
+from wheeler import InputError
 from wheeler.forms import OPERATORS, parse
 from wheeler.forms.graph import walk
 from wheeler.forms.jacobian import jacobian_at
@@ -62,6 +63,7 @@ def test_slopes_need_no_step_size():
         ("a - (b - x)", r"a - \left(b - x\right)"),
         ("(-2)**x + (a/b)**x", r"\left(- 2\right)^{x} + \left(\frac{a}{b}\right)^{x}"),
         ("1.5e-9*half_life_", r"1.5 \times 10^{- 9} \, \textrm{half\_life\_}"),
+        ("a/b*c/x", r"\frac{a}{b} \cdot \frac{c}{x}"),
         ("a*expm1(x)", r"a \, \left(\exp \left(x\right) - 1\right)"),
     ],
 )
@@ -109,6 +111,11 @@ def test_sympy_of_the_form_and_of_a_group(fit, kinetics):
     result, (a, b, x) = fit(kinetics, "a*x/(b + x)"), sympy.symbols("a b x")
     assert result.to_sympy() == a * x / (b + x)
     assert float(result.to_sympy("g0").subs(x, kinetics.x[0])) == pytest.approx(result.predict()[0])
+
+
+def test_a_comparison_that_sympy_cannot_hold_is_refused_in_words():
+    with pytest.raises(InputError, match="never a real number"):
+        to_sympy(parse("where(1/(x - x) < 1, a, b)", ["x"]))
 
 
 def test_a_long_csv_has_one_heading(fit):

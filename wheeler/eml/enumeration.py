@@ -1,6 +1,6 @@
 """Trees over {x, 1} that agree with a target at a few points, smallest first.
 
-Small trees are tabulated, one for each distinct value. A larger one is met from its root: if
+Small trees are tabulated, one for each distinct value. A larger one is solved from its root: if
 goal = exp(left) - ln(right), either child determines the other. So every small tree is tried as the
 smaller child, until the goal that remains is small enough to look up.
 """
@@ -16,14 +16,14 @@ from wheeler.eml.protocol import X_MAX, X_MIN
 
 Values = NDArray[np.float64]  # (trees, probes)
 
-# The ends expose a logarithm that leaves the reals; the points between them rule out coincidences.
+# The ends catch a logarithm of a negative number. The irrational points between rule out coincidences.
 PROBES = np.array([X_MIN, 0.8346268416740732, 1.3063778838630806, X_MAX])
 TABLE_LEAVES = 10
 _BATCH = 1 << 15  # Goals handled at once: few enough to stay in cache.
 _ROUNDING = 1e-12  # A result this small beside its operands is zero.
 _DROPPED_BITS = 22  # Of 52, so that values are told apart by their first nine digits.
-_MIXERS = np.random.default_rng(0).integers(1 << 63, size=len(PROBES), dtype=np.uint64) * 2 + 1
-_SIEVE_BITS = 24
+_HASH_FACTORS = np.random.default_rng(0).integers(1 << 63, size=len(PROBES), dtype=np.uint64) * 2 + 1
+_PREFIX_BITS = 24
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class _Level:
     fingerprints: NDArray[np.uint64]
     values: Values
     children: NDArray[np.int32]  # (trees, 3): the left child's leaves and row, the right child's row.
-    sieve: NDArray[np.bool_]  # Which leading bits occur: spares most goals the binary search.
+    prefixes: NDArray[np.bool_]  # Which leading bits occur. Most goals fail this, and skip the search.
 
     @classmethod
     def of_distinct(cls, values: Values, children: NDArray[np.int32], smaller: list["_Level"]) -> "_Level":
@@ -41,13 +41,13 @@ class _Level:
         new = np.ones(len(rows), dtype=bool)
         for level in smaller:
             new[level.look_up(fingerprints)[0]] = False
-        sieve = np.zeros(1 << _SIEVE_BITS, dtype=bool)
-        sieve[fingerprints[new] >> (64 - _SIEVE_BITS)] = True
-        return cls(fingerprints[new], values[rows[new]], children[rows[new]], sieve)
+        prefixes = np.zeros(1 << _PREFIX_BITS, dtype=bool)
+        prefixes[fingerprints[new] >> (64 - _PREFIX_BITS)] = True
+        return cls(fingerprints[new], values[rows[new]], children[rows[new]], prefixes)
 
     def look_up(self, fingerprints: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Which of the fingerprints are here, and in which rows."""
-        likely = np.flatnonzero(self.sieve[fingerprints >> (64 - _SIEVE_BITS)])
+        likely = np.flatnonzero(self.prefixes[fingerprints >> (64 - _PREFIX_BITS)])
         rows = np.searchsorted(self.fingerprints, fingerprints[likely]) % len(self.fingerprints)
         found = self.fingerprints[rows] == fingerprints[likely]
         return likely[found], rows[found]
@@ -64,7 +64,7 @@ class Trees:
     def matching(self, target: Values, leaves: int) -> Iterator[str]:
         """Trees of this size that take the target's values at `PROBES`.
 
-        Only those without a subtree that a smaller one could replace, so ask for sizes in rising order.
+        A tree is left out if a smaller subtree would do in it, so ask for sizes in rising order.
         """
         return (tree for _, tree, _ in self._solve(target[None], leaves))
 
@@ -92,7 +92,7 @@ class Trees:
             children = [(self._text(size, row), known[row]), (other, other_values)]
             (left, left_values), (right, right_values) = children if on_left else children[::-1]
             values = _eml(left_values, right_values)
-            # Inverting loses a goal that is tiny beside the known child; going forward again shows it.
+            # A goal that is tiny beside the known child is lost to rounding, so check the tree as a whole.
             if _fingerprints(values) == _fingerprints(goals[goal]):
                 yield goal, f"eml({left}, {right})", values
 
@@ -149,5 +149,6 @@ def _finite(values: Values) -> tuple[NDArray[np.intp], Values]:
 
 
 def _fingerprints(values: Values) -> NDArray[np.uint64]:
+    """A hash of each tree's rounded values."""
     bits = (values + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
-    return ((bits + (1 << (_DROPPED_BITS - 1))) >> _DROPPED_BITS) @ _MIXERS
+    return ((bits + (1 << (_DROPPED_BITS - 1))) >> _DROPPED_BITS) @ _HASH_FACTORS

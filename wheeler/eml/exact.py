@@ -17,7 +17,8 @@ from wheeler.forms import OPERATORS, Form, evaluate, parse
 
 _MAX_NEAR_MISSES = 50
 CHECK_POINTS = 50
-# A tree can hide a term as small as float64 allows, 1e-308, and cancel one as large.
+# A tree may differ from the target by as little as 1e-308, so more digits than that must agree.
+# Twice as many are carried, since terms as large as 1e308 may cancel.
 AGREED_DIGITS = 400
 _mp = mpmath.MPContext()
 _mp.dps = 2 * AGREED_DIGITS
@@ -29,6 +30,8 @@ _TOLERANCE = _mp.mpf(10) ** -AGREED_DIGITS
 
 @dataclass(frozen=True)
 class ExactTree:
+    """The outcome of a search for an exact tree."""
+
     target: str
     tree: str | None  # None when there is none of up to `max_leaves` leaves.
     leaves: int | None

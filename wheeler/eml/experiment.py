@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from wheeler.eml import protocol
-from wheeler.eml.results import Depth, Run, Sweep
+from wheeler.eml.results import DepthSummary, Sweep, TrainingRun
 from wheeler.eml.target import GRID, read_target, values_at
 from wheeler.errors import InputError
 from wheeler.forms import Form
@@ -25,7 +25,7 @@ def train(
     seed: int,
     iterations: int = protocol.ITERATIONS,
     progress: Progress | None = None,
-) -> Run:
+) -> TrainingRun:
     """One run: the same that a sweep makes for this depth and seed."""
     _require_within("depth", depth, 1, protocol.MAX_DEPTH)
     _require_within("seed", seed, 0, protocol.MAX_SEED)
@@ -36,7 +36,7 @@ def sweep(target: str, iterations: int = protocol.ITERATIONS, progress: Progress
     """Every depth and seed of the protocol."""
     form = read_target(target)
     runs = [_train_together(form, depth, protocol.SEEDS, iterations, progress) for depth in protocol.DEPTHS]
-    return Sweep(form.expression, iterations, tuple(map(Depth.of, runs)))
+    return Sweep(form.expression, iterations, tuple(map(DepthSummary.of, runs)))
 
 
 def initial_logits(depth: int, seed: int) -> Tensor:
@@ -69,7 +69,7 @@ def _one_thread() -> Iterator[None]:
 @_one_thread()
 def _train_together(
     target: Form, depth: int, seeds: Sequence[int], iterations: int, progress: Progress | None
-) -> list[Run]:
+) -> list[TrainingRun]:
     """Adam treats each logit alone, so runs that share an optimizer do not affect each other."""
     _require_within("number of iterations", iterations, 1, protocol.MAX_ITERATIONS)
     y = torch.tensor(values_at(target, GRID))
@@ -94,7 +94,7 @@ def _train_together(
     choices = last_finite.argmax(-1)
     snapped = losses(torch.eye(len(SYMBOLS), dtype=torch.float64)[choices], y)
     return [
-        Run(target.expression, depth, seed, tuple(curve), _text(leaves), loss)
+        TrainingRun(target.expression, depth, seed, tuple(curve), _text(leaves), loss)
         for seed, curve, leaves, loss in zip(seeds, curves, choices.tolist(), snapped.tolist(), strict=True)
     ]
 

@@ -24,7 +24,7 @@ from wheeler.forms.graph import (
 )
 from wheeler.forms.naming import lettered
 
-MAX_NODES = 3
+MAX_NODES = 3  # Uses of eml in one tree.
 MAX_FORMS = 400
 
 Basis = tuple[Node, ...]
@@ -77,12 +77,12 @@ def _exponentials_of_term(term: Node) -> Iterator[Node]:
     if term.op != "log":
         yield call("exp", multiply(_FITTED, term))
         return
-    # Here the gain is an exponent. Having no units, it has special values: 1 and -1.
+    # exp(gain*log(u)) is u**gain. An exponent has no units, so the values 1 and -1 are worth trying too.
     base = term.args[0]
     yield power(base, _FITTED)
     if base.op != "add":
         yield base
-    if ONE not in base.args:  # 1/(1 + c*u) is 1/(c + u) but for a gain.
+    if ONE not in base.args:  # 1/(1 + c*u) is 1/(c + u) up to a gain.
         yield power(base, MINUS_ONE)
 
 
@@ -103,10 +103,10 @@ def _roots(basis: Basis) -> Iterator[Node]:
     """The top edge: its offset is 0, or fitted, or whatever takes the curve through the origin."""
     yield add(*_weighted(basis))
     yield add(_FITTED, *_weighted(basis))
-    for u in (_INPUT, power(_INPUT, _FITTED)):  # What is zero at the origin.
+    for u in (_INPUT, power(_INPUT, _FITTED)):  # Both are zero at the origin.
         if basis == (call("exp", multiply(_FITTED, u)),):
             yield multiply(_FITTED, add(ONE, negate(basis[0])))
-        if basis == (power(add(_FITTED, u), MINUS_ONE),):  # 1/c - 1/(c + u) is u/(c + u) but for a gain.
+        if basis == (power(add(_FITTED, u), MINUS_ONE),):  # 1/c - 1/(c + u) is u/(c + u) up to a gain.
             yield multiply(_FITTED, u, *basis)
 
 
@@ -121,8 +121,9 @@ def _instance(template: Node, choice: tuple[str, ...], inputs: tuple[str, ...]) 
 
 
 def _fill(node: Node, inputs: Iterator[str], constants: Iterator[str]) -> Node:
-    if node.args:
-        return call(node.op, *[_fill(arg, inputs, constants) for arg in node.args])
-    return (
-        variable(next(inputs)) if node == _INPUT else constant(next(constants)) if node == _FITTED else node
-    )
+    """Give each placeholder the next input or constant."""
+    if node == _INPUT:
+        return variable(next(inputs))
+    if node == _FITTED:
+        return constant(next(constants))
+    return call(node.op, *[_fill(arg, inputs, constants) for arg in node.args]) if node.args else node

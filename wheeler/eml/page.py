@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from wheeler.eml import experiment, plots, protocol
-from wheeler.eml.results import Run, Sweep
+from wheeler.eml.results import Sweep, TrainingRun
 from wheeler.errors import InputError
 
 SINGLE, SWEEP = "Single run", "Sweep"
@@ -44,7 +44,7 @@ def main() -> None:
         status.empty()
 
     match st.session_state.get(mode):
-        case Run() as run:
+        case TrainingRun() as run:
             _show_run(run)
         case Sweep() as sweep:
             _show_sweep(sweep)
@@ -64,7 +64,7 @@ def _progress_bar(
     return show
 
 
-def _show_run(run: Run) -> None:
+def _show_run(run: TrainingRun) -> None:
     final, snapped = st.columns(2)
     final.metric("Final loss", f"{run.final_loss:.4g}")
     snapped.metric("Loss of the argmax tree", f"{run.snapped_loss:.4g}")

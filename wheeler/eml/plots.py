@@ -6,20 +6,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from wheeler.eml.protocol import SUCCESS_LOSS
-from wheeler.eml.results import Run, Sweep
+from wheeler.eml.results import Sweep, TrainingRun
 from wheeler.forms import Array
 
 BLUE, RED, GREY = "#1f5fa8", "#b3382c", "#666666"
 
 
-def loss_curve(run: Run) -> Figure:
+def loss_curve(run: TrainingRun) -> Figure:
     title = f"{_short(run.target)} at depth {run.depth}, seed {run.seed}"
     figure, axes = _figure(title, "Step", "Mean squared error", width=8)
     if run.first_nonfinite == 0:
         axes.text(0.5, 0.5, run.outcome, transform=axes.transAxes, ha="center", color=RED)
         axes.set(xticks=[], yticks=[])
         return figure
-    axes.plot(_decades(run.losses), color=BLUE, marker="o", markersize=4, markevery=[0])
+    axes.plot(_log10(run.losses), color=BLUE, marker="o", markersize=4, markevery=[0])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if run.first_nonfinite:
         axes.axvline(run.first_nonfinite, color=RED, label=f"NaN/Inf from step {run.first_nonfinite}")
@@ -48,13 +48,13 @@ def _final_loss(sweep: Sweep) -> Figure:
     figure, axes = _against_depth(sweep, "Final loss", "Mean squared error (finite runs)")
     depths = [row.depth for row in sweep.depths]
     mean, std = np.array([(row.mean_loss, row.std_loss) for row in sweep.depths], dtype=float).T
-    axes.plot(depths, _decades(mean), "o-", color=BLUE, label="mean")
+    axes.plot(depths, _log10(mean), "o-", color=BLUE, label="mean")
     # Where the deviation exceeds the mean, the band runs off the bottom of a logarithmic axis.
     floor = np.nanmin([SUCCESS_LOSS, *mean]) / 1e3
-    low, high = _decades(np.maximum(mean - std, floor)), _decades(mean + std)
+    low, high = _log10(np.maximum(mean - std, floor)), _log10(mean + std)
     axes.fill_between(depths, low, high, color=BLUE, alpha=0.2, linewidth=0, label="± std")
     runs = [run for row in sweep.depths for run in row.runs]
-    finals = _decades(tuple(run.final_loss for run in runs))
+    finals = _log10(tuple(run.final_loss for run in runs))
     axes.plot([run.depth for run in runs], finals, "_", color="black", markersize=9, label="one run")
     axes.set_ylim(bottom=np.log10(floor))
     _finish_loss_axis(axes)
@@ -85,8 +85,8 @@ def _figure(title: str, xlabel: str, ylabel: str, width: float) -> tuple[Figure,
     return figure, axes
 
 
-def _decades(losses: Array | tuple[float, ...]) -> Array:
-    """Losses reach 1e308, where Matplotlib's own logarithmic axis overflows. Zero is drawn at 1e-32."""
+def _log10(losses: Array | tuple[float, ...]) -> Array:
+    """Drawn on a linear axis, since Matplotlib's logarithmic one overflows at 1e308. Zero becomes 1e-32."""
     return np.log10(np.maximum(losses, np.finfo(float).eps ** 2))
 
 

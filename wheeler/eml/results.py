@@ -9,12 +9,14 @@ from wheeler.eml.protocol import SUCCESS_LOSS
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
+    """One tree of one depth, trained from one seed."""
+
     target: str
     depth: int
     seed: int
-    losses: tuple[float, ...]  # After 0, 1, 2, ... steps, until the end or until the logits were lost.
-    tree: str  # By each leaf's argmax, from the last logits that were finite.
+    losses: tuple[float, ...]  # After 0, 1, 2, ... steps, until the end or until a logit was not finite.
+    tree: str  # With each leaf set to its likeliest symbol, by the last logits that were finite.
     snapped_loss: float  # That tree's own loss.
 
     @property
@@ -47,18 +49,12 @@ class Run:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        losses = [_or_none(loss) for loss in self.losses]
-        return {
-            "target": self.target,
-            "depth": self.depth,
-            **self.summary(),
-            "tree": self.tree,
-            "losses": losses,
-        }
+        curve = {"tree": self.tree, "losses": [_or_none(loss) for loss in self.losses]}
+        return {"target": self.target, "depth": self.depth} | self.summary() | curve
 
 
 @dataclass(frozen=True)
-class Depth:
+class DepthSummary:
     """All seeds at one depth. The mean and deviation are of the runs that ended finite, if any did."""
 
     depth: int
@@ -66,10 +62,10 @@ class Depth:
     mean_loss: float | None
     std_loss: float | None
     nonfinite_rate: float
-    runs: tuple[Run, ...]
+    runs: tuple[TrainingRun, ...]
 
     @classmethod
-    def of(cls, runs: list[Run]) -> "Depth":
+    def of(cls, runs: list[TrainingRun]) -> "DepthSummary":
         finite = [run.final_loss for run in runs if math.isfinite(run.final_loss)]
         return cls(
             depth=runs[0].depth,
@@ -99,9 +95,11 @@ class Depth:
 
 @dataclass(frozen=True)
 class Sweep:
+    """The whole experiment for one target: every seed at every depth."""
+
     target: str
     iterations: int
-    depths: tuple[Depth, ...]
+    depths: tuple[DepthSummary, ...]
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"depths": [depth.to_dict() for depth in self.depths]}

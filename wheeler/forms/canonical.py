@@ -30,6 +30,7 @@ from wheeler.forms.graph import (
 )
 from wheeler.forms.operators import OPERATORS
 
+# The order in which a scientist writes factors. Any other function comes last.
 _FACTOR_ORDER = {"number": 0, "constant": 1, "input": 2, "power": 3, "add": 4, "exp": 5}
 
 
@@ -142,8 +143,10 @@ class _Simplifier:
         if not node.constants:
             with np.errstate(all="ignore"):
                 return number(evaluate(node, {}))
-        absorbers, role = self.free, self.free
-        if self.shared.issuperset(node.constants):  # A shared constant cannot absorb a group's own.
+        absorbers, role = self.free, self.free  # Who may absorb the rest, and the set that the result joins.
+        if self.shared and self.shared.issuperset(
+            node.constants
+        ):  # A shared constant cannot absorb a group's own.
             absorbers, role = self.once, self.shared
         absorber = next((name for name in node.constants if name in absorbers), None)
         if absorber is None:
@@ -155,6 +158,7 @@ class _Simplifier:
         return constant(name)
 
     def gain(self, term: Node) -> Node | None:
+        """The free constant that the term is, or that it begins with."""
         first = term.args[0] if term.op == "multiply" else term
         return first if first.op == "constant" and first.value in self.free else None
 
@@ -236,7 +240,7 @@ class _Simplifier:
         return bool(self.gain(weight)) and sum(not self.gain(term) for term in total.args) <= 1
 
     def fold_copy(self, weight: Node) -> Node:
-        """A free constant is used once, so each term that takes it needs a copy."""
+        """A new constant equal to the weight, since a free one may appear in only one term."""
         return self.fold(multiply(ONE, weight))
 
     def factor_out_scale(self, factor: Node) -> list[Node] | None:
@@ -246,6 +250,7 @@ class _Simplifier:
         base, exponent = factor.args if factor.op == "power" else (factor, ONE)
         if base.op != "add" or exponent.varies:
             return None
+        # `unit` is the term whose coefficient is divided out.
         bare = [term for term in base.args if not self.gain(term)]
         if bare:
             unit = bare[0]

@@ -1,8 +1,8 @@
 """The expression graph, and the ways to build, walk and evaluate one."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import reduce
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial, reduce
 from typing import Any
 
 from wheeler.forms.operators import COMPARISONS, NUMPY, OPERATORS
@@ -79,19 +79,17 @@ def operands(node: Node, op: str) -> tuple[Node, ...]:
     return node.args if node.op == op else (node,)
 
 
-def _chain(op: str, nodes: Iterable[Node], empty: Node) -> Node:
+def call(op: str, *args: Node) -> Node:
+    """Apply any operator of the table. Sums of sums and products of products are flattened."""
+    if op not in _NEUTRAL:
+        return Node(op, args)
     flat: tuple[Node, ...] = ()
-    for node in nodes:
-        flat += node.args if node.op == op else (node,)
-    return Node(op, flat) if len(flat) > 1 else flat[0] if flat else empty
+    for arg in args:
+        flat += arg.args if arg.op == op else (arg,)
+    return Node(op, flat) if len(flat) > 1 else flat[0] if flat else _NEUTRAL[op]
 
 
-def add(*terms: Node) -> Node:
-    return _chain("add", terms, ZERO)
-
-
-def multiply(*factors: Node) -> Node:
-    return _chain("multiply", factors, ONE)
+add, multiply = partial(call, "add"), partial(call, "multiply")
 
 
 def power(base: Node, exponent: Node) -> Node:
@@ -107,11 +105,6 @@ def negate(node: Node) -> Node:
 
 def divide(top: Node, bottom: Node) -> Node:
     return multiply(top, power(bottom, MINUS_ONE))
-
-
-def call(op: str, *args: Node) -> Node:
-    """Apply any operator of the table."""
-    return _chain(op, args, _NEUTRAL[op]) if op in _NEUTRAL else Node(op, args)
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -156,15 +149,13 @@ def evaluate(
     if not node.args:
         return node.value if node.op == "number" else values[node.value]
     args = [evaluate(arg, values, functions) for arg in node.args]
-    if node.op in ("add", "multiply"):
-        return reduce(functions[node.op], args)
-    return functions[node.op](*args)
+    return reduce(functions[node.op], args) if node.op in _NEUTRAL else functions[node.op](*args)
 
 
-_PLAIN_NUMBERS = {-0.5, 0.5, *range(-3, 4)}
+_PLAIN_NUMBERS = {-0.5, 0.5, *range(-3, 4)}  # These cost 1, as an input does. Other leaves cost 2.
 
 
-def complexity(node: Node, below_line: bool = False) -> int:
+def complexity(node: Node, in_denominator: bool = False) -> int:
     """The size of a formula as written: `a - b` costs what `a + b` does, and `a/b` what `a*b` does.
 
     A bracket in a product and a fraction in a denominator cost one more, so that of two ways to write
@@ -174,19 +165,19 @@ def complexity(node: Node, below_line: bool = False) -> int:
     if not args:
         return 1 if op == "input" or node.value in _PLAIN_NUMBERS else 2
     if op == "add":
-        return len(args) - 1 + sum([complexity(term, below_line) for term in args])
+        return len(args) - 1 + sum([complexity(term, in_denominator) for term in args])
     if op != "multiply" and not is_reciprocal(node):
         return OPERATORS[op].cost + sum([complexity(arg) for arg in args])
-    total, has_top = -1, False
+    total, has_numerator = -1, False  # Each factor but the first pays for its * or /.
     for factor in operands(node, "multiply"):
         if is_reciprocal(factor):
             base, exponent = factor.args
-            total += (
-                1 + below_line + complexity(base, True) + (exponent.value != -1) * (1 + complexity(exponent))
-            )
+            total += 1 + in_denominator + complexity(base, True)
+            total += 0 if exponent.value == -1 else 1 + complexity(exponent)
         elif factor.value != -1 and factor.value != 1:
-            total, has_top = total + 1 + complexity(factor) + (factor.op == "add"), True
-    return total if has_top else total + 2
+            total += 1 + complexity(factor) + (factor.op == "add")
+            has_numerator = True
+    return total if has_numerator else total + 2  # For the "1/".
 
 
 def is_negative(node: Node) -> bool:
@@ -196,13 +187,14 @@ def is_negative(node: Node) -> bool:
 
 
 def is_reciprocal(node: Node) -> bool:
+    """Whether the node is written in a denominator: it has a negative number for an exponent."""
     return node.op == "power" and node.args[1].op == "number" and node.args[1].value < 0
 
 
 def crossings(node: Node) -> list[Node]:
-    """The parts whose change of sign takes the node through zero, as x - a does abs(x - a)**2.
+    """The parts that make the node zero when they change sign: for abs(x - a)**2, that is x - a.
 
-    A bare input is left out: dividing by one is plain to see, and nothing that a fit can slip in.
+    They are watched for poles. A bare input is left out, since no fit can move the place where it is zero.
     """
     if not (node.varies and node.args) or node.op == "exp" or is_reciprocal(node):
         return []

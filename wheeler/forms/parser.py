@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,6 @@ from wheeler.forms.graph import (
     multiply,
     negate,
     number,
-    power,
     variable,
 )
 from wheeler.forms.operators import ALIASES, FUNCTIONS, OPERATORS, RESERVED_FUNCTIONS
@@ -38,8 +38,8 @@ def parse(text: str, inputs: Sequence[str] = (), shared: Sequence[str] = ()) -> 
     """Read a formula. Names in `inputs` are inputs, and every other name is a constant."""
     try:
         form = _read(text.translate(_TYPOGRAPHY).strip(), inputs)
-        # The log keeps only the printed text, so that must be within the limits too. Short text always is.
-        if len(form.expression) > MAX_DEPTH:
+        # The log keeps only the printed text, which must be within the limits too. A small form's always is.
+        if len(text) > MAX_DEPTH or 2 * form.graph.size > MAX_DEPTH:
             _read(form.expression, inputs)
     except InputError as error:
         shown = text if len(text) <= 80 else text[:77] + "..."
@@ -136,9 +136,7 @@ def _function(name: str, args: list[Node]) -> Node:
     arity = 2 if op == "eml" else OPERATORS[op].arity
     if len(args) != arity:
         raise InputError(f"{name} takes {arity} argument{'s' * (arity > 1)}, not {len(args)}.")
-    if op == "eml":
-        return add(call("exp", args[0]), negate(call("log", args[1])))
-    return call(op, *args)
+    return add(call("exp", args[0]), negate(call("log", args[1]))) if op == "eml" else call(op, *args)
 
 
 _BINARY: dict[type, Callable[[Node, Node], Node]] = {
@@ -146,9 +144,9 @@ _BINARY: dict[type, Callable[[Node, Node], Node]] = {
     ast.Sub: lambda a, b: add(a, negate(b)),
     ast.Mult: multiply,
     ast.Div: divide,
-    ast.Pow: power,
-    ast.Lt: lambda a, b: call("less", a, b),
-    ast.LtE: lambda a, b: call("less_equal", a, b),
+    ast.Pow: partial(call, "power"),
+    ast.Lt: partial(call, "less"),
+    ast.LtE: partial(call, "less_equal"),
     ast.Gt: lambda a, b: call("less", b, a),
     ast.GtE: lambda a, b: call("less_equal", b, a),
 }

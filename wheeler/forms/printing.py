@@ -3,43 +3,37 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from wheeler.forms.graph import ONE, ZERO, Node, call, is_negative, is_reciprocal, negate, number, operands
 from wheeler.forms.operators import COMPARISONS
 
 SUM, PRODUCT, POWER, ATOM = range(4)
-
-
-class Written(NamedTuple):
-    text: str
-    precedence: int  # How tightly it binds, from SUM to ATOM.
+Written = tuple[str, int]  # Text, and its precedence: how tightly it binds, from SUM to ATOM.
 
 
 class Notation(ABC):
     """The walk decides what is a difference or a fraction, and in what order. A subclass spells each part."""
 
     def write(self, node: Node) -> str:
-        return self.walk(node).text
+        return self.walk(node)[0]
 
     def walk(self, node: Node) -> Written:
         op, args = node.op, node.args
+        if op == "constant" or op == "input":
+            return self.name(node.value), ATOM
         if is_negative(node):
-            return Written(self.row(self.sign("negative"), self.within(negate(node), PRODUCT)), SUM)
-        if node.value == math.tau:
-            return self.product([number(2), number(math.pi)])
-        if node.value == math.pi:
-            return Written(self.pi(), ATOM)
+            return self.row(self.sign("negative"), self.within(negate(node), PRODUCT)), SUM
         if op == "number":
-            return self.numeral(repr(node.value).removesuffix(".0"))
-        if not args:
-            return Written(self.name(node.value), ATOM)
+            if node.value == math.tau:
+                return self.product([number(2), number(math.pi)])
+            text = repr(node.value).removesuffix(".0")
+            return (self.pi(), ATOM) if node.value == math.pi else self.numeral(text)
         if op == "add":
             parts = [self.write(args[0])]
             for term in args[1:]:
                 sign, size = ("minus", negate(term)) if is_negative(term) else ("plus", term)
                 parts += [self.sign(sign), self.within(size, PRODUCT)]
-            return Written(self.row(*parts), SUM)
+            return self.row(*parts), SUM
         if op == "multiply" or is_reciprocal(node):
             return self._fractions(node)
         if op == "power":
@@ -53,13 +47,14 @@ class Notation(ABC):
 
     def binding(self, written: Written, precedence: int) -> str:
         """The text, in brackets if it binds less tightly than this."""
-        return written.text if written.precedence >= precedence else self.brackets(written.text)
+        text, own = written
+        return text if own >= precedence else self.brackets(text)
 
     def product(self, factors: Sequence[Node]) -> Written:
         if len(factors) < 2:
             return self.walk(factors[0] if factors else ONE)
         parts = [part for factor in factors for part in (self.times(factor), self.within(factor, PRODUCT))]
-        return Written(self.row(*parts[1:]), PRODUCT)
+        return self.row(*parts[1:]), PRODUCT
 
     def comparison(self, node: Node) -> str:
         return self.row(self.write(node.args[0]), self.sign(node.op), self.write(node.args[1]))
@@ -71,16 +66,14 @@ class Notation(ABC):
         return self.sign("dot")
 
     def _fractions(self, node: Node) -> Written:
-        parts = [
-            Written(self.fraction(self.product(top), self.product(bottom)), PRODUCT)
-            if bottom
-            else self.product(top)
+        written, *rest = [
+            (self.fraction(self.product(top), self.product(bottom)), PRODUCT) if bottom else self.product(top)
             for top, bottom in _as_fractions(node)
         ]
-        if len(parts) == 1:
-            return parts[0]
-        row = [text for part in parts for text in (self.sign("dot"), self.binding(part, PRODUCT))]
-        return Written(self.row(*row[1:]), PRODUCT)
+        for part in rest:
+            left, right = self.binding(written, PRODUCT), self.binding(part, PRODUCT)
+            written = self.row(left, self.sign("dot"), right), PRODUCT
+        return written
 
     @abstractmethod
     def name(self, name: str) -> str: ...
@@ -109,7 +102,7 @@ def _as_fractions(node: Node) -> Iterator[tuple[list[Node], list[Node]]]:
             base, exponent = factor.args
             bottom.append(base if exponent.value == -1 else call("power", base, negate(exponent)))
         elif factor.value != 1:
-            if _order([*top, factor, *bottom]) != _order([*top, *bottom, factor]):
+            if bottom and _order([*top, factor, *bottom]) != _order([*top, *bottom, factor]):
                 yield top, bottom
                 top, bottom = [], []
             top.append(factor)
@@ -139,7 +132,7 @@ class Text(Notation):
         return self.library_name("pi")
 
     def numeral(self, text: str) -> Written:
-        return Written(text, ATOM)
+        return text, ATOM
 
     def sign(self, kind: str) -> str:
         return _SIGNS[kind]
@@ -154,12 +147,12 @@ class Text(Notation):
         return f"{self.binding(top, PRODUCT)}/{self.binding(bottom, POWER)}"
 
     def power(self, base: Node, exponent: Node) -> Written:
-        return Written(f"{self.within(base, ATOM)}**{self.within(exponent, ATOM)}", POWER)
+        return f"{self.within(base, ATOM)}**{self.within(exponent, ATOM)}", POWER
 
     def function(self, op: str, args: Sequence[Node]) -> Written:
         first = self.comparison if op == "where" and args[0].op in COMPARISONS else self.write
         inside = ", ".join([first(args[0]), *map(self.write, args[1:])])
-        return Written(f"{self.library_name(op)}({inside})", ATOM)
+        return f"{self.library_name(op)}({inside})", ATOM
 
 
 def to_text(node: Node) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from wheeler.data.names import first_free
 from wheeler.data.schema import Schema
+from wheeler.errors import InputError
 from wheeler.forms import OPERATORS, Form, evaluate
 from wheeler.forms.printing import ATOM, Text, Written
 from wheeler.inference.curves import form_of, used_inputs
@@ -54,7 +55,7 @@ class _Python(Text):
 
     def numeral(self, text: str) -> Written:
         """As a float, since NumPy's integers overflow and have no negative powers."""
-        return Written(repr(float(text)), ATOM)
+        return repr(float(text)), ATOM
 
 
 def to_python(fits: Sequence[Submission], columns: Schema) -> str:
@@ -91,6 +92,7 @@ def to_python(fits: Sequence[Submission], columns: Schema) -> str:
 
 
 def to_sympy(form: Form) -> Any:
+    """Whole numbers, halves and pi become exact."""
     import sympy
 
     def exact(value: Any) -> Any:
@@ -101,7 +103,13 @@ def to_sympy(form: Form) -> Any:
         return sympy.Rational(value) if (2 * value).is_integer() and abs(value) < 1e6 else sympy.Float(value)
 
     def applied(op: str, *args: Any) -> Any:
-        return OPERATORS[op].exactly(sympy, *map(exact, args))
+        try:
+            return OPERATORS[op].exactly(sympy, *map(exact, args))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"SymPy cannot hold {form}, which compares something that is never a real number. "
+                "Use the Python export."
+            ) from None
 
     symbols = {name: sympy.Symbol(name) for name in (*form.inputs, *form.constants)}
     return exact(evaluate(form.graph, symbols, {op: partial(applied, op) for op in OPERATORS}))

@@ -93,7 +93,7 @@ class Typeset(Notation):
         return self.row(self.number(digits), self.sign("cross"), scale)
 
     def numeral(self, text: str) -> Written:
-        return Written(self.number(text), PRODUCT if "e" in text else ATOM)
+        return self.number(text), PRODUCT if "e" in text else ATOM
 
     def sign(self, kind: str) -> str:
         return _SIGNS[kind][self.column]
@@ -107,10 +107,10 @@ class Typeset(Notation):
         return self.sign("dot" if first.op == "number" else "space")
 
     def fraction(self, top: Written, bottom: Written) -> str:
-        return self.layout("frac", top.text, bottom.text)
+        return self.layout("frac", top[0], bottom[0])
 
     def power(self, base: Node, exponent: Node) -> Written:
-        return Written(self.layout("sup", self.within(base, ATOM), self.write(exponent)), POWER)
+        return self.layout("sup", self.within(base, ATOM), self.write(exponent)), POWER
 
     def function(self, op: str, args: Sequence[Node]) -> Written:
         first = args[0]
@@ -118,11 +118,11 @@ class Typeset(Notation):
             case "where":
                 test = first if first.op in COMPARISONS else call("less", ZERO, call("abs", first))
                 yes, no = map(self.write, args[1:])
-                return Written(self.layout("cases", yes, self.comparison(test), no), SUM)
+                return self.layout("cases", yes, self.comparison(test), no), SUM
             case "sqrt" | "cbrt":
-                return Written(self.layout(op, self.write(first)), POWER)
+                return self.layout(op, self.write(first)), POWER
             case "abs":
-                return Written(self.brackets(self.write(first), "||"), ATOM)
+                return self.brackets(self.write(first), "||"), ATOM
             case "expm1":
                 return self.walk(add(call("exp", first), MINUS_ONE))
             case "log1p":
@@ -130,7 +130,7 @@ class Typeset(Notation):
         name, _, index = (OPERATORS[op].notation or op).partition("_")
         name = self.layout("sub", self.upright(name), self.number(index)) if index else self.upright(name)
         inside = [part for arg in args for part in (self.sign("comma"), self.write(arg))]
-        return Written(self.row(name, self.brackets(self.row(*inside[1:]))), POWER)
+        return self.row(name, self.brackets(self.row(*inside[1:]))), POWER
 
     @abstractmethod
     def brackets(self, inside: str, pair: str = "()") -> str: ...
