@@ -21,10 +21,11 @@ _GREEK = {
         "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
     ).split()
 }
+_LATEX_GREEK = {letter: rf"\{name}" for name, letter in _GREEK.items()}
 _LATEX_FUNCTIONS = {"exp", "ln", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "arctan", "min", "max"}
 _LATEX_TEXT = str.maketrans(
     {letter: rf"\{letter}" for letter in "&%$#_{}"}
-    | {letter: rf"\ensuremath{{\{name}}}" for name, letter in _GREEK.items()}
+    | {letter: rf"\ensuremath{{{command}}}" for letter, command in _LATEX_GREEK.items()}
     | {letter: f"{{{letter}}}" for letter in "[]*`"}  # After \\, or a ! or ?, these would mean something.
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
@@ -79,8 +80,7 @@ class Typeset(Notation):
             if len(stem) == 1 or stem in _GREEK:
                 below = self.layout("digits", index) if re.fullmatch("[0-9]+", index) else self.name(index)
                 return self.layout("sub", self.name(stem), below)
-        name = _GREEK.get(name, name)
-        return self.letter(name) if len(name) == 1 and name.isalpha() else self.word(name)
+        return self.symbol(_GREEK.get(name, name))
 
     def number(self, text: str) -> str:
         """Typeset a number that is written as in Python."""
@@ -128,33 +128,33 @@ class Typeset(Notation):
             case "log1p":
                 return self.walk(call("log", add(ONE, first)))
         name, _, index = (OPERATORS[op].notation or op).partition("_")
-        name = self.layout("sub", self.upright(name), self.number(index)) if index else self.upright(name)
+        name = self.function_name(name)
+        name = self.layout("sub", name, self.number(index)) if index else name
         inside = [part for arg in args for part in (self.sign("comma"), self.write(arg))]
         return self.row(name, self.brackets(self.row(*inside[1:]))), POWER
 
     @abstractmethod
     def brackets(self, inside: str, pair: str = "()") -> str: ...
     @abstractmethod
-    def letter(self, letter: str) -> str: ...
+    def symbol(self, name: str) -> str:
+        """A letter in italics, or a word in upright type."""
+
     @abstractmethod
-    def word(self, word: str) -> str: ...
-    @abstractmethod
-    def upright(self, function: str) -> str: ...
+    def function_name(self, name: str) -> str: ...
 
 
 class _Latex(Typeset):
     column = 0
 
-    def letter(self, letter: str) -> str:
-        names = (rf"\{name}" for name, greek in _GREEK.items() if greek == letter)
-        return next(names, letter if letter.isascii() else self.word(letter))
+    def symbol(self, name: str) -> str:
+        if name in _LATEX_GREEK:
+            return _LATEX_GREEK[name]
+        if name.isascii() and name.isalnum():
+            return name if len(name) == 1 and name.isalpha() else rf"\mathrm{{{name}}}"
+        return rf"\textrm{{{latex_text(name)}}}"
 
-    def word(self, word: str) -> str:
-        is_plain = word.isascii() and word.isalnum()
-        return rf"\mathrm{{{word}}}" if is_plain else rf"\textrm{{{latex_text(word)}}}"
-
-    def upright(self, function: str) -> str:
-        return rf"\{function}" if function in _LATEX_FUNCTIONS else rf"\operatorname{{{function}}}"
+    def function_name(self, name: str) -> str:
+        return rf"\{name}" if name in _LATEX_FUNCTIONS else rf"\operatorname{{{name}}}"
 
     def row(self, *parts: str) -> str:
         return " ".join(parts)
@@ -166,14 +166,12 @@ class _Latex(Typeset):
 class _MathML(Typeset):
     column = 1
 
-    def letter(self, letter: str) -> str:
-        return f"<mi>{html.escape(letter)}</mi>"
+    def symbol(self, name: str) -> str:
+        tag = "mi" if len(name) == 1 and name.isalpha() else "mtext"
+        return f"<{tag}>{html.escape(name)}</{tag}>"
 
-    def word(self, word: str) -> str:
-        return f"<mtext>{html.escape(word)}</mtext>"
-
-    def upright(self, function: str) -> str:
-        return f"<mi>{function}</mi>"
+    def function_name(self, name: str) -> str:
+        return f"<mi>{name}</mi>"
 
     def row(self, *parts: str) -> str:
         return f"<mrow>{''.join(parts)}</mrow>"
