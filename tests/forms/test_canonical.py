@@ -2,10 +2,21 @@ import numpy as np
 import pytest
 from formulas import SMOOTH, formulas
 from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from wheeler import InputError
 from wheeler.forms import canonical, evaluate, parse, simplify, to_text
-from wheeler.forms.graph import has_absurd_number, has_comparison, is_finite, number, variable
+from wheeler.forms.canonical import model_key
+from wheeler.forms.graph import (
+    call,
+    constant,
+    has_absurd_number,
+    has_comparison,
+    is_finite,
+    number,
+    substitute,
+    variable,
+)
 from wheeler.forms.naming import lettered, with_signs
 
 
@@ -63,6 +74,23 @@ def test_a_key_says_which_constants_are_shared_and_not_what_they_are_called():
     keys = [{parse(text, ["x"], list(shared)).key for text, shared in same} for same in models]
     assert [len(each) for each in keys] == [1] * len(models)
     assert len(set.union(*keys)) == len(models)
+
+
+def backwards(node):
+    args = [backwards(arg) for arg in node.args]
+    return call(node.op, *(args[::-1] if node.op in ("add", "multiply") else args)) if args else node
+
+
+@settings(max_examples=200)
+@given(formulas(SMOOTH, leaves=("x", "z", "a", "b", "c", "d", "2")), st.sets(st.sampled_from("abcd")))
+def test_a_key_ignores_the_names_of_constants_and_the_order_of_terms(text, shared):
+    try:
+        graph = parse(text, "xz").graph
+    except InputError:
+        assume(False)
+    shared, names = shared & set(graph.constants), dict(zip("abcd", "qpnm", strict=True))
+    other = substitute(backwards(graph), {old: constant(new) for old, new in names.items()})
+    assert model_key(graph, shared) == model_key(other, [names[name] for name in shared])
 
 
 @pytest.mark.parametrize("name", ["inf", "nan", "rainfall", "wireless", "e"])
