@@ -3,32 +3,36 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from wheeler.api.predictor import Predictor
+from wheeler.data import Dataset, Source, read_table
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError, suggestion
 from wheeler.inference.curves import Curves, form_of, positions
+from wheeler.models.model import Bounds
 from wheeler.reports import outline
 from wheeler.reports.blocks import Section
 from wheeler.reports.findings import Findings
 from wheeler.reports.text import to_text
 from wheeler.reports.verdict import search_sections
+from wheeler.runs.migration import with_noise
 from wheeler.runs.submission import Submission
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import pandas as pd
     import pyarrow as pa
     from matplotlib.figure import Figure
 
-    from wheeler.data import Dataset, Source
     from wheeler.evaluation.evaluator import Evaluator
-    from wheeler.models.model import Bounds
+
+Place = str | os.PathLike[str]
 
 
 class Contested(InputError):
@@ -41,6 +45,7 @@ class Result(ABC):
     """A law with each group's constants. `print` shows it as text, and a notebook typesets it."""
 
     dataset: "Dataset"
+    bounds: Bounds = MappingProxyType({})
 
     @cached_property
     def held_out(self) -> Submission | None:
@@ -64,6 +69,14 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with --json."""
 
+    @abstractmethod
+    def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
+        """What fits new groups as these were fitted."""
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Any]:
+        """How the result was made."""
+
     @property
     def expression(self) -> str | None:
         return self.fitted.expression
@@ -78,13 +91,47 @@ class Result(ABC):
     def curves(self) -> list[Curves]:
         """The fit, and then that of the held-out groups if there is one."""
         form_of(self.fitted, self.columns)  # Refuses a program before the table is read.
-        return [Curves.of(fitted, self.columns, self.dataset) for fitted in self._fits()]
+        law = self._curves_of(self.fitted, None)
+        return [law, self._curves_of(self.held_out, law)] if self.held_out else [law]
 
-    def predict(self, data: "Source | None" = None, **options: Any) -> "pd.Series | pd.DataFrame":
-        """Apply the law to new rows, or to those that it was fitted to. See `wheeler.predict`."""
-        from wheeler.api.predict import predict
+    def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
+        return Curves.of(fitted, self.columns, self.dataset, basis)
 
-        return predict(self, data, **options)
+    def predict(
+        self, data: "Source | None" = None, *, sheet: str | None = None, **options: Any
+    ) -> "pd.Series | pd.DataFrame":
+        """Apply the law to each row, with the constants of that row's group. See `predictor` for the options.
+
+        `data` is a path or a DataFrame with the inputs and the group columns; by default, the fitted rows.
+        Returns a Series, or with `band` the columns predicted, lower and upper, on the DataFrame's index.
+        A row that lacks an input, or is in a failed group, gives NaN.
+        """
+        import pandas as pd
+
+        predictor, table = self.predictor(**options), None if data is None else read_table(data, sheet=sheet)
+        frame = pd.DataFrame(predictor.apply(table), index=(table or self.dataset.table).index)
+        return frame if predictor.band else frame["predicted"]
+
+    def predictor(
+        self,
+        band: str | None = None,
+        level: float = 0.95,
+        refit: bool = False,
+        scorer: Any = None,
+        jobs: int | None = None,
+        **points: Callable[..., Any],
+    ) -> Predictor:
+        """How to predict.
+
+        Args:
+            band: "confidence" brackets the true curve, and "prediction" a new measurement.
+            refit: Fit constants for each new group, to those of its rows that have a target.
+            scorer: The run's own scorer, if refitting or grouping needs it. So too the plug-ins in `points`.
+        """
+        evaluator = cache(lambda: self._evaluator(scorer, points))
+        if scorer or points:
+            evaluator()  # A wrong scorer or a mistyped keyword is refused, even if none is needed.
+        return Predictor(self.curves, self.dataset, evaluator, self.bounds, band, level, refit, jobs)
 
     def plot(self, kind: str = "curves", *, groups: Sequence[Any] | None = None) -> "Figure":
         """One of the report's figures: curves, slices, residuals, constants, held-out, front or map.
@@ -102,11 +149,19 @@ class Result(ABC):
         with styled():
             return figures[kind]().figure
 
-    def report(self, out: "str | os.PathLike[str] | None" = None, **options: Any) -> "Path":
-        """Write the page. See `wheeler.report`."""
-        from wheeler.api.report import report
+    def report(self, out: Place | None = None, *, figures: Place | None = None) -> Path:
+        """Write one self-contained HTML page, and return its path.
 
-        return report(self, out, **options)
+        Args:
+            out: By default report.html, in the run's folder if there is one.
+            figures: A folder in which to save each figure too, as SVG and as PDF.
+        """
+        from wheeler.reports.page import write_page
+
+        found = self if isinstance(self, Findings) else None
+        path = Path(out) if out else Path(found.run.path if found else "", "report.html")
+        laws = self.curves if not (found and found.winner is None) and self.expression else []
+        return write_page(path, self.dataset, laws, found, self.sections(), self._settings(), figures)
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self.to_dict())
@@ -168,10 +223,12 @@ class Result(ABC):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FitResult(Result):
+    """One known form, fitted to every group."""
+
     submission: Submission
     dataset: "Dataset"
-    evaluator: "Evaluator | None" = None  # With the bounds, what fits new groups as these were fitted.
-    bounds: "Bounds | None" = None
+    evaluator: "Evaluator"
+    bounds: Bounds = field(default_factory=dict)
 
     @property
     def fitted(self) -> Submission:
@@ -187,8 +244,25 @@ class FitResult(Result):
     def to_dict(self) -> dict[str, Any]:
         return self.submission.to_dict()
 
+    def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
+        from wheeler.api.objective import build_evaluator
+
+        return build_evaluator(self.dataset, scorer, **points) if scorer or points else self.evaluator
+
+    def _settings(self) -> dict[str, Any]:
+        from importlib.metadata import version
+
+        return {
+            "scorer": self.evaluator.scorer.name,
+            "bounds": [f"{name} from {low:g} to {high:g}" for name, (low, high) in self.bounds.items()],
+            "notes": " ".join(self.submission.notes),
+            "versions": f"wheeler {version('wheeler-sr')}",
+        }
+
 
 class SearchResult(Findings, Result):
+    """A run, with its winner under some policy."""
+
     @property
     def dataset(self) -> "Dataset":  # type: ignore[override]
         return self.run.dataset
@@ -216,6 +290,26 @@ class SearchResult(Findings, Result):
         """The log's lines are JSON already, and may be large, so they are passed on as they are."""
         return msgspec.json.encode(self._document(lambda at: msgspec.Raw(self.run.log.line(at).rstrip())))
 
+    def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
+        curves = super()._curves_of(fitted, basis)
+        if self.run.manifest.format == 1:
+            return replace(curves, fitted=with_noise(fitted, curves.form, curves.data))
+        return curves
+
+    def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
+        from wheeler.api.objective import evaluator_for
+
+        return evaluator_for(self.run, scorer, **points)
+
+    def _settings(self) -> dict[str, Any]:
+        manifest = self.run.manifest
+        versions = [f"{name} {number}" for name, number in manifest.versions.items()]
+        return {
+            **msgspec.to_builtins(manifest.settings),
+            "data checksum": manifest.data_fingerprint,
+            "versions": versions,
+        }
+
     def _document(self, read: Callable[[int], Any]) -> dict[str, Any]:
         """The JSON document, with each form as `read` gives it from its position in the log."""
         verdict, read = self.verdict, cache(read)
@@ -241,12 +335,3 @@ class SearchResult(Findings, Result):
         if self.top:
             document["top"] = [line(index) for index in verdict.ranking[: self.top]]
         return document
-
-
-def result_of(run: str | os.PathLike[str] | Result, failed_groups: str | None, select: str) -> Result:
-    """A run's winner. A result keeps its own, unless these options choose anew."""
-    from wheeler.api.best import best
-
-    if isinstance(run, SearchResult) and (failed_groups or select != "parsimony"):
-        run = run.run.path
-    return run if isinstance(run, Result) else best(run, failed_groups=failed_groups, select=select)

@@ -1,0 +1,146 @@
+"""A fitted law applied to new rows."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wheeler.api.options import job_count
+from wheeler.data import Dataset, Table, select
+from wheeler.errors import InputError, WheelerError
+from wheeler.fitting.effort import THOROUGH
+from wheeler.forms import Array
+from wheeler.inference.curves import BANDS, Curves, positions, used_inputs
+from wheeler.models.model import Bounds, Role
+from wheeler.reports.blocks import counted, listed, printable
+
+if TYPE_CHECKING:
+    from wheeler.evaluation.evaluator import Evaluator
+
+log = logging.getLogger("wheeler")
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Gives each row its group's constants, fitting those of new groups if asked to."""
+
+    laws: Sequence[Curves]  # The fit, and then that of any held-out groups.
+    dataset: Dataset  # Both sets of groups.
+    evaluator: Callable[[], "Evaluator"]  # Loads the engine, so it is called only where needed.
+    bounds: Bounds
+    band: str | None
+    level: float
+    refit: bool
+    jobs: int | None
+
+    def __post_init__(self) -> None:
+        if self.band is not None and self.band not in BANDS:
+            raise InputError(f"--band cannot be {self.band!r}. Use {' or '.join(BANDS)}.")
+        if not 0 < self.level < 1:
+            raise InputError(f"--level must lie between 0 and 1, such as 0.95, and is {self.level:g}.")
+        if self.band and not self.laws[0].has_bands:
+            raise InputError(
+                "This fit has no bands: its scorer used a loss or weights of its own. Leave out --band."
+            )
+
+    def apply(self, table: Table | None) -> dict[str, Array]:
+        """Columns as long as the table, or as the one that was fitted."""
+        rows = self.dataset if table is None else self._select(table)
+        laws = list(self.laws)
+        known = {label for law in laws for label in law.fitted.labels}
+        if unknown := [index for index, label in enumerate(rows.labels) if label not in known]:
+            laws.append(self._refitted(rows.take(unknown)))
+        if self.band == "prediction" and self.dataset.schema.sigma and rows.sigma is None:
+            raise InputError(f"A prediction band needs each row's sigma. Add {self.dataset.schema.sigma!r}.")
+        if rows.regrouped and len(np.unique(rows.rows)) < len(rows.rows):
+            raise InputError("partition() puts some rows in two groups, so they have no one prediction.")
+
+        length = len(rows.table)
+        predicted, half = np.full((2, length), np.nan)
+        X = self._inputs(rows)
+        for law in laws:
+            places = positions(law.fitted.labels)
+            groups = np.array([places.get(label, -1) for label in rows.labels])
+            _warn_of_failures(law, groups[groups >= 0])
+            groups = np.repeat(groups, rows.sizes)
+            own = groups >= 0
+            predicted[rows.rows[own]] = law.at(X[own], groups[own])
+            if self.band:
+                sigma = None if rows.sigma is None else rows.sigma[own]
+                half[rows.rows[own]] = law.half_width(X[own], groups[own], self.band, self.level, sigma)
+        bounds = {"lower": predicted - half, "upper": predicted + half} if self.band else {}
+        return {"predicted": predicted, **bounds}
+
+    @cached_property
+    def _needed(self) -> list[int]:
+        """An input that the law leaves out may be missing, unless a scorer may look at it."""
+        law = self.laws[0]
+        return (
+            list(range(len(law.form.inputs))) if self.refit or law.data.regrouped else used_inputs(law.form)
+        )
+
+    def _select(self, table: Table) -> Dataset:
+        columns, names = self.dataset.schema, self.dataset.inputs
+        rows = select(
+            table,
+            target=columns.target,
+            inputs=[names[position] for position in self._needed],
+            group_by=columns.group_by,
+            sigma=columns.sigma,
+            need_target=False,
+        )
+        if not self.dataset.regrouped:
+            return rows
+        from wheeler.api.objective import evaluator_on
+
+        # New rows may lack the target, which a scorer's check of its data would hold against them.
+        return evaluator_on(rows, replace(self.evaluator().scorer, check=None)).dataset
+
+    def _inputs(self, rows: Dataset) -> Array:
+        if rows is self.dataset:
+            return rows.X
+        X = np.zeros((len(rows.X), len(self.dataset.inputs)))
+        X[:, self._needed] = rows.X
+        return X
+
+    def _refitted(self, new: Dataset) -> Curves:
+        law, columns = self.laws[0], self.dataset.schema
+        if not self.refit:
+            raise InputError(
+                f"The law has no constants for {_names(new.labels)}. It knows {_names(law.fitted.labels)}. "
+                f"With --refit, a new group gets its own, from its rows that have a {columns.target!r}."
+            )
+        if columns.sigma and new.sigma is None:
+            raise InputError(
+                f"--refit weights rows as the fit did, so it needs the column {columns.sigma!r}."
+            )
+        measured = np.isfinite(new.y if new.sigma is None else new.y * new.sigma)
+        sizes = np.add.reduceat(measured, new.offsets[:-1])
+        own = int(law.model.having(Role.OWN).sum())
+        if short := [new.labels[index] for index in np.flatnonzero(sizes < max(own, 1))]:
+            raise InputError(
+                f"--refit needs {counted(max(own, 1), 'row')} with a {columns.target!r} in each new group. "
+                f"Add some to {_names(short)}."
+            )
+        if law.fitted.failed.all():
+            raise WheelerError("The form failed on every group, so there is no fit to extend.")
+
+        new = replace(new, offsets=np.append(0, sizes.cumsum()), rows=new.rows[measured])
+        extended = (
+            self.evaluator().on(new).extend(law, replace(THOROUGH, jobs=job_count(self.jobs)), self.bounds)
+        )
+        log.info("Fitted constants for %s: %s.", counted(len(new), "new group"), _names(new.labels))
+        return extended
+
+
+def _names(labels: Sequence[str]) -> str:
+    return listed([*map(repr, labels[:8]), *labels[8:]])
+
+
+def _warn_of_failures(law: Curves, groups: np.ndarray) -> None:
+    if failed := groups[law.fitted.failed[groups]].tolist():
+        names, reason = [law.fitted.labels[index] for index in failed], law.fitted.failures.get(failed[0], "")
+        log.warning("No predictions for %s, where the law failed: %s", _names(names), printable(reason))

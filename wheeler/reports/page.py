@@ -1,0 +1,70 @@
+"""A result as one page, and its figures as files."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from wheeler.data import Dataset
+from wheeler.inference.curves import Curves
+from wheeler.reports.blocks import Column, Section, Table, counted, listed
+from wheeler.reports.figures.gallery import gallery
+from wheeler.reports.figures.style import styled
+from wheeler.reports.files import checked_page, save
+from wheeler.reports.findings import Findings
+from wheeler.reports.html import to_page
+from wheeler.reports.verdict import accounts
+
+
+def write_page(
+    path: Path,
+    data: Dataset,
+    laws: Sequence[Curves],
+    found: Findings | None,
+    sections: Sequence[Section],
+    settings: Mapping[str, Any],
+    figures: str | os.PathLike[str] | None,
+) -> Path:
+    """`found` is the search that the law came from, if any."""
+    checked_page(path)
+    with styled():
+        plates = {name: draw() for name, draw in gallery(laws, found).items()}
+    names, values = zip(*_flattened({**_about(data), **settings}), strict=True)
+    made = [*(accounts(found) if found else ()), Table([Column("Setting", names), Column("Value", values)])]
+    # A page gets passed around, so it leaves out where the run lies on this machine.
+    sections = [*(each for each in sections if each.title != "Search"), Section("How it was made", made)]
+    save(path, [to_page(*_headings(data, found), sections, plates).encode()])
+    for name, plate in plates.items() if figures else ():
+        for format in ("svg", "pdf"):
+            save(Path(figures or "", f"{name}.{format}"), [plate.figure.render(format)])
+    return path
+
+
+def _headings(data: Dataset, found: Findings | None) -> tuple[str, str]:
+    title = data.target + f" against {listed(data.inputs, 4)}" * bool(data.inputs)
+    groups = f" and {counted(len(data), 'group')}" * (len(data) > 1)
+    by = f", by {' and '.join(data.schema.group_by)}" * bool(
+        groups and data.schema.group_by and not data.regrouped
+    )
+    job = "The search for a law in" if found else "A known form fitted to"
+    return title, f"{job} {counted(len(data.y), 'row')}{groups}{by}. Made with Wheeler."
+
+
+def _about(data: Dataset) -> dict[str, Any]:
+    return {
+        "target": data.target,
+        "inputs": data.inputs,
+        "groups": "by partition()" if data.regrouped else data.schema.group_by,
+        "sigma": data.schema.sigma,
+        "rows left out": f"{sum(data.dropped.values()):,}, for missing values" * bool(data.dropped),
+    }
+
+
+def _flattened(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each setting that has a value, in words."""
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flattened({f"{name} {key}": each for key, each in value.items()})
+        elif value is not None and value is not False and value not in ("", [], ()):
+            items = value if isinstance(value, list | tuple) else [value]
+            yield name.replace("_", " ").capitalize(), ", ".join(map(str, items))
