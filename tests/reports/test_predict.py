@@ -150,4 +150,4 @@ def test_a_mistyped_keyword_is_refused(found):
 def test_a_contest_must_be_settled_first(contested):
     with pytest.raises(InputError, match="tolerate:2"):
         contested.predict()
-    assert contested.predict(failed_groups="tolerate:2").isna().sum() == 42
+    assert wheeler.predict(contested, failed_groups="tolerate:2").isna().sum() == 42
