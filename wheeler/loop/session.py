@@ -75,7 +75,7 @@ class Session:
     def _workers(self, lab: Lab) -> Workers:
         if self.client is None:
             return InProcess(lab) if self.jobs == 1 else Processes(lab, self.jobs)
-        from wheeler.loop.cluster import Cluster
+        from wheeler.loop.dask import Cluster
 
         return Cluster(lab, self.client)
 

@@ -53,7 +53,7 @@ def test_killing_a_worker_loses_nothing(client, log_of):
 
 
 def test_no_scheduler_is_a_clear_error(log_of, monkeypatch):
-    monkeypatch.setattr("wheeler.loop.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("wheeler.loop.dask._CONNECT_SECONDS", 0.3)
     with socket.socket() as reserved, pytest.raises(wheeler.InputError, match="No Dask scheduler answers"):
         reserved.bind(("127.0.0.1", 0))
         log_of(scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")

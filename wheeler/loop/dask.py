@@ -1,0 +1,93 @@
+"""A search's tasks on a Dask cluster. They are the tasks that run locally, on the same evaluator."""
+
+import contextlib
+import threading
+import time
+import uuid
+from dataclasses import replace
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from wheeler.errors import InputError
+from wheeler.fitting.problem import prepare
+from wheeler.loop.lab import Lab
+from wheeler.loop.messages import Batch, Brief
+from wheeler.loop.workers import Pending, Task
+
+try:
+    import distributed
+except ImportError:
+    raise InputError('--scheduler needs Dask. Install it with: pip install "wheeler-sr[cluster]"') from None
+
+_CONNECT_SECONDS = 10
+_FIRST_WORKER_SECONDS = 120
+
+
+class _Installation(distributed.WorkerPlugin):
+    """The scheduler hands a plug-in to every worker once, and also to those that join or restart later."""
+
+    def __init__(self, lab: Lab):
+        self.pickled = cloudpickle.dumps(lab)
+
+    def setup(self, worker: Any) -> None:
+        self.local = threading.local()  # A lab is for one thread.
+
+    def lab(self) -> Lab:
+        if not hasattr(self.local, "lab"):
+            threadpool_limits(1)
+            prepare()
+            self.local.lab = cloudpickle.loads(self.pickled)
+        return self.local.lab
+
+
+def _run(installation: str, task: Task, brief: Brief, *args: Any) -> Batch:
+    installed: Any = distributed.get_worker().plugins[installation]
+    return task(installed.lab(), replace(brief, deadline=brief.deadline + time.time()), *args)
+
+
+def connect(scheduler: Any) -> contextlib.AbstractContextManager[Any]:
+    """A client for an address, closed after use. A caller's own client is left open."""
+    if not isinstance(scheduler, str):
+        return contextlib.nullcontext(scheduler)
+    try:
+        return distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`."
+        ) from None
+
+
+class Cluster:
+    def __init__(self, lab: Lab, client: Any):
+        self._client, self._name = client, f"wheeler-{uuid.uuid4().hex}"
+        self._installation = _Installation(lab)
+        self.count = 0
+
+    def wait_until_ready(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError("The Dask scheduler has no workers. Start some with `dask worker`.") from None
+        self._client.register_plugin(self._installation, name=self._name)
+        threads = self._client.nthreads()
+        self.count = sum(threads.values())
+        options = {"pure": False, "allow_other_workers": True}
+        self._client.gather([self._client.submit(prepare, workers=[each], **options) for each in threads])
+
+    def submit(self, task: Task, brief: Brief, *args: Any) -> Pending:
+        # Machines' clocks differ, so the deadline travels as the time left.
+        relative = replace(brief, deadline=brief.deadline - time.time())
+        return self._client.submit(
+            _run_pickled, cloudpickle.dumps((self._name, task, relative, *args)), pure=False
+        )
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):  # The cluster may be gone, and the results are safe.
+            self._client.unregister_worker_plugin(self._name)
+
+
+def _run_pickled(call: bytes) -> Batch:
+    """As bytes, the arguments are spared Dask's search through them for futures."""
+    return _run(*cloudpickle.loads(call))

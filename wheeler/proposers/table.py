@@ -1,0 +1,3 @@
+"""The built-in proposers, by name."""
+
+PROPOSERS = ("catalogue", "eml", "evolve")
