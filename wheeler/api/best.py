@@ -2,7 +2,7 @@
 
 import os
 
-from wheeler.api.results import SearchResult
+from wheeler.api.results import Result, SearchResult
 from wheeler.errors import InputError
 from wheeler.inference.policy import Policy
 from wheeler.inference.winner import choose
@@ -31,3 +31,10 @@ def best(
     entries = opened.log.entries()
     verdict = choose(entries, opened.manifest.likelihood, policy, select)
     return SearchResult(opened, entries, verdict, top)
+
+
+def result_of(run: str | os.PathLike[str] | Result, failed_groups: str | None, select: str) -> Result:
+    """A run's winner. A result keeps its own, unless these options choose anew."""
+    if isinstance(run, SearchResult) and (failed_groups or select != "parsimony"):
+        run = run.run.path
+    return run if isinstance(run, Result) else best(run, failed_groups=failed_groups, select=select)

@@ -3,10 +3,11 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from wheeler.data import Table
+from wheeler.data.names import find
 from wheeler.errors import InputError, suggestion
 from wheeler.forms import Form, parse
 from wheeler.forms.graph import input_names, substitute, variable
@@ -35,12 +36,17 @@ def checked_seed(seed: int) -> int:
 
 
 def read_form(text: str, table: Table, shared: Names | None = None) -> tuple[Form, list[str]]:
+    return read_formula(text, table.symbols, shared)
+
+
+def read_formula(
+    text: str, symbols: Mapping[str, str], shared: Names | None = None
+) -> tuple[Form, list[str]]:
     """A formula over the table's columns, and the columns that it uses, in the table's order.
 
     A column is written by its symbol, or by its own name between backticks.
     """
-    text = re.sub(r"`([^`]+)`", lambda match: table.symbols[table.find(match[1])], text)
-    symbols = table.symbols
+    text = re.sub(r"`([^`]+)`", lambda match: symbols[find(match[1], symbols)], text)
     form = parse(text, list(symbols.values()), names_in(shared))
     folded = {symbol.casefold(): symbol for symbol in symbols.values()}
     # One letter in another case is usually another quantity: t and T, k and K.

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wheeler.api.options import checked_seed, job_count, on_inputs, read_form
-from wheeler.data import Table
+from wheeler.api.options import checked_seed, job_count, on_inputs, read_formula
 from wheeler.errors import InputError
-from wheeler.forms import AnyForm, parse
+from wheeler.forms import AnyForm
 from wheeler.inference.policy import PENALIZE
 from wheeler.inference.winner import choose
 from wheeler.llm.prompts import prompt_for
@@ -104,9 +103,7 @@ def _text_of(path: Path) -> str:
 
 def _logged_keys(run: Run, entries: Sequence[Entry]) -> set[str]:
     inputs = tuple(run.manifest.columns.inputs)
-    return {parse(e.expression, inputs, e.shared).key for e in entries if e.expression} | logged_programs(
-        run.log
-    )
+    return {entry.form(inputs).key for entry in entries if entry.expression} | logged_programs(run.log)
 
 
 def _read(text: str, task: Task, known: set[str]) -> AnyForm:
@@ -114,8 +111,7 @@ def _read(text: str, task: Task, known: set[str]) -> AnyForm:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The submission is longer than the limit of {MAX_CHARACTERS:,} characters.")
     if not _CODE.search(text):
-        names = Table(dict.fromkeys(data.table.symbols), ())  # type: ignore[arg-type]
-        formula = on_inputs(*read_form(text, names), data.inputs, data.symbols, data.target)
+        formula = on_inputs(*read_formula(text, data.table.symbols), data.inputs, data.symbols, data.target)
         if limit and len(formula.constants) > limit:
             raise InputError(
                 f"{formula} has {len(formula.constants)} constants, and the run's limit is {limit}."

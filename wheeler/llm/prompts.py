@@ -1,18 +1,15 @@
 """What a model is told. A prompt holds names, ranges, formulas and scores, and no row of the data."""
 
 import json
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from wheeler.forms import parse, to_text
 from wheeler.forms.graph import constant, substitute, variable
-from wheeler.forms.operators import FUNCTIONS
+from wheeler.forms.printing import Text
 from wheeler.llm.task import Task
 from wheeler.runs.submission import Submission
 
-_NUMPY_NAME = re.compile(rf"\b((?:{'|'.join(FUNCTIONS)})(?=\()|pi\b)")
 _GROUPS_NAMED = 3
 
 
@@ -61,10 +58,10 @@ def _columns(task: Task) -> str:
 def _function(task: Task, parent: Submission, name: str) -> str:
     if parent.expression is None:
         return (parent.source or "").replace("def equation(", f"def {name}(").replace("```", "")
-    form = parse(parent.expression, task.dataset.symbols)
+    form = parent.form(task.dataset.symbols)
     leaves = {old: constant(f"params[{index}]") for index, old in enumerate(form.constants)}
     leaves |= {symbol: variable(new) for symbol, new in zip(form.inputs, task.arguments, strict=True)}
-    body = _NUMPY_NAME.sub(r"np.\1", to_text(substitute(form.graph, leaves)))
+    body = Text(prefix="np.").write(substitute(form.graph, leaves))
     return f"def {name}({', '.join(task.arguments)}, params):\n    return {body}"
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from wheeler.errors import InputError
 from wheeler.forms import AnyForm, Form, Node, canonical, parse, to_text
+from wheeler.forms.graph import is_finite
 from wheeler.forms.naming import lettered
 from wheeler.llm import replies, vocabulary
 from wheeler.llm.program import tried
@@ -97,13 +98,9 @@ class Reader:
         except InputError as error:
             raise Refusal(str(error).rpartition(": ")[2].rstrip(".")) from None
         simple = canonical(form.graph)
-        is_finite = "nan" not in simple.shape and "inf" not in simple.shape
         # Constants that only repeat others, as in `params[2] + params[3]`, cost nothing.
-        return (
-            self._expression(simple)
-            if is_finite and len(set(simple.constants)) < len(form.constants)
-            else form
-        )
+        is_simpler = is_finite(simple) and len(set(simple.constants)) < len(form.constants)
+        return self._expression(simple) if is_simpler else form
 
 
 def _equations(functions: list[ast.FunctionDef]) -> list[ast.FunctionDef]:

@@ -2,14 +2,13 @@
 
 import ast
 import itertools
-import math
 import time
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 from wheeler.forms import Node
-from wheeler.forms.graph import ONE, constant, number, variable, walk
+from wheeler.forms.graph import ONE, constant, has_comparison, is_finite, number, variable
 from wheeler.llm.symbolic import (
     BUILTINS,
     NUMPY,
@@ -45,9 +44,7 @@ def trace(module: ast.Module, inputs: Sequence[str], params: int) -> Node:
         result = scope["equation"](*map(variable, inputs), _Params(map(_param, range(params))))
     except (TypeError, ValueError, LookupError, ArithmeticError, RecursionError):
         raise Untraceable from None  # If it is a mistake, running the function will name it.
-    if not isinstance(result, Node) or any(
-        n.op == "number" and not math.isfinite(n.value) for n in walk(result)
-    ):
+    if not isinstance(result, Node) or not is_finite(result):
         raise Untraceable
     return result
 
@@ -218,7 +215,7 @@ class _Tracer:
 
     def mask(self, index: ast.expr, scope: Scope) -> Node:
         mask = self.value(index, scope)
-        if not (isinstance(mask, Node) and mask.varies and "less" in mask.shape):
+        if not (isinstance(mask, Node) and mask.varies and has_comparison(mask)):
             raise Untraceable
         return mask
 

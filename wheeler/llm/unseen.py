@@ -12,7 +12,7 @@ import numpy as np
 from wheeler.data import Dataset, Source, read_table, select
 from wheeler.errors import InputError, WheelerError
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.forms import AnyForm, parse
+from wheeler.forms import AnyForm
 from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER
 from wheeler.inference.winner import SELECTIONS, choose
 from wheeler.llm.sandbox import ProgramError
@@ -64,11 +64,7 @@ def record_test_errors(run: Run, test_sets: Mapping[str, Dataset], proposed: Ite
     summary = run.summary or Summary()
     for fitted in map(run.log.__getitem__, sorted(named)):
         inputs = tuple(run.manifest.columns.inputs)
-        if (
-            form := parse(fitted.expression, inputs)
-            if fitted.expression
-            else programs.get(fitted.source or "")
-        ):
+        if form := fitted.form(inputs) if fitted.expression else programs.get(fitted.source or ""):
             summary.tests[fitted.id] = {name: _error(form, fitted, data) for name, data in test_sets.items()}
     run.save_summary(summary)
 

@@ -2,6 +2,7 @@
 
 import ast
 
+from wheeler.forms import OPERATORS
 from wheeler.llm.refusal import Refusal
 
 
@@ -12,14 +13,13 @@ def words(text: str) -> frozenset[str]:
 BUILTINS = words(
     "abs all any bool enumerate float int len list max min pow range reversed round sum tuple zip"
 )
-NUMPY = words("""
-    abs add all any arange arccos arccosh arcsin arcsinh arctan arctan2 arctanh array asarray cbrt ceil clip
-    column_stack concatenate copy copysign cos cosh deg2rad divide dot e empty_like equal exp exp2 expm1 finfo
-    float32 float64 floor fmod full full_like greater greater_equal heaviside hypot i0 inf interp isclose
-    isfinite isinf isnan less less_equal linspace log log10 log1p log2 logaddexp logical_and logical_not
-    logical_or max maximum mean min minimum mod multiply nan nan_to_num negative newaxis ones ones_like outer
-    pi piecewise polyval power prod rad2deg reciprocal round select sign sin sinc sinh sqrt square stack
-    subtract sum tan tanh trunc vstack where zeros zeros_like
+NUMPY = frozenset(OPERATORS) | words("""
+    all any arange arccos arccosh arcsin arcsinh arctan2 arctanh array asarray ceil clip column_stack
+    concatenate copy copysign deg2rad divide dot e empty_like equal exp2 finfo float32 float64 floor fmod full
+    full_like greater greater_equal heaviside hypot i0 inf interp isclose isfinite isinf isnan linspace
+    logaddexp logical_and logical_not logical_or max mean min mod nan nan_to_num negative newaxis ones
+    ones_like outer pi piecewise polyval prod rad2deg reciprocal round select sinc square stack subtract sum
+    trunc vstack zeros zeros_like
     erf erfc gamma lgamma relu sigmoid softplus
 """)  # The last line is not NumPy's own, but models expect it of SciPy, torch or math.
 WHOLE_TRACE = words("""

@@ -70,12 +70,14 @@ class Run:
 
     @classmethod
     def create(cls, path: str | os.PathLike[str] | None, dataset: "Dataset", manifest: Manifest) -> "Run":
+        from wheeler.data import storage  # It loads Arrow, which `best` does without.
+
         try:
             folder = _new_folder() if path is None else Path(path)
             folder.mkdir(parents=True, exist_ok=True)
             check_unused(folder)
             (folder / "submissions.jsonl").touch(exist_ok=True)
-            dataset.save(folder / "table.parquet")
+            storage.save(dataset, folder / "table.parquet")
             _write(folder / "run.json", manifest)
         except OSError as error:
             raise InputError(
@@ -101,9 +103,9 @@ class Run:
     @cached_property
     def dataset(self) -> "Dataset":
         """All groups, held-out ones too."""
-        from wheeler.data import Dataset
+        from wheeler.data import storage
 
-        return Dataset.load(self.path / "table.parquet")
+        return storage.load(self.path / "table.parquet")
 
     @property
     def summary(self) -> Summary | None:
