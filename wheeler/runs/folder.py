@@ -41,6 +41,7 @@ class Summary(msgspec.Struct, kw_only=True):
     screened_out: int = 0
     clusters: int = 0
     seconds: float = 0.0
+    out_of_time: bool = False  # Whether time ended before the first forms had all been tried.
     model: dict[str, Any] | None = None  # Calls, tokens, and replies by fate.
     pooled: dict[int, float | None] = {}  # By id: the mean score of the groups under one theta.
     tests: dict[int, dict[str, float | None]] = {}  # By id: the normalised error on each test file.
