@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wheeler.api.objective import build_scorer, evaluator_on
-from wheeler.api.options import Names, checked_seed, job_count, on_inputs, read_form
+from wheeler.api.options import Names, checked_seed, job_count, on_inputs, read_formula
 from wheeler.api.results import FitResult
 from wheeler.data import Source, read_table, select
 from wheeler.data.roles import choose_roles
@@ -53,7 +53,7 @@ def fit(
         points: Plug-ins as plain functions: partition, bind, score, metric, constrain, optimize.
     """
     table = read_table(data, sheet=sheet)
-    parsed, used = read_form(form, table, shared)
+    parsed, used = read_formula(form, table.symbols, shared)
     # The formula has no say in the default, or a constant named like the last column would shift the target.
     target = choose_roles(table, target, () if inputs is None else inputs, group_by, sigma, True).target
     on_inputs(parsed, used, used, (), target)

@@ -26,6 +26,7 @@ MOST_REASONS = 8
 
 _ORIGINS = {
     "user": "Your own form",
+    "submitted": "Submitted with wheeler submit",
     "catalogue": "From the catalogue of classic laws",
     "eml": "From the family of EML trees",
     "evolve": "Found by evolution",
