@@ -71,6 +71,10 @@ def test_example_is_theoph():
         ("Área (m²)", "cp1252"),
         ("Größe", "cp1252"),
         ("λ", "utf-8"),
+        ("時間", "utf-8"),
+        ("Δt ± 5%", "utf-8-sig"),
+        ("t (µs)", "utf-16"),
+        ("λ", "utf-32"),
     ],
 )
 def test_names_survive_their_encoding(load, name, encoding):

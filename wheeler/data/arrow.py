@@ -19,7 +19,8 @@ def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: type[np.generic]) -> NDAr
     """A copy as `dtype`, made chunk by chunk to save memory. Nulls become NaN in floats, and otherwise 0."""
     result, start = np.empty(len(array), dtype), 0
     for chunk in array.chunks if isinstance(array, pa.ChunkedArray) else [array]:
-        chunk = chunk.cast(pa.from_numpy_dtype(dtype), safe=False)
+        if chunk.type != (wanted := pa.from_numpy_dtype(dtype)):
+            chunk = chunk.cast(wanted, safe=False)
         if chunk.null_count:
             chunk = chunk.fill_null(from_numpy(np.array([np.nan if dtype is np.float64 else 0], dtype))[0])
         result[start : start + len(chunk)] = np.from_dlpack(chunk)

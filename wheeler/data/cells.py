@@ -1,4 +1,4 @@
-"""One column as it was read, which can be taken as numbers or as text."""
+"""Reading an Arrow column as numbers or as text."""
 
 import re
 from contextlib import suppress
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from wheeler.data import numerals
-from wheeler.data.arrow import factorize, from_numpy, from_strings, matching, to_numpy
+from wheeler.data.arrow import factorize, from_numpy, matching, to_numpy
 from wheeler.data.columns import Floats, Mask, Text
 
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back, as in 007.
@@ -30,23 +30,14 @@ class Numbers:
 
 
 class Cells:
-    """One column of a `Table`: an Arrow array, and the rules by which it is read as numbers or labels.
+    """The rules by which one column of a `Table` is read as numbers or as labels.
 
     `marks` are the decimal marks seen elsewhere in its file. They decide a cell such as 1,234.
     """
 
-    def __init__(self, array: pa.Array | pa.ChunkedArray, marks: frozenset[str] = frozenset()) -> None:
-        self.array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-        self.marks = marks
+    def __init__(self, array: pa.ChunkedArray, marks: frozenset[str]) -> None:
+        self.array, self.marks = array, marks
         self.holds_numbers = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
-
-    @staticmethod
-    def joined(parts: "list[Cells]") -> "Cells":
-        """The same column of several files, end to end."""
-        same = len({part.array.type for part in parts}) == 1
-        arrays = [part.array if same else part._strings() for part in parts]
-        marks = frozenset[str]().union(*({"."} if part.holds_numbers else part.marks for part in parts))
-        return Cells(pa.chunked_array([chunk for array in arrays for chunk in array.chunks]), marks)
 
     def spelling(self, row: int) -> str:
         return _spelled(self.array[row].as_py())
@@ -106,9 +97,6 @@ class Cells:
     @cached_property
     def _distinct(self) -> tuple[NDArray[np.int32], pa.Array]:
         return factorize(self.array)
-
-    def _strings(self) -> pa.ChunkedArray:
-        return pa.chunked_array([from_strings(self.text.levels).take(from_numpy(self.text.codes))])
 
 
 def _spelled(cell: object) -> str:

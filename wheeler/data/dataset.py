@@ -153,19 +153,6 @@ class Dataset:
                 digest.update(np.where(np.isnan(numbers), np.nan, numbers).astype("<f8", copy=False).data)
         return digest.hexdigest()
 
-    def save(self, path: Any) -> None:
-        """Write the whole table, and how it is grouped, to one Parquet file."""
-        from wheeler.data.storage import save
-
-        save(self, path)
-
-    @staticmethod
-    def load(path: Any) -> "Dataset":
-        """Restore what `save` wrote. Nothing in the file is run."""
-        from wheeler.data.storage import load
-
-        return load(path)
-
     def __reduce__(self) -> tuple[Any, ...]:
         # Rebuilding X, y and sigma halves the pickle, and makes them read-only again.
         return Dataset, tuple(getattr(self, each.name) for each in fields(self) if each.init)

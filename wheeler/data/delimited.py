@@ -1,12 +1,10 @@
 """CSV and its relatives, in any usual encoding, separator and decimal mark."""
 
-import codecs
 import csv
 import io
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -14,6 +12,7 @@ from statistics import median_low
 
 import pyarrow as pa
 import pyarrow.csv
+from charset_normalizer import from_bytes
 
 from wheeler.data.layout import HEAD_ROWS, Layout, Row, columns_of, find_layout, headings_of, table_of
 from wheeler.data.limits import LIMITS, check_limit
@@ -25,7 +24,7 @@ log = logging.getLogger("wheeler")
 
 _SEPARATORS = "\t;,| "  # In order of preference: a decimal comma must not pass for a separator.
 _HEAD_CHARACTERS = 100_000
-_USUAL_ENCODINGS = ["cp1252", "utf_16", "utf_16_le"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _REMARKS = ("#", "```")
 
 
@@ -104,18 +103,14 @@ def read_delimited(content: bytes, name: str) -> Table:
 
 
 def _as_utf8(content: bytes, name: str) -> bytes:
-    if b"\0" not in content[:1000]:
-        with suppress(UnicodeDecodeError):
-            if content.isascii() or content.decode():
-                return content.removeprefix(codecs.BOM_UTF8)
-    from charset_normalizer import from_bytes
-
-    # A table is mostly digits, so the usual encodings go first. Otherwise Windows' "µs" passes for Chinese.
-    text = from_bytes(content, cp_isolation=_USUAL_ENCODINGS).best() or from_bytes(content).best()
-    if text is None or "\0" in str(text):
-        raise InputError(f"{name} is not text, a workbook or Parquet. Save the table as CSV.")
-    log.info("%s: read as %s text.", name, text.encoding)
-    return str(text).encode()
+    # Statistics mislead on a table that is mostly digits. With a sample of one byte the library has none,
+    # and goes by the byte-order mark, or else takes the first encoding in which the whole file is valid.
+    decoded = from_bytes(
+        content, steps=1, chunk_size=1, threshold=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{name} is not text, a workbook or Parquet. Save the table as CSV in UTF-8.")
+    return str(decoded).encode()
 
 
 def _lines(content: bytes) -> Iterator[str]:

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from wheeler.data.arrow import from_numpy, from_strings
-from wheeler.data.cells import Cells
 from wheeler.data.limits import check_limit
 from wheeler.data.table import Origin, Table
 from wheeler.errors import InputError
@@ -60,24 +59,24 @@ def _heading(name: object) -> str:
     return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
 
 
-def _from_pandas(values: "pd.Series | pd.Index") -> Cells:
+def _from_pandas(values: "pd.Series | pd.Index") -> pa.Array:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
         # A copy, so that later edits to the DataFrame cannot reach the table. FITS files are big-endian.
         dtype = np.dtype(np.float64) if values.dtype.kind == "f" else values.dtype.newbyteorder("=")
-        return Cells(from_numpy(np.array(values.values, dtype)))
+        return from_numpy(np.array(values.values, dtype))
     with suppress(pa.ArrowException, OverflowError, UnicodeError):  # Mixed objects have no Arrow type.
         array = pa.array(values.array, from_pandas=True)
         # `pd.concat` leaves one chunk for each piece, and thousands of chunks slow every later step.
         return _from_arrow(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
     cells = zip(values, values.isna(), strict=True)
-    return Cells(from_strings(["" if missing else str(cell) for cell, missing in cells]), frozenset("."))
+    return from_strings(["" if missing else str(cell) for cell, missing in cells])
 
 
-def _from_arrow(array: pa.Array | pa.ChunkedArray) -> Cells:
+def _from_arrow(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Numbers and strings stay as they are. Dates, truth values and anything else become text."""
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
-    cells = Cells(array)
-    if cells.holds_numbers or array.type in (pa.string(), pa.large_string()):
-        return cells
-    return Cells(from_strings(["" if cell is None else str(cell) for cell in array.to_pylist()]))
+    is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
+    if is_number or array.type in (pa.string(), pa.large_string()):
+        return array
+    return from_strings(["" if cell is None else str(cell) for cell in array.to_pylist()])

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wheeler.data.arrow import from_numpy, from_strings, to_numpy
-from wheeler.data.cells import Cells
 from wheeler.data.columns import Indices
 from wheeler.data.limits import check_limit
 from wheeler.data.numerals import is_number, is_word
@@ -158,7 +157,7 @@ def table_of(
         whole = not len(kept) or kept[-1] == len(kept) - 1
         columns = [column[: len(kept)] if whole else column.take(from_numpy(kept)) for column in columns]
         origin = Origin(origin.name, origin.unit, np.asarray(origin.numbers)[kept])
-    return Table.of(headings, [Cells(column, marks) for column in columns], origin)
+    return Table.of(headings, columns, origin, marks)
 
 
 def _blanks(column: pa.ChunkedArray) -> Indices:

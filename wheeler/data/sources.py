@@ -53,8 +53,9 @@ def read_table(source: Source, *, sheet: str | int | None = None) -> Table:
 
 def join_files(tables: Sequence[Table], labels: Sequence[str]) -> Table:
     """Tables with the same columns in any order, end to end, beside a column that says whose each row is."""
+    import pyarrow as pa
+
     from wheeler.data.arrow import from_numpy, from_strings
-    from wheeler.data.cells import Cells
 
     first = tables[0]
     for table in tables[1:]:
@@ -63,11 +64,18 @@ def join_files(tables: Sequence[Table], labels: Sequence[str]) -> Table:
                 f"Only one of {first.origins[0].name} and {table.origins[0].name} has the column {odd[0]!r}. "
                 "Files that are read together need the same columns."
             )
+    parts = [table.arrow.select(first.columns) for table in tables]
+    marks = frozenset[str]().union(*(table.marks for table in tables))
+    for position, name in enumerate(first.columns):
+        if len({part[name].type for part in parts}) > 1:  # As for a CSV file beside a Parquet file.
+            marks |= {"."}
+            texts = [table.cells[name].text for table in tables]
+            spelled = [from_strings(text.levels).take(from_numpy(text.codes)) for text in texts]
+            parts = [part.set_column(position, name, each) for part, each in zip(parts, spelled, strict=True)]
     owners = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-    file_column = first_free(FILE_COLUMN, "{} ({})", first.cells)
-    cells = {file_column: Cells(from_strings(labels).take(from_numpy(owners)))}
-    cells |= {name: Cells.joined([table.cells[name] for table in tables]) for name in first.cells}
-    return Table(cells, tuple(table.origins[0] for table in tables), (file_column,))
+    file_column = first_free(FILE_COLUMN, "{} ({})", first.columns)
+    joined = pa.concat_tables(parts).add_column(0, file_column, from_strings(labels).take(from_numpy(owners)))
+    return Table(joined, tuple(table.origins[0] for table in tables), marks, (file_column,))
 
 
 def _labels(files: Sequence[Path]) -> list[str]:

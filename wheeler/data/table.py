@@ -12,6 +12,7 @@ from wheeler.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
     from wheeler.data.cells import Cells
 
@@ -30,23 +31,32 @@ class Origin:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """What was read from a source: named columns of equal length, with their cells as written.
+    """What was read from a source: an Arrow table of numbers and strings, and where it came from.
 
     Attributes:
+        marks: The decimal marks that the source shows beyond doubt.
         default_group_by: The column of file names, if the table joins several files.
         file_label: The label of the file, if it is one file. Its rows can be grouped by "file" too.
         index: The index of the DataFrame, if it is one.
     """
 
-    cells: "dict[str, Cells]"
+    arrow: "pa.Table"
     origins: tuple[Origin, ...]
+    marks: frozenset[str]
     default_group_by: tuple[str, ...] = ()
     file_label: str | None = None
     index: "pd.Index | None" = None
 
     @staticmethod
-    def of(headings: Sequence[str], columns: "Sequence[Cells]", origin: Origin) -> "Table":
+    def of(
+        headings: Sequence[str],
+        columns: "Sequence[pa.Array]",
+        origin: Origin,
+        marks: frozenset[str] = frozenset(),
+    ) -> "Table":
         """A table from one source, whose headings may be blank or repeated."""
+        import pyarrow as pa
+
         check_limit("rows", len(origin.numbers), origin.name)
         if not len(origin.numbers) or not columns:
             raise InputError(f"{origin.name} has no rows of data.")
@@ -54,16 +64,22 @@ class Table:
         for heading, name in zip(headings, unique, strict=True):
             if heading and heading != name:
                 log.warning("%s has another column named %r, which is now %r.", origin.name, heading, name)
-        return Table(dict(zip(unique, columns, strict=True)), (origin,))
+        return Table(pa.Table.from_arrays(columns, unique), (origin,), marks)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(self.cells)
+        return tuple(self.arrow.column_names)
+
+    @cached_property
+    def cells(self) -> "dict[str, Cells]":
+        from wheeler.data.cells import Cells
+
+        return {name: Cells(self.arrow[name], self.marks) for name in self.columns}
 
     @cached_property
     def symbols(self) -> dict[str, str]:
         """What each column is called in formulas."""
-        return names.symbols_for(self.cells)
+        return names.symbols_for(self.columns)
 
     def find(self, name: str) -> str:
         """The column with this name or symbol, or else the only one that differs just in case or spaces."""
@@ -78,7 +94,7 @@ class Table:
         return f"{origin.name}, {origin.unit} {origin.numbers[row]}, column {column!r}"
 
     def __len__(self) -> int:
-        return sum(len(origin.numbers) for origin in self.origins)
+        return len(self.arrow)
 
     def __repr__(self) -> str:
-        return f"<Table: {len(self)} rows of {list(self.cells)}>"
+        return f"<Table: {len(self)} rows of {list(self.columns)}>"
