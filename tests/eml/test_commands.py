@@ -43,6 +43,7 @@ def test_sweep_writes_a_table_json_and_three_plots(tmp_path):
     depths = json.loads((tmp_path / "sweep.json").read_text())["depths"]
     assert [row["success_rate"] for row in depths] == [0] * 7
     assert depths[0]["mean_loss"] == pytest.approx(101, rel=0.05)
+    assert {run["final_loss"] for run in depths[-1]["runs"]} == {None}
     assert len(list(tmp_path.glob("*.png"))) == 3
 
 

@@ -1,15 +1,16 @@
 """`wheeler eml`: the gradient-descent experiment, and exact trees."""
 
 import importlib.util
-import json
 import math
 import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
+from wheeler.cli.options import Json
 from wheeler.eml import protocol
 from wheeler.errors import InputError, WheelerError
 
@@ -18,8 +19,9 @@ app = typer.Typer(
 )
 
 Target = Annotated[str, typer.Option(metavar="EXPR", help="The function of x to fit.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
+_SWEEP = Path("eml-sweep")
+_ABOUT_LEAVES = "The size limit. Each further leaf takes about five times as long."
 _CURVE_ROWS = 10
 
 
@@ -30,7 +32,7 @@ def train(
     iterations: Annotated[int, typer.Option(metavar="N", help="Steps of Adam.")] = protocol.ITERATIONS,
     seed: Annotated[int, typer.Option(metavar="N", help="Chooses the starting logits.")] = 0,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write run.json and loss.png here.")] = None,
-    as_json: AsJson = False,
+    as_json: Json = False,
 ) -> None:
     """Train one full tree by gradient descent."""
     _require("torch", extra="torch")
@@ -55,10 +57,8 @@ def train(
 @app.command()
 def sweep(
     target: Target = protocol.TARGETS[0],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where sweep.json and the plots go.")] = Path(
-        "eml-sweep"
-    ),
-    as_json: AsJson = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where sweep.json and the plots go.")] = _SWEEP,
+    as_json: Json = False,
 ) -> None:
     """Train ten seeds at each depth from 2 to 8."""
     _require("torch", extra="torch")
@@ -76,11 +76,8 @@ def sweep(
 @app.command(context_settings={"ignore_unknown_options": True})  # So that -x is a formula.
 def find(
     target: Annotated[str, typer.Argument(metavar="EXPR", help="A function of x, such as '2*x + 1'.")],
-    max_leaves: Annotated[
-        int,
-        typer.Option(metavar="N", help="The size limit. Each further leaf takes about five times as long."),
-    ] = protocol.DEFAULT_LEAVES,
-    as_json: AsJson = False,
+    max_leaves: Annotated[int, typer.Option(metavar="N", help=_ABOUT_LEAVES)] = protocol.DEFAULT_LEAVES,
+    as_json: Json = False,
 ) -> None:
     """Find the smallest tree over x and 1 that equals EXPR."""
     from wheeler.eml import exact
@@ -88,7 +85,7 @@ def find(
     result = exact.find(target, max_leaves)
     interval = f"x from {protocol.X_MIN:g} to {protocol.X_MAX:g}"
     if as_json:
-        print(_json(result.to_dict()))
+        print(_json(result))
     elif result.tree:
         print(result.tree)
         print(
@@ -97,10 +94,8 @@ def find(
         )
     if not result.tree:
         further = f" --max-leaves goes up to {protocol.MAX_LEAVES}." * (max_leaves < protocol.MAX_LEAVES)
-        raise WheelerError(
-            f"No real-valued tree of up to {max_leaves} leaves equals {result.target} "
-            f"for {interval}.{further}"
-        )
+        sought = f"of up to {max_leaves} leaves equals {result.target}"
+        raise WheelerError(f"No real-valued tree {sought} for {interval}.{further}")
 
 
 @app.command("app")
@@ -127,8 +122,9 @@ def _require(*packages: str, extra: str) -> None:
         raise WheelerError(f"This command needs {' and '.join(missing)}: pip install 'wheeler-sr[{extra}]'")
 
 
-def _json(result: dict[str, Any]) -> str:
-    return json.dumps(result, indent=2, allow_nan=False)
+def _json(result: object) -> str:
+    """A loss that is not finite becomes null."""
+    return msgspec.json.format(msgspec.json.encode(result)).decode()
 
 
 def _print_table(rows: list[dict[str, str]]) -> None:

@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import mpmath
@@ -36,9 +36,6 @@ class ExactTree:
     tree: str | None  # None when there is none of up to `max_leaves` leaves.
     leaves: int | None
     max_leaves: int
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def find(target: str, max_leaves: int = DEFAULT_LEAVES) -> ExactTree:

@@ -15,16 +15,12 @@ from wheeler.forms import Form
 
 SYMBOLS = ("x", "1")
 
-Progress = Callable[[int, int], None]  # Told the depth and the steps taken, now and then.
+Progress = Callable[[int, int], object] | None  # Told the depth and the steps taken, now and then.
 _PROGRESS_STEPS = 100
 
 
 def train(
-    target: str,
-    depth: int,
-    seed: int,
-    iterations: int = protocol.ITERATIONS,
-    progress: Progress | None = None,
+    target: str, depth: int, seed: int, iterations: int = protocol.ITERATIONS, progress: Progress = None
 ) -> TrainingRun:
     """One run: the same that a sweep makes for this depth and seed."""
     _require_within("depth", depth, 1, protocol.MAX_DEPTH)
@@ -32,7 +28,7 @@ def train(
     return _train_together(read_target(target), depth, [seed], iterations, progress)[0]
 
 
-def sweep(target: str, iterations: int = protocol.ITERATIONS, progress: Progress | None = None) -> Sweep:
+def sweep(target: str, iterations: int = protocol.ITERATIONS, progress: Progress = None) -> Sweep:
     """Every depth and seed of the protocol."""
     form = read_target(target)
     runs = [_train_together(form, depth, protocol.SEEDS, iterations, progress) for depth in protocol.DEPTHS]
@@ -68,7 +64,7 @@ def _one_thread() -> Iterator[None]:
 
 @_one_thread()
 def _train_together(
-    target: Form, depth: int, seeds: Sequence[int], iterations: int, progress: Progress | None
+    target: Form, depth: int, seeds: Sequence[int], iterations: int, progress: Progress
 ) -> list[TrainingRun]:
     """Adam treats each logit alone, so runs that share an optimizer do not affect each other."""
     _require_within("number of iterations", iterations, 1, protocol.MAX_ITERATIONS)

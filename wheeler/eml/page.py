@@ -1,7 +1,5 @@
 """The experiment as a Streamlit page. `wheeler eml app` serves it."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 import streamlit as st
 
@@ -29,8 +27,12 @@ def main() -> None:
         started = st.form_submit_button("Run", type="primary")
 
     status = st.empty()
+    depths = [depth] if mode == SINGLE else protocol.DEPTHS
+
+    def progress(at: int, step: int) -> None:
+        status.progress((depths.index(at) + step / iterations) / len(depths), f"Depth {at}, step {step}")
+
     if started:
-        progress = _progress_bar(status, [depth] if mode == SINGLE else protocol.DEPTHS, iterations)
         try:
             if mode == SINGLE:
                 st.session_state[mode] = experiment.train(target, depth, seed, iterations, progress)
@@ -51,17 +53,8 @@ def main() -> None:
         case _ if mode == SINGLE:
             st.info("Press Run to train one tree.")
         case _:
-            depths = f"{protocol.DEPTHS[0]} to {protocol.DEPTHS[-1]}"
-            st.info(f"Press Run to train {len(protocol.SEEDS)} seeds at each depth from {depths}.")
-
-
-def _progress_bar(
-    place: st.delta_generator.DeltaGenerator, depths: Sequence[int], iterations: int
-) -> experiment.Progress:
-    def show(depth: int, step: int) -> None:
-        place.progress((depths.index(depth) + step / iterations) / len(depths), f"Depth {depth}, step {step}")
-
-    return show
+            seeds = len(protocol.SEEDS)
+            st.info(f"Press Run to train {seeds} seeds at each depth from {depths[0]} to {depths[-1]}.")
 
 
 def _show_run(run: TrainingRun) -> None:

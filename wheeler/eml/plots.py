@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from wheeler.eml.protocol import SUCCESS_LOSS
 from wheeler.eml.results import Sweep, TrainingRun
@@ -65,12 +65,10 @@ def _against_depth(sweep: Sweep, title: str, ylabel: str) -> tuple[Figure, Axes]
     figure, axes = _figure(f"{title} for {_short(sweep.target)}", "Depth", ylabel, width=4.6)
     depths = [row.depth for row in sweep.depths]
     axes.set(xticks=depths, xlim=(depths[0] - 0.5, depths[-1] + 0.5))
+    upright = {"transform": axes.get_xaxis_transform(), "rotation": 90, "ha": "center", "va": "center"}
     for depth in (row.depth for row in sweep.depths if row.mean_loss is None):
         axes.axvspan(depth - 0.45, depth + 0.45, color=RED, alpha=0.07, linewidth=0)
-        place = axes.get_xaxis_transform()
-        axes.text(
-            depth, 0.5, "no finite run", transform=place, rotation=90, ha="center", va="center", color=RED
-        )
+        axes.text(depth, 0.5, "no finite run", color=RED).set(**upright)
     return figure, axes
 
 
@@ -93,5 +91,5 @@ def _log10(losses: Array | tuple[float, ...]) -> Array:
 def _finish_loss_axis(axes: Axes) -> None:
     axes.axhline(np.log10(SUCCESS_LOSS), color=GREY, linestyle="--", linewidth=1, label="success threshold")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda decade, _: f"$10^{{{decade:g}}}$"))
+    axes.yaxis.set_major_formatter("$10^{{{x:g}}}$")
     axes.figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=7.5, columnspacing=1)

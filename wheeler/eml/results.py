@@ -1,4 +1,4 @@
-"""What the experiment measures. In JSON, a loss that is not finite is null."""
+"""What the experiment measures."""
 
 import math
 import statistics
@@ -40,17 +40,11 @@ class TrainingRun:
         return f"The loss stopped being finite {when}."
 
     def summary(self) -> dict[str, Any]:
-        return {
-            "seed": self.seed,
-            "success": self.success,
-            "final_loss": _or_none(self.final_loss),
-            "snapped_loss": _or_none(self.snapped_loss),
-            "first_nonfinite": self.first_nonfinite,
-        }
+        names = ("seed", "success", "final_loss", "snapped_loss", "first_nonfinite")
+        return {name: getattr(self, name) for name in names}
 
     def to_dict(self) -> dict[str, Any]:
-        curve = {"tree": self.tree, "losses": [_or_none(loss) for loss in self.losses]}
-        return {"target": self.target, "depth": self.depth} | self.summary() | curve
+        return vars(self) | self.summary()
 
 
 @dataclass(frozen=True)
@@ -89,9 +83,6 @@ class DepthSummary:
             "From step": ", ".join(map(str, steps)) or "never",
         }
 
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"runs": [run.summary() for run in self.runs]}
-
 
 @dataclass(frozen=True)
 class Sweep:
@@ -102,8 +93,5 @@ class Sweep:
     depths: tuple[DepthSummary, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"depths": [depth.to_dict() for depth in self.depths]}
-
-
-def _or_none(loss: float) -> float | None:
-    return loss if math.isfinite(loss) else None
+        depths = [vars(depth) | {"runs": [run.summary() for run in depth.runs]} for depth in self.depths]
+        return vars(self) | {"depths": depths}

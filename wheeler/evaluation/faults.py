@@ -53,9 +53,8 @@ def kind_of(value: object) -> str:
 def describe(error: BaseException) -> str:
     """Such as "my.py, line 7, in score: KeyError: 'a'", at the user's innermost line."""
     lines = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    code = (
-        getattr(inspect.unwrap(error.function), "__code__", None) if isinstance(error, Misdefined) else None
-    )
+    function = inspect.unwrap(error.function) if isinstance(error, Misdefined) else None
+    code = getattr(function, "__code__", None)
     if code and code not in dict(lines):
         lines.append((code, code.co_firstlineno))
     lines = [(code, line) for code, line in lines if not code.co_filename.startswith(_WHEELER)]

@@ -35,9 +35,8 @@ class ScorerFile:
             with tokenize.open(path) as file:
                 return cls(str(path.absolute()), file.read(), package)
         except (OSError, SyntaxError, ValueError) as error:
-            raise InputError(
-                f"Cannot read the scorer {path}: {getattr(error, 'strerror', error)}. Name a Python file."
-            ) from None
+            cause = getattr(error, "strerror", error)
+            raise InputError(f"Cannot read the scorer {path}: {cause}. Name a Python file.") from None
 
     @classmethod
     def find(cls, name: str) -> "ScorerFile | None":

@@ -18,9 +18,7 @@ def adam(loss_fn: Loss, ctx: Context) -> Array:
     least, rate, waited = loss_fn(best), RATE, 0
     mean, square = np.zeros((2, len(theta)))
     for step in range(1, STEPS + 1):
-        gradient = np.nan_to_num(central_differences(loss_fn, theta), nan=0, posinf=0, neginf=0).clip(
-            -1e150, 1e150
-        )
+        gradient = np.nan_to_num(central_differences(loss_fn, theta), posinf=0, neginf=0).clip(-1e150, 1e150)
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _MEMORY) * (gradient**2 - square)
         # The usual 1e-8 would depend on the loss's units.

@@ -24,7 +24,7 @@ class Context:
     given: Array  # The starting values that were asked for, with ones for the rest.
     low: Array
     high: Array
-    axes: Array | None = None  # Schema: steps of like effect on the fit. None if the start is a mere guess.
+    axes: Array | None = None  # Columns: steps of like effect on the fit. None if the start is a mere guess.
     residuals: Callable[[Array], Array] | None = None  # If the loss is the sum of their squares.
     weights: Array | None = None  # Those that multiply the squared residuals, if any.
     piecewise_constant: bool = False  # As declared. Probing may find it so all the same.

@@ -1,6 +1,9 @@
 """Optimizers for any loss. Each is an `optimize(loss_fn, ctx)`, as a user's would be."""
 
+from typing import Any
+
 import numpy as np
+import scipy  # It loads scipy.optimize, which is slow, only on first use.
 
 from wheeler.errors import InputError, suggestion
 from wheeler.fitting.adam import adam
@@ -14,21 +17,19 @@ NEVER_MOVED = (
     "A loss that is piecewise constant has no gradient to follow: try --optimizer auto."
 )
 NEEDS_SQUARES = "The lm optimizer minimises a sum of squares, and this loss is none. Use --optimizer auto."
-_HUGE = 1e100  # Stands in for infinity, which SciPy's methods cannot subtract.
+_USES_EVOLUTION = "The loss is piecewise constant, so the optimizer is gradient-free: differential-evolution."
+_USES_BFGS = "The loss is no sum of squares, so the optimizer is BFGS, with Nelder-Mead where it stalls."
+_LEAST_SQUARES = {"x_scale": "jac", "gtol": 1e-14, "max_nfev": 60}
 
 
 def auto(loss_fn: Loss, ctx: Context) -> Array:
     """Whichever method suits the loss."""
     if ctx.piecewise_constant or is_piecewise_constant(loss_fn, ctx):
-        ctx.notes.append(
-            "The loss is piecewise constant, so the optimizer is gradient-free: differential-evolution."
-        )
+        ctx.notes.append(_USES_EVOLUTION)
         return differential_evolution(loss_fn, ctx)
     if ctx.residuals:
         return levenberg_marquardt(loss_fn, ctx)
-    ctx.notes.append(
-        "The loss is no sum of squares, so the optimizer is BFGS, with Nelder-Mead where it stalls."
-    )
+    ctx.notes.append(_USES_BFGS)
     if ctx.axes is not None and loss_fn(ctx.start) < np.inf:
         theta = _descend(loss_fn, ctx.start, ctx)
         if loss_fn(theta) <= scatter(loss_fn, ctx, 8 * len(theta))[1][0]:
@@ -39,8 +40,6 @@ def auto(loss_fn: Loss, ctx: Context) -> Array:
 
 def levenberg_marquardt(loss_fn: Loss, ctx: Context) -> Array:
     """With finite differences, for the sums of squares that the compiled engine cannot take."""
-    from scipy.optimize import least_squares
-
     if (residuals := ctx.residuals) is None:
         raise InputError(NEEDS_SQUARES)
     free = ctx.low < ctx.high
@@ -53,10 +52,8 @@ def levenberg_marquardt(loss_fn: Loss, ctx: Context) -> Array:
             theta[free] = values * unit
             return np.nan_to_num(residuals(theta) / size, nan=1e30).clip(-1e30, 1e30)
 
-        bounds = ctx.low[free] / unit, ctx.high[free] / unit
-        found = least_squares(
-            scaled, start[free] / unit, bounds=bounds, x_scale="jac", gtol=1e-14, max_nfev=60
-        )
+        first, *bounds = np.array([start, ctx.low, ctx.high])[:, free] / unit
+        found = scipy.optimize.least_squares(scaled, first, bounds=bounds, **_LEAST_SQUARES)
         theta[free] = found.x * unit
         return theta
 
@@ -65,10 +62,8 @@ def levenberg_marquardt(loss_fn: Loss, ctx: Context) -> Array:
 
 def bfgs(loss_fn: Loss, ctx: Context) -> Array:
     """SciPy's BFGS from ones, as in LLM-SR, and from six random starts."""
-    from scipy.optimize import minimize
-
     starts = [ctx.given, *ctx.rng.normal(0, 2, (RESTARTS, len(ctx.given))).clip(ctx.low, ctx.high)]
-    ends = [minimize(lambda theta: min(loss_fn(theta), _HUGE), start, method="BFGS").x for start in starts]
+    ends = [_minimize(loss_fn, start, "BFGS").x for start in starts]
     if np.array_equal(starts, ends):
         ctx.notes.append(NEVER_MOVED)
     return min(ends, key=loss_fn)
@@ -129,18 +124,16 @@ def _promising(loss_fn: Loss, ctx: Context) -> list[Array]:
 
 def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Array:
     """BFGS along axes on which the loss is about as steep every way, so that units do not matter."""
-    from scipy.optimize import minimize
-
     steps, first = ctx.steps_at(start), loss_fn(start)
     rises = np.abs([loss_fn(start + step) - first for step in (*steps.T, *-steps.T)])
     rises = rises[(rises > 0) & (rises < np.inf)]
     unit = 2 * np.median(rises) if len(rises) else 1.0
-    is_bounded = np.isfinite([ctx.low, ctx.high]).any()
-    found = minimize(
-        lambda z: min((loss_fn(start + steps @ z) - first) / unit, _HUGE),
+    found = _minimize(
+        lambda z: (loss_fn(start + steps @ z) - first) / unit,
         np.zeros(steps.shape[1]),
-        method="BFGS",
-        jac="3-point" if is_bounded else None,  # On a bound, the loss changes to one side only.
+        "BFGS",
+        # On a bound, the loss changes to one side only.
+        jac="3-point" if np.isfinite([ctx.low, ctx.high]).any() else None,
         options={"gtol": 1e-6, "maxiter": 50 * len(start)},
     )
     theta = (start + steps @ found.x).clip(ctx.low, ctx.high)
@@ -148,13 +141,14 @@ def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Array:
 
 
 def _simplex(loss_fn: Loss, start: Array, steps: Array, ctx: Context) -> Array:
-    from scipy.optimize import minimize
-
     size = steps.shape[1]
     steps = np.where(start == ctx.high, -1, 1)[:, None] * steps  # From a bound, step inwards.
     corners = np.vstack([np.zeros(size), np.eye(size)])
     options = {"initial_simplex": corners, "xatol": 1e-6, "fatol": np.inf, "maxfev": 300 * size}
-    found = minimize(
-        lambda z: min(loss_fn(start + steps @ z), _HUGE), corners[0], method="Nelder-Mead", options=options
-    )
+    found = _minimize(lambda z: loss_fn(start + steps @ z), corners[0], "Nelder-Mead", options=options)
     return min(start, (start + steps @ found.x).clip(ctx.low, ctx.high), key=loss_fn)
+
+
+def _minimize(loss_fn: Loss, start: Array, method: str, **settings: Any) -> Any:
+    """SciPy's methods cannot subtract infinity, so a huge loss stands in for it."""
+    return scipy.optimize.minimize(lambda z: min(loss_fn(z), 1e100), start, method=method, **settings)

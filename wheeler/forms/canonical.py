@@ -70,9 +70,8 @@ def _places(node: Node, path: str) -> Iterator[tuple[str, str]]:
         yield node.value, path
     for index, arg in enumerate(node.args):
         if arg.constants:
-            yield from _places(
-                arg, path + (arg.shape if node.op in ("add", "multiply") else str(index)) + "/"
-            )
+            step = arg.shape if node.op in ("add", "multiply") else index
+            yield from _places(arg, f"{path}{step}/")
 
 
 def _by_role(node: Node, roles: dict[str, list[str]]) -> list[str]:
@@ -144,9 +143,7 @@ class _Simplifier:
             with np.errstate(all="ignore"):
                 return number(evaluate(node, {}))
         absorbers, role = self.free, self.free  # Who may absorb the rest, and the set that the result joins.
-        if self.shared and self.shared.issuperset(
-            node.constants
-        ):  # A shared constant cannot absorb a group's own.
+        if self.shared.issuperset(node.constants):  # A shared constant cannot absorb a group's own.
             absorbers, role = self.once, self.shared
         absorber = next((name for name in node.constants if name in absorbers), None)
         if absorber is None:
@@ -263,10 +260,8 @@ class _Simplifier:
             unit = base.args[0]
         scale, *body = operands(unit, "multiply")
         others = [self.product([self.fold(divide(ONE, scale)), t]) for t in base.args if t is not unit]
-        return [
-            self.fold(power(scale, exponent)),
-            self.power(self.sum([self.product(body), *others]), exponent),
-        ]
+        factored = self.fold(power(scale, exponent))
+        return [factored, self.power(self.sum([self.product(body), *others]), exponent)]
 
     def power(self, base: Node, exponent: Node) -> Node:
         if exponent.value == 1:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,9 +40,7 @@ class Form:
     graph: Node
     inputs: tuple[str, ...]  # The names of X's columns, used or not.
     shared: tuple[str, ...] = ()  # Constants that take one value in all groups.
-    order: tuple[
-        str, ...
-    ] = ()  # The constants in the order of theta, if that is not their order in the graph.
+    order: tuple[str, ...] = ()  # The constants in the order of theta, if not that of the graph.
 
     @cached_property
     def constants(self) -> tuple[str, ...]:
@@ -62,13 +60,19 @@ class Form:
         """Equal for forms that are the same model, however they are spelled and their constants named."""
         return model_key(self.graph, self.shared)
 
+    @np.errstate(all="ignore")
     def predict(self, X: Array, theta: ArrayLike) -> Array:
-        """The value at each row of X, which has shape (rows, inputs). Overflow gives inf or NaN, silently."""
-        values: dict[str, Any] = dict(zip(self.inputs, np.asarray(X, dtype=float).T, strict=True))
-        values.update(zip(self.constants, np.asarray(theta, dtype=float), strict=True))
-        with np.errstate(all="ignore"):
-            result = evaluate(self.graph, values)
+        """The value at each row of X, which has shape (rows, inputs). Overflow gives inf or NaN, silently.
+
+        `theta` is one for all rows, or has a row for each.
+        """
+        result = evaluate(self.graph, self.leaves(X, theta))
         return result if self.graph.varies else np.full(len(X), result)
+
+    def leaves(self, X: Array, theta: ArrayLike) -> dict[str, Array]:
+        """The values of the inputs and constants, by name."""
+        columns = (*np.asarray(X, dtype=float).T, *np.asarray(theta, dtype=float).T)
+        return dict(zip((*self.inputs, *self.constants), columns, strict=True))
 
     def __str__(self) -> str:
         return self.expression

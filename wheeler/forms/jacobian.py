@@ -16,14 +16,14 @@ _Pullback = Callable[[Any], Iterator[tuple[str, Any]]]
 @np.errstate(all="ignore")
 def values_at(form: Form, X: Array, theta: Array) -> Array:
     """`theta` has a row for each row of X."""
-    return np.broadcast_to(evaluate(form.graph, _leaves(form, X, theta)), len(X))
+    return np.broadcast_to(evaluate(form.graph, form.leaves(X, theta)), len(X))
 
 
 @np.errstate(all="ignore")
 def jacobian_at(form: Form, X: Array, theta: Array) -> Array:
     """The Jacobian, of shape (rows, constants), by reverse-mode differentiation."""
     jacobian = np.zeros(theta.shape)
-    _, pullback = _forward(form.graph, _leaves(form, X, theta))
+    _, pullback = _forward(form.graph, form.leaves(X, theta))
     for name, derivative in pullback(1.0):
         # Where 0 meets inf, as in 1/(1 + exp(1000*a)) or sqrt(a*0), the curve is flat.
         jacobian[:, form.constants.index(name)] += np.where(np.isfinite(derivative), derivative, 0.0)
@@ -45,7 +45,3 @@ def _forward(node: Node, leaves: dict[str, Array]) -> tuple[Any, _Pullback]:
                 yield from inner(outer * derivative(result, *values))
 
     return result, pullback
-
-
-def _leaves(form: Form, X: Array, theta: Array) -> dict[str, Array]:
-    return dict(zip((*form.inputs, *form.constants), (*X.T, *theta.T), strict=True))

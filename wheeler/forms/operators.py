@@ -22,9 +22,7 @@ class Operator:
     cost: int  # What one use adds to a form's complexity.
     derivatives: Sequence[Function]  # One for each argument, given the result and then the arguments.
     _: KW_ONLY
-    source: str = (
-        ""  # The function to import, if not numpy.<name>. It is loaded on first use, so SciPy will do.
-    )
+    source: str = ""  # The function to import, if not numpy.<name>. It loads on first use, so SciPy will do.
     exact: Function | None = None  # Given SymPy or mpmath and then the arguments, if they lack this name.
     aliases: tuple[str, ...] = ()
     notation: str = ""  # Its name when typeset, if that differs. An underscore begins a subscript.
@@ -50,6 +48,9 @@ def _flat(*_: Any) -> float:
 
 
 _OF_POWER = [lambda y, a, b: b * np.power(a, b - 1), lambda y, a, b: y * np.log(a)]
+_OF_LOG10 = [lambda y, x: 1 / (x * np.log(10))]
+_OF_CBRT = [lambda y, x: y / (3 * x)]
+_OF_ARCTAN = [lambda y, x: 1 / (1 + x * x)]
 _OF_EXTREME = [lambda y, a, b: y != b, lambda y, a, b: y == b]
 _OF_WHERE = [_flat, lambda y, test, a, b: test != 0, lambda y, test, a, b: test == 0]
 
@@ -62,30 +63,19 @@ _TABLE = (
     Operator("less_equal", 1, [_flat] * 2, exact=lambda m, a, b: m.Piecewise((1, a <= b), (0, True))),
     Operator("exp", 2, [lambda y, x: y]),
     Operator("log", 2, [lambda y, x: 1 / x], aliases=("ln",), notation="ln"),
-    Operator(
-        "log10", 2, [lambda y, x: 1 / (x * np.log(10))], exact=lambda m, x: m.log(x, 10), notation="log_10"
-    ),
+    Operator("log10", 2, _OF_LOG10, exact=lambda m, x: m.log(x, 10), notation="log_10"),
     Operator("log2", 2, [lambda y, x: 1 / (x * np.log(2))], exact=lambda m, x: m.log(x, 2), notation="log_2"),
     Operator("log1p", 4, [lambda y, x: 1 / (1 + x)], exact=lambda m, x: m.log(1 + x)),
     Operator("expm1", 4, [lambda y, x: np.exp(x)], exact=lambda m, x: m.exp(x) - 1),
     Operator("sqrt", 2, [lambda y, x: 0.5 / y]),
-    Operator(
-        "cbrt", 3, [lambda y, x: y / (3 * x)], exact=lambda m, x: m.sign(x) * m.cbrt(abs(x)), parity="odd"
-    ),
+    Operator("cbrt", 3, _OF_CBRT, exact=lambda m, x: m.sign(x) * m.cbrt(abs(x)), parity="odd"),
     Operator("sin", 3, [lambda y, x: np.cos(x)], parity="odd", periodic=True),
     Operator("cos", 3, [lambda y, x: -np.sin(x)], parity="even", periodic=True),
     Operator("tan", 4, [lambda y, x: 1 + y * y], parity="odd", periodic=True),
     Operator("sinh", 4, [lambda y, x: np.cosh(x)], parity="odd"),
     Operator("cosh", 4, [lambda y, x: np.sinh(x)], parity="even"),
     Operator("tanh", 3, [lambda y, x: np.cosh(x) ** -2], parity="odd"),
-    Operator(
-        "arctan",
-        4,
-        [lambda y, x: 1 / (1 + x * x)],
-        exact=lambda m, x: m.atan(x),
-        aliases=("atan",),
-        parity="odd",
-    ),
+    Operator("arctan", 4, _OF_ARCTAN, exact=lambda m, x: m.atan(x), aliases=("atan",), parity="odd"),
     Operator("abs", 3, [lambda y, x: np.sign(x)], exact=lambda m, x: abs(x), parity="even"),
     Operator("sign", 4, [_flat], notation="sgn", parity="odd"),
     Operator("minimum", 4, _OF_EXTREME, exact=lambda m, a, b: m.Min(a, b), aliases=("min",), notation="min"),

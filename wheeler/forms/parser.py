@@ -31,6 +31,7 @@ MAX_NODES = 1_000
 MAX_DEPTH = 100
 MAX_CONSTANTS = 50
 
+_TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH}."
 _TYPOGRAPHY = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "²": "**2", "³": "**3", "\n": " "})
 
 
@@ -51,17 +52,16 @@ def parse(text: str, inputs: Sequence[str] = (), shared: Sequence[str] = ()) -> 
 
 
 def _read(source: str, inputs: Sequence[str]) -> Form:
-    if len(source) > MAX_CHARACTERS:
-        raise InputError(
-            f"written out, it has {len(source):,} characters, and the limit is {MAX_CHARACTERS:,}."
-        )
-    graph = _Reader(inputs).read(_syntax_tree(source), depth=0)
-    if graph.size > MAX_NODES:
-        raise InputError(f"it has {graph.size:,} parts, and the limit is {MAX_NODES:,}.")
-    form = Form(graph, tuple(inputs))
-    if len(form.constants) > MAX_CONSTANTS:
-        raise InputError(f"it has {len(form.constants)} constants, and the limit is {MAX_CONSTANTS}.")
+    _require_at_most(MAX_CHARACTERS, len(source), "characters")
+    form = Form(_node(_syntax_tree(source), inputs, depth=0), tuple(inputs))
+    _require_at_most(MAX_NODES, form.graph.size, "parts")
+    _require_at_most(MAX_CONSTANTS, len(form.constants), "constants")
     return form
+
+
+def _require_at_most(limit: int, count: int, things: str) -> None:
+    if count > limit:
+        raise InputError(f"written out, it has {count:,} {things}, and the limit is {limit:,}.")
 
 
 def _syntax_tree(source: str) -> ast.expr:
@@ -77,55 +77,47 @@ def _syntax_tree(source: str) -> ast.expr:
         cause = error.msg.partition(". ")[0]
         raise InputError(f"{cause} {place}. Write it as in Python, such as 2*a*exp(-b*x).") from None
     except (RecursionError, MemoryError):
-        raise InputError(f"it is nested deeper than the limit of {MAX_DEPTH}.") from None
+        raise InputError(_TOO_DEEP) from None
     except ValueError:
         raise InputError("it holds a character that is not text.") from None
 
 
-class _Reader:
-    """Turns Python's syntax tree into a graph, and refuses whatever is not arithmetic."""
+def _node(tree: ast.expr, inputs: Sequence[str], depth: int) -> Node:
+    """Turn Python's syntax tree into a graph, and refuse whatever is not arithmetic."""
+    if depth > MAX_DEPTH:
+        raise InputError(_TOO_DEEP)
+    read = partial(_node, inputs=inputs, depth=depth + 1)
+    match tree:
+        case ast.Constant(int() | float() as value) if not isinstance(value, bool):
+            node = number(value if abs(value) < 1e308 else math.inf)
+        case ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy" | "math"), "pi" as name):
+            node = _leaf(name, inputs)
+        case ast.UnaryOp(ast.USub(), operand):
+            node = negate(read(operand))
+        case ast.UnaryOp(ast.UAdd(), operand):
+            node = read(operand)
+        case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if type(sign) in _BINARY:
+            node = _BINARY[type(sign)](read(left), read(right))
+        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy" | "math"), name), args, []):
+            node = _function(name, list(map(read, args)))
+        case _:
+            shown = ast.unparse(tree)[:40]
+            raise InputError(f"it may hold numbers, names, + - * / ** and functions, but not {shown}.")
+    if not node.varies and not node.constants:
+        with np.errstate(all="ignore"):
+            if not math.isfinite(evaluate(node, {})):
+                raise InputError(f"{ast.unparse(tree)[:40]} is not a finite number.")
+    return node
 
-    def __init__(self, inputs: Sequence[str]):
-        self.inputs = inputs
 
-    def read(self, tree: ast.expr, depth: int) -> Node:
-        if depth > MAX_DEPTH:
-            raise InputError(f"it is nested deeper than the limit of {MAX_DEPTH}.")
-        node = self.translate(tree, depth + 1)
-        if not node.varies and not node.constants:
-            with np.errstate(all="ignore"):
-                if not math.isfinite(evaluate(node, {})):
-                    raise InputError(f"{ast.unparse(tree)[:40]} is not a finite number.")
-        return node
-
-    def translate(self, tree: ast.expr, depth: int) -> Node:
-        match tree:
-            case ast.Constant(int() | float() as value) if not isinstance(value, bool):
-                return number(value if abs(value) < 1e308 else math.inf)
-            case ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy" | "math"), "pi" as name):
-                return self.name(name)
-            case ast.UnaryOp(ast.USub(), operand):
-                return negate(self.read(operand, depth))
-            case ast.UnaryOp(ast.UAdd(), operand):
-                return self.read(operand, depth)
-            case ast.BinOp(left, operator, right) if type(operator) in _BINARY:
-                return _BINARY[type(operator)](self.read(left, depth), self.read(right, depth))
-            case ast.Compare(left, [comparison], [right]) if type(comparison) in _BINARY:
-                return _BINARY[type(comparison)](self.read(left, depth), self.read(right, depth))
-            case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy" | "math"), name), args, []):
-                return _function(name, [self.read(arg, depth) for arg in args])
-        raise InputError(
-            f"it may hold numbers, names, + - * / ** and functions, but not {ast.unparse(tree)[:40]}."
-        )
-
-    def name(self, name: str) -> Node:
-        if name in self.inputs:
-            return variable(name)
-        if name in RESERVED_FUNCTIONS:
-            raise InputError(f"{name} is a function, so it needs brackets: {name}(x).")
-        if keyword.iskeyword(name) or name == "__debug__":
-            raise InputError(f"{name} is a reserved word. Give the constant another name.")
-        return number(math.pi) if name == "pi" else constant(name)
+def _leaf(name: str, inputs: Sequence[str]) -> Node:
+    if name in inputs:
+        return variable(name)
+    if name in RESERVED_FUNCTIONS:
+        raise InputError(f"{name} is a function, so it needs brackets: {name}(x).")
+    if keyword.iskeyword(name) or name == "__debug__":
+        raise InputError(f"{name} is a reserved word. Give the constant another name.")
+    return number(math.pi) if name == "pi" else constant(name)
 
 
 def _function(name: str, args: list[Node]) -> Node:

@@ -155,5 +155,4 @@ class Text(Notation):
         return f"{self.library_name(op)}({inside})", ATOM
 
 
-def to_text(node: Node) -> str:
-    return Text().write(node)
+to_text = Text().write

@@ -1,8 +1,7 @@
 """A write-up as HTML: a fragment for a notebook, or a page that needs no network and no scripts."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -12,9 +11,6 @@ from wheeler.forms import parse
 from wheeler.reports.blocks import Formula, Section, printable
 from wheeler.reports.typeset import MATHML
 from wheeler.reports.verdict import FRONT, LENIENT, STRICT
-
-if TYPE_CHECKING:
-    from wheeler.reports.figures.style import Plate
 
 # The sections of the page in order, each with the figures that open it.
 _LAYOUT = {
@@ -38,17 +34,18 @@ _LONGEST_TYPESET = 400  # Characters. A longer formula reads better as text.
 
 
 def to_fragment(sections: Sequence[Section]) -> str:
-    return _templates().get_template("notebook.html").render(sections=sections)
+    return _TEMPLATES.get_template("notebook.html").render(sections=sections)
 
 
-def to_page(title: str, subtitle: str, sections: Sequence[Section], plates: Mapping[str, "Plate"]) -> str:
+def to_page(title: str, subtitle: str, sections: Sequence[Section], plates: Mapping[str, Any]) -> str:
+    """`plates` has the figures by name, each with its `svg` and `caption`."""
     blocks = {section.title: section.blocks for section in sections}
     parts = [
         (name, [plates[figure] for figure in _LAYOUT.get(name, ()) if figure in plates], blocks.get(name, ()))
         for name in _LAYOUT | blocks
     ]
     parts = [part for part in parts if part[1] or part[2]]
-    return _templates().get_template("page.html").render(title=title, subtitle=subtitle, parts=parts)
+    return _TEMPLATES.get_template("page.html").render(title=title, subtitle=subtitle, parts=parts)
 
 
 def _mathml(formula: Formula) -> Markup | None:
@@ -60,28 +57,12 @@ def _mathml(formula: Formula) -> Markup | None:
         return None
 
 
-def _svg(plate: "Plate") -> Markup:
-    document = plate.figure.render("svg").decode()
-    return Markup(document[document.index("<svg") :])
-
-
-def _shown(value: Any) -> Any:
-    return printable(value) if type(value) is str else value
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("wheeler.reports"),
-        autoescape=True,
-        finalize=_shown,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {
-        "kind": lambda block: type(block).__name__,
-        "mathml": _mathml,
-        "svg": _svg,
-    }
-    return templates
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("wheeler.reports"),
+    autoescape=True,
+    finalize=lambda value: printable(value) if type(value) is str else value,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"kind": lambda block: type(block).__name__, "mathml": _mathml}

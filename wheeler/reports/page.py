@@ -42,12 +42,10 @@ def write_page(
 
 def _headings(data: Dataset, found: Findings | None) -> tuple[str, str]:
     title = data.target + f" against {listed(data.inputs, 4)}" * bool(data.inputs)
-    groups = f" and {counted(len(data), 'group')}" * (len(data) > 1)
-    by = f", by {' and '.join(data.schema.group_by)}" * bool(
-        groups and data.schema.group_by and not data.regrouped
-    )
+    by = f", by {' and '.join(data.schema.group_by)}" if data.schema.group_by and not data.regrouped else ""
+    groups = f" and {counted(len(data), 'group')}{by}" if len(data) > 1 else ""
     job = "The search for a law in" if found else "A known form fitted to"
-    return title, f"{job} {counted(len(data.y), 'row')}{groups}{by}. Made with Wheeler."
+    return title, f"{job} {counted(len(data.y), 'row')}{groups}. Made with Wheeler."
 
 
 def _about(data: Dataset) -> dict[str, Any]:

@@ -4,16 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from wheeler.reports.blocks import (
-    Block,
-    Column,
-    Estimate,
-    Formula,
-    Program,
-    Section,
-    Table,
-    printable,
-)
+from wheeler.reports.blocks import Block, Column, Estimate, Formula, Program, Section, Table, printable
 
 _WIDEST = 40  # A longer label pushes its own row to the right, and no other.
 

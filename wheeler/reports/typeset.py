@@ -2,7 +2,6 @@
 
 import html
 import re
-import unicodedata
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -12,15 +11,11 @@ from wheeler.forms.operators import COMPARISONS
 from wheeler.forms.printing import ATOM, POWER, PRODUCT, SUM, Notation, Written
 from wheeler.reports.blocks import printable
 
-_GREEK = {
-    name: unicodedata.lookup(
-        f"greek {'capital' if name.istitle() else 'small'} letter {name.lower().replace('lambda', 'lamda')}"
-    )
-    for name in (  # noqa: SIM905
-        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon "
-        "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
-    ).split()
-}
+_GREEK_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon "
+    "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_GREEK = {name: html.unescape(f"&{name};") for name in _GREEK_NAMES.split()}
 _LATEX_GREEK = {letter: rf"\{name}" for name, letter in _GREEK.items()}
 _LATEX_FUNCTIONS = {"exp", "ln", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "arctan", "min", "max"}
 _LATEX_TEXT = str.maketrans(
@@ -32,8 +27,8 @@ _LATEX_TEXT = str.maketrans(
 )
 
 
-# Each in LaTeX, and then in MathML.
-_SIGNS = {
+# Each sign and layout in LaTeX, and then in MathML.
+_LAYOUTS = {
     "negative": ("-", "<mo>−</mo>"),
     "minus": ("-", "<mo>−</mo>"),
     "plus": ("+", "<mo>+</mo>"),
@@ -44,8 +39,6 @@ _SIGNS = {
     "equals": ("=", "<mo>=</mo>"),
     "less": ("<", "<mo>&lt;</mo>"),
     "less_equal": (r"\le", "<mo>≤</mo>"),
-}
-_LAYOUTS = {
     "digits": ("%s", "<mn>%s</mn>"),
     "frac": (r"\frac{%s}{%s}", "<mfrac>%s%s</mfrac>"),
     "sup": ("%s^{%s}", "<msup>%s%s</msup>"),
@@ -67,7 +60,7 @@ def latex_text(text: str) -> str:
 class Typeset(Notation):
     """What LaTeX and MathML share: stacked fractions, raised exponents, subscripts and Greek letters."""
 
-    column: int  # Of `_SIGNS` and `_LAYOUTS`.
+    column: int  # Of `_LAYOUTS`.
 
     def formula(self, node: Node, target: str | None = None) -> str:
         body = self.write(node)
@@ -96,7 +89,7 @@ class Typeset(Notation):
         return self.number(text), PRODUCT if "e" in text else ATOM
 
     def sign(self, kind: str) -> str:
-        return _SIGNS[kind][self.column]
+        return self.layout(kind)
 
     def layout(self, kind: str, *parts: str) -> str:
         return _LAYOUTS[kind][self.column] % parts

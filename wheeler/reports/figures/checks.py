@@ -7,18 +7,8 @@ from matplotlib.axes import Axes
 
 from wheeler.forms import Array
 from wheeler.inference.curves import Curves, used_inputs
-from wheeler.reports.figures.style import (
-    BLUE,
-    GREY,
-    INK,
-    PALE,
-    WIDTH,
-    Plate,
-    Sheet,
-    at_random,
-    evenly,
-    literal,
-)
+from wheeler.reports.figures.sheet import Plate, Sheet, at_random, columns_for, evenly, literal
+from wheeler.reports.figures.style import BLUE, GREY, INK, PALE, WIDTH
 from wheeler.runs.submission import Submission
 
 MOST_POINTS = 1_500
@@ -36,7 +26,7 @@ def residuals(law: Curves) -> Plate:
     rows = usable[at_random(len(usable), MOST_POINTS)]
     axes = [(f"Predicted {literal(data.target)}", law.predicted[rows])]
     axes += [(literal(data.inputs[at]), data.X[rows, at]) for at in used_inputs(law.form)[:MOST_INPUTS]]
-    figure = Sheet(WIDTH, 2.4 * math.ceil((len(axes) + 1) / 3))
+    figure = Sheet(2.4 * math.ceil((len(axes) + 1) / 3))
     *panels, histogram = figure.panels(len(axes) + 1, min(3, len(axes) + 1))
     size = 2.0 if len(rows) > 300 else 3.2
     for panel, (name, x) in zip(panels, axes, strict=True):
@@ -53,23 +43,22 @@ def residuals(law: Curves) -> Plate:
     normal = len(usable) * (edges[1] - edges[0]) * np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
     histogram.plot(z, normal, color=BLUE, linewidth=1.2)
     histogram.set(xlabel="Scaled residual", ylabel="Rows")
-    sample = f" The points are {len(rows):,} of {len(usable):,} rows, drawn at random."
-    return Plate(
-        figure,
+    caption = (
         "Weighted residuals, over each group's root mean square. A trend or a funnel means that the law "
         "or the noise model misses something. The curve over the histogram is a normal distribution."
-        + sample
-        * (len(rows) < len(usable)),
     )
+    if len(rows) < len(usable):
+        caption += f" The points are {len(rows):,} of {len(usable):,} rows, drawn at random."
+    return Plate(figure, caption)
 
 
 def constants(fitted: Submission) -> Plate:
     kept = np.flatnonzero(~fitted.failed)
     own = [j for j, name in enumerate(fitted.constants) if name not in fitted.shared]
     shown, is_named = own[:MOST_CONSTANTS], len(kept) <= MOST_NAMED_GROUPS
-    across = len(shown) if len(shown) <= 4 else 3 if len(shown) in (5, 6, 9) else 4
+    across = columns_for(len(shown))
     height = 0.17 * len(kept) + 0.75 if is_named else 2.3
-    figure = Sheet(WIDTH if across > 1 else 5.0, height * math.ceil(len(shown) / across))
+    figure = Sheet(height * math.ceil(len(shown) / across), WIDTH if across > 1 else 5.0)
     for place, (panel, j) in enumerate(zip(figure.panels(len(shown), across), shown, strict=True)):
         groups = kept if is_named else evenly(kept[np.argsort(fitted.theta[kept, j])], MOST_RANKED_GROUPS)
         _intervals(panel, fitted.theta[groups, j], fitted.errors[groups, j], is_named)

@@ -9,19 +9,8 @@ from matplotlib.axes import Axes
 from wheeler.data.columns import Indices
 from wheeler.forms import Array
 from wheeler.inference.curves import Curves, used_inputs
-from wheeler.reports.blocks import counted
-from wheeler.reports.figures.style import (
-    BLUE,
-    GREY,
-    INK,
-    RED,
-    WIDTH,
-    Plate,
-    Sheet,
-    at_random,
-    evenly,
-    literal,
-)
+from wheeler.reports.figures.sheet import Plate, Sheet, at_random, columns_for, evenly, literal
+from wheeler.reports.figures.style import BLUE, GREY, INK, RED, WIDTH
 
 MOST_PANELS = 24
 MOST_POINTS = 400
@@ -34,9 +23,9 @@ def curves(law: Curves, groups: Sequence[int] | None = None) -> Plate:
     """Against the input if there is one, and else against the prediction."""
     chosen, sample = _chosen(law, groups, MOST_PANELS)
     inputs = _inputs(law)
-    across = len(chosen) if len(chosen) <= 4 else 3 if len(chosen) in (5, 6, 9) else 4
+    across = columns_for(len(chosen))
     height = {1: 3.8, 2: 3.1, 3: 2.2}.get(across, 1.75) * math.ceil(len(chosen) / across) + 0.3
-    figure = Sheet(WIDTH if across > 1 else 6.0, height)
+    figure = Sheet(height, WIDTH if across > 1 else 6.0)
     for panel, group in zip(figure.panels(len(chosen), across), chosen, strict=True):
         _title(panel, law, group)
         if len(inputs) == 1:
@@ -56,7 +45,7 @@ def slices(law: Curves, groups: Sequence[int] | None = None) -> Plate:
     """A row for each group and a column for each input."""
     chosen, sample = _chosen(law, groups, MOST_SLICED_GROUPS, with_failed=False)
     inputs = _inputs(law)[:MOST_SLICED_INPUTS]
-    figure = Sheet(WIDTH, 1.65 * len(chosen) + 0.4)
+    figure = Sheet(1.65 * len(chosen) + 0.4)
     panels = iter(figure.panels(len(chosen) * len(inputs), len(inputs)))
     for group in chosen:
         for position in inputs:
@@ -68,11 +57,9 @@ def slices(law: Curves, groups: Sequence[int] | None = None) -> Plate:
     figure.supylabel(literal(law.data.target, 60))
     if len(inputs) < len(_inputs(law)):
         sample += f" These are the first {len(inputs)} inputs."
-    return Plate(
-        figure,
-        "The law along each input, with the others held at the group's medians. "
-        f"A point is the curve plus that row's residual. {_about_bands(law)}{sample}",
-    )
+    caption = "The law along each input, with the others held at the group's medians."
+    caption += " A point is the curve plus that row's residual."
+    return Plate(figure, f"{caption} {_about_bands(law)}{sample}")
 
 
 def _inputs(law: Curves) -> list[int]:
@@ -92,7 +79,7 @@ def _chosen(
             sample = f" These {most} of {len(ranked):,} groups run evenly from the best score to the worst."
         groups = candidates.tolist()
     if law.data.sizes[list(groups)].max() > MOST_POINTS:
-        sample += f" A panel shows at most {counted(MOST_POINTS, 'row')}, drawn at random."
+        sample += f" A panel shows at most {MOST_POINTS} rows, drawn at random."
     return list(groups), sample
 
 

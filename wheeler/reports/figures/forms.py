@@ -4,19 +4,8 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
-from wheeler.reports.figures.style import (
-    BLUE,
-    GREY,
-    INK,
-    PALE,
-    RED,
-    WIDTH,
-    Plate,
-    Sheet,
-    at_random,
-    evenly,
-    literal,
-)
+from wheeler.reports.figures.sheet import Plate, Sheet, at_random, evenly, literal
+from wheeler.reports.figures.style import BLUE, GREY, INK, PALE, RED, WIDTH
 from wheeler.reports.findings import Findings
 from wheeler.reports.outline import group_heading, mean_score
 from wheeler.runs.submission import Entry
@@ -34,7 +23,7 @@ def front(found: Findings) -> Plate:
     complexity = np.array([entry.complexity for entry in found.entries])
     score = np.array([mean_score(entry) for entry in found.entries])
     best, others = found.verdict.front, at_random(len(score), MOST_POINTS)
-    figure = Sheet(WIDTH, 3.0)
+    figure = Sheet(3.0)
     panel = figure.add_subplot()
     panel.plot(complexity[others], score[others], "o", color="#bcc4cd", markersize=3, mew=0)
     panel.plot(complexity[best], score[best], "o-", color=BLUE, ms=4.5, mew=0, lw=1.1, drawstyle="steps-post")
@@ -48,10 +37,8 @@ def front(found: Findings) -> Plate:
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     panel.set(xlabel="Complexity", ylabel="Mean score")
     sample = f", {MOST_POINTS:,} of them at random" * (len(others) < len(score))
-    return Plate(
-        figure,
-        f"Fit against complexity. The line joins the front, and the grey points are logged forms{sample}.",
-    )
+    caption = "Fit against complexity. The line joins the front, and the grey points are logged forms"
+    return Plate(figure, f"{caption}{sample}.")
 
 
 def _named(found: Findings) -> dict[str, int]:
@@ -78,7 +65,7 @@ def forms_by_groups(found: Findings) -> Plate:
 
     labels = [literal(found.labels[index], 14) for index in groups]
     upright = len(labels) * max(map(len, labels)) < 60
-    figure = Sheet(min(WIDTH, 5.2 + 0.5 * len(groups)), 0.21 * len(entries) + (0.9 if upright else 1.3))
+    figure = Sheet(0.21 * len(entries) + (0.9 if upright else 1.3), min(WIDTH, 5.2 + 0.5 * len(groups)))
     panel = figure.add_subplot()
     cells = np.ma.masked_where(np.isnan(scores), shade)
     mesh = panel.pcolormesh(cells, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=0.8)
@@ -96,15 +83,14 @@ def forms_by_groups(found: Findings) -> Plate:
     bar = figure.colorbar(mesh, ticks=[0, 1], aspect=max(8, 1.5 * len(entries)), pad=0.015)
     bar.set_ticklabels(["no gain", "best"])
     bar.outline.set_edgecolor(PALE)
-    sample = f" These are {len(groups)} of {len(failures):,} groups, chosen to include failures."
-    return Plate(
-        figure,
+    policies = " under each policy" if found.verdict.contested else ""
+    caption = (
         "Scores of the leading forms in each group, from no gain over a constant to the best of these forms. "
-        "A cross is a failure. Bold type marks the winner"
-        + " under each policy" * bool(found.verdict.contested)
-        + "."
-        + sample * (len(groups) < len(failures)),
+        f"A cross is a failure. Bold type marks the winner{policies}."
     )
+    if len(groups) < len(failures):
+        caption += f" These are {len(groups)} of {len(failures):,} groups, chosen to include failures."
+    return Plate(figure, caption)
 
 
 def _mapped_forms(found: Findings) -> list[int]:
@@ -117,7 +103,6 @@ def _mapped_forms(found: Findings) -> list[int]:
 
 def _label(entry: Entry) -> str:
     """A formula is shown whole or not at all."""
-    fits = entry.expression and len(entry.expression) <= _LONGEST_FORMULA
-    return (
-        literal(entry.expression, 2 * _LONGEST_FORMULA) if fits and entry.expression else f"form {entry.id}"
-    )
+    if entry.expression and len(entry.expression) <= _LONGEST_FORMULA:
+        return literal(entry.expression, 2 * _LONGEST_FORMULA)
+    return f"form {entry.id}"

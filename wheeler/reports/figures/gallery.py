@@ -5,7 +5,7 @@ from functools import partial
 
 from wheeler.inference.curves import Curves, used_inputs
 from wheeler.reports.figures import checks, curves, forms
-from wheeler.reports.figures.style import Plate
+from wheeler.reports.figures.sheet import Plate
 from wheeler.reports.findings import Findings
 
 
