@@ -124,9 +124,8 @@ def _parse(strings: pa.Array, file_marks: frozenset[str]) -> tuple[Floats, Mask]
     values = np.full(len(strings), np.nan)
     for chosen, thousands in ((point, ","), (comma & ~point, ".")):
         positions = np.flatnonzero(chosen)
-        plain = pc.replace_substring_regex(
-            strings.take(from_numpy(positions)), f"[{thousands}]|{numerals.SPACER}", ""
-        )
+        plain = strings.take(from_numpy(positions))
+        plain = pc.replace_substring_regex(plain, f"[{thousands}]|{numerals.SPACER}", "")
         plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), numerals.MINUS, "-")
         values[positions] = to_numpy(plain, np.float64)
     filled = to_numpy(pc.binary_length(strings), np.int32) > 0

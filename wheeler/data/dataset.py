@@ -16,6 +16,7 @@ from wheeler.data.schema import Schema
 from wheeler.errors import InputError
 
 UNGROUPED = "data"
+_RENAME = "Rename one with .named()."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,9 +108,8 @@ class Dataset:
     def regroup(self, groups: Iterable[Group]) -> "Dataset":
         """The same table in the groups that a user's `partition` made. They may overlap, or omit rows."""
         if isinstance(groups, Group) or not isinstance(groups, Iterable):
-            raise InputError(
-                f"partition() must yield groups or return a list, not a {type(groups).__name__}."
-            )
+            kind = type(groups).__name__
+            raise InputError(f"partition() must yield groups or return a list, not a {kind}.")
         parts: dict[str, Indices] = {}
         total = 0
         for group in groups:
@@ -119,9 +119,7 @@ class Dataset:
                     "Make each one with data[mask].named(label)."
                 )
             if group.label in parts:
-                raise InputError(
-                    f"partition() gave two groups labelled {group.label!r}. Rename one with .named()."
-                )
+                raise InputError(f"partition() gave two groups labelled {group.label!r}. {_RENAME}")
             if not len(group):
                 raise InputError(f"partition() gave a group with no rows, {group.label!r}. Leave it out.")
             parts[group.label] = group.rows

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from statistics import median_low
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
@@ -64,11 +65,8 @@ class _Head:
         numbers = sum(map(is_number, chain(*self.body)))
         unsplit = len(self.header) == 1 and "," in self.header[0]
         named = not unsplit and (not self.extra_cells or self.has_row_names)
-        return (
-            named and numbers > 0,
-            numbers - unsplit,
-            0 if numbers or self.separator == " " else self.layout.width,
-        )
+        width = 0 if numbers or self.separator == " " else self.layout.width
+        return named and numbers > 0, numbers - unsplit, width
 
     def marks(self) -> frozenset[str]:
         """The decimal marks that these rows show beyond doubt. Semicolons alone suggest a comma."""
@@ -82,24 +80,21 @@ class _Head:
 def read_delimited(content: bytes, name: str) -> Table:
     content = _as_utf8(content, name)
     head = _find_separator(content, name)
-    check_limit("columns", head.layout.width, name)
     layout = head.layout
+    check_limit("columns", layout.width, name)
     headings = headings_of(head.rows, layout, Origin(name, "line", head.lines))
     if head.extra_cells:  # Unless they are row names, the first row that is too long will be refused.
         headings = headings[: len(head.header)]
     if head.has_row_names:
         log.warning("%s has one heading too few, so its first column is taken for row names.", name)
         headings = ["", *headings]
-    check_limit("columns", len(headings), name)
+    check_limit("columns", width := len(headings), name)
     skip = head.lines[layout.start - 1] if layout.start else 0
-    if columns := _read_regular(content, head.separator, skip, len(headings), name):
-        lines = range(skip + 1, skip + 1 + len(columns[0]))
-        return table_of(headings, columns, Origin(name, "line", lines), head.marks())
-    rows = _padded(
-        _rows(_lines(content), head.separator, skip, name), len(headings), name, aligned=head.separator == " "
-    )
-    columns, numbers = columns_of(rows, len(headings), name)
-    return table_of(headings, columns, Origin(name, "line", numbers), head.marks())
+    if columns := _read_regular(content, head.separator, skip, width, name):
+        lines: Any = range(skip + 1, skip + 1 + len(columns[0]))
+    else:
+        columns, lines = columns_of(_padded(content, head.separator, skip, width, name), width, name)
+    return table_of(headings, columns, Origin(name, "line", lines), head.marks())
 
 
 def _as_utf8(content: bytes, name: str) -> bytes:
@@ -181,18 +176,16 @@ def _rows(
             raise InputError(f"{name}, line {line + 1}: check the quotation marks ({error}).") from None
 
 
-def _padded(
-    rows: Iterable[tuple[int, Row]], width: int, name: str, *, aligned: bool
-) -> Iterator[tuple[int, Row]]:
+def _padded(content: bytes, separator: str, skip: int, width: int, name: str) -> Iterator[tuple[int, Row]]:
     """Rows of exactly `width` cells, without the remarks between them."""
     short = []
-    for line, row in rows:
+    for line, row in _rows(_lines(content), separator, skip, name):
         if len(row) != width:
             if row and row[0].startswith(_REMARKS) and not any(map(is_number, row[1:])):
                 continue
             is_short = 1 < len(row) < width and any(map(str.strip, row))
             # Between spaces, nothing shows which cell a short row lacks.
-            if any(map(str.strip, row[width:])) or (is_short and aligned):
+            if any(map(str.strip, row[width:])) or (is_short and separator == " "):
                 raise InputError(
                     f"{name}, line {line} has {len(row)} cells, but the header has {width}. "
                     "Give each column one heading and one cell, with quotation marks if it holds a separator."

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from statistics import multimode
 
@@ -63,11 +63,7 @@ def find_layout(head: Sequence[Row]) -> Layout:
         gaps = sum(not any(earlier) for earlier in head[:index])
         return not any(row[width:]), len(set(filter(is_word, row))), index if remark else len(head), gaps
 
-    header = (
-        max(candidates, key=plausibility)
-        if candidates
-        else max(above, key=lambda index: _filled_cells(head[index]))
-    )
+    header = max(candidates, key=plausibility, default=max(above, key=lambda at: _filled_cells(head[at])))
     has_units = header + 1 in above and _are_units(head[header + 1], head[header])
     return Layout(header, header + 1 + has_units, width)
 
@@ -91,9 +87,8 @@ def _above_data(head: Sequence[Row], filled: list[int], sample: list[Row]) -> tu
 
 def _are_units(row: Row, header: Row) -> bool:
     """Whether the row under the header holds units. A heading merged over both rows appears in both."""
-    return all(
-        cell in ("", name) or _UNIT.fullmatch(cell) for cell, name in zip_longest(row, header, fillvalue="")
-    )
+    pairs = zip_longest(row, header, fillvalue="")
+    return all(cell in ("", name) or _UNIT.fullmatch(cell) for cell, name in pairs)
 
 
 def _filled_cells(row: Row) -> int:
@@ -137,27 +132,20 @@ def table_of(
     headings: Sequence[str], columns: Sequence[pa.ChunkedArray], origin: Origin, marks: frozenset[str]
 ) -> Table:
     """The body without its blank rows, its blank unnamed columns and the notes under it."""
-    named = [
-        pair
-        for pair in zip(headings, columns, strict=True)
-        if pair[0] or len(_blanks(pair[1])) < len(pair[1])
-    ]
-    headings, columns = [heading for heading, _ in named], [column for _, column in named]
+    used = [at for at, column in enumerate(columns) if headings[at] or len(_blanks(column)) < len(column)]
+    headings, columns = [headings[at] for at in used], [columns[at] for at in used]
     blank = _blanks(columns[0]) if columns else np.empty(0, np.int64)
     for column in columns[1:]:
         if len(blank):
             blank = blank[_blanks(column.take(from_numpy(blank)))]
-    kept = np.arange(len(origin.numbers))
-    if len(blank):
-        kept = np.delete(kept, blank)
-
+    kept = np.delete(np.arange(len(origin.numbers)), blank)
     if len(columns) > 1:
         kept = _without_notes(columns, kept, origin)
     if len(kept) < len(origin.numbers):
         whole = not len(kept) or kept[-1] == len(kept) - 1
         columns = [column[: len(kept)] if whole else column.take(from_numpy(kept)) for column in columns]
         origin = Origin(origin.name, origin.unit, np.asarray(origin.numbers)[kept])
-    return Table.of(headings, columns, origin, marks)
+    return replace(Table.of(headings, columns, origin), marks=marks)
 
 
 def _blanks(column: pa.ChunkedArray) -> Indices:

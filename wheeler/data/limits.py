@@ -13,7 +13,5 @@ _REMEDIES = {
 
 def check_limit(what: str, count: int, owner: str) -> None:
     """Refuse `count` rows, columns, groups or bytes if that is too many."""
-    if count > LIMITS[what]:
-        raise InputError(
-            f"{owner} has more than {LIMITS[what]:,} {what}, which is the limit. {_REMEDIES[what]}"
-        )
+    if count > (limit := LIMITS[what]):
+        raise InputError(f"{owner} has more than {limit:,} {what}, which is the limit. {_REMEDIES[what]}")

@@ -63,9 +63,8 @@ def find(name: str, symbols: Mapping[str, str]) -> str:
     if not found:
         raise InputError(f"There is no column {name!r}. {suggestion(name, symbols)}")
     if len(found) > 1:
-        raise InputError(
-            f"{name!r} could be the column {' or '.join(map(repr, found))}. Give its exact name."
-        )
+        choices = " or ".join(map(repr, found))
+        raise InputError(f"{name!r} could be the column {choices}. Give its exact name.")
     return found[0]
 
 

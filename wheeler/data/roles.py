@@ -78,27 +78,20 @@ def _find_all(table: Table, names: Names) -> tuple[str, ...]:
 
 
 def _default_inputs(table: Table, free: Sequence[str]) -> tuple[str, ...]:
-    left_out = {column: "no numbers" for column in free if not table.cells[column].numeric}
-    left_out |= {
-        column: "row numbers" for column in free if column not in left_out and _is_index(table, column)
-    }
-    inputs = [column for column in free if column not in left_out]
-    # A column that counts 1, 2, 3 may be a real variable: if it is the only one, or is named like one.
-    counters = [
-        name for name in inputs if _counts_rows(table, name) and not _AXIS.fullmatch(table.symbols[name])
-    ]
-    if len(counters) == len(inputs):
+    numeric = [column for column in free if table.cells[column].numeric]
+    inputs = [column for column in numeric if not _is_index(table, column)]
+    counters = [column for column in inputs if _counts_rows(table, column)]
+    if len(counters) == len(inputs):  # Then the last of them is a real variable after all.
         counters = counters[:-1]
-    left_out |= dict.fromkeys(counters, "row numbers")
     inputs = [column for column in inputs if column not in counters]
 
-    omitted = ", ".join(f"{column!r} ({reason})" for column, reason in left_out.items())
+    reasons = dict.fromkeys(free, "no numbers") | dict.fromkeys(numeric, "row numbers")
+    omitted = ", ".join(f"{column!r} ({reasons[column]})" for column in free if column not in inputs)
     omitted = f" Not used: {omitted}." if omitted else ""
     if not inputs:
         raise InputError(f"No column of numbers is left to be an input.{omitted} Name one with --inputs.")
-    log.info(
-        "Inputs: %s (--inputs chooses others).%s", ", ".join(_shown(table, name) for name in inputs), omitted
-    )
+    shown = ", ".join(_shown(table, name) for name in inputs)
+    log.info("Inputs: %s (--inputs chooses others).%s", shown, omitted)
     return tuple(inputs)
 
 
@@ -111,14 +104,10 @@ def _is_index(table: Table, column: str) -> bool:
 
 
 def _counts_rows(table: Table, column: str) -> bool:
-    """Whether a column counts up in ones from 0 or 1."""
+    """Whether a column counts up in ones from 0 or 1, and is not named like a real variable."""
     values = table.cells[column].numbers.values
-    return (
-        len(values) > 2
-        and values[0] in (0, 1)
-        and values[1] == values[0] + 1
-        and bool((np.diff(values) == 1).all())
-    )
+    starts_so = len(values) > 2 and values[:2].tolist() in ([0, 1], [1, 2])
+    return starts_so and not _AXIS.fullmatch(table.symbols[column]) and bool((np.diff(values) == 1).all())
 
 
 def _shown(table: Table, column: str) -> str:

@@ -1,10 +1,12 @@
 """The roles of a table's columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import msgspec
 
 from wheeler.data.names import symbols_for
+
+_Names = tuple[str, ...]
 
 
 class Schema(msgspec.Struct, frozen=True):
@@ -18,11 +20,7 @@ class Schema(msgspec.Struct, frozen=True):
 
     @staticmethod
     def of(
-        symbols: Mapping[str, str],
-        target: str,
-        inputs: Iterable[str],
-        group_by: tuple[str, ...],
-        sigma: str | None,
+        symbols: Mapping[str, str], target: str, inputs: _Names, group_by: _Names, sigma: str | None
     ) -> "Schema":
         """The schema for these columns of a table, given the symbol of each column in that table."""
         by_symbol = {symbols[name]: name for name in inputs}

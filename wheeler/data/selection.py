@@ -3,7 +3,7 @@
 import json
 import logging
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -22,6 +22,7 @@ log = logging.getLogger("wheeler")
 NO_LABEL = "(no label)"
 _LABEL_SEPARATOR = " / "
 _NO_NUMBER = ("NA", "NaN", "nan", "#N/A")
+_RESPELLED = "In %r, %r and %r are spelled differently, so they are two groups."
 _CORRECT_IT = "Correct it, or empty the cell to leave its row out."
 
 
@@ -52,10 +53,9 @@ def select(
         name: _checked(table, name, required=name in required, is_sigma=name == schema.sigma)
         for name in (*inputs, *measured)
     }
+    measures = {name: column for name, column in numbers.items() if name not in schema.group_by}
     values = {
-        name: numbers[name]
-        if name in numbers and name not in schema.group_by
-        else cells.converted(as_labels=name in schema.group_by)
+        name: measures[name] if name in measures else cells.converted(as_labels=name in schema.group_by)
         for name, cells in table.cells.items()
     }
 
@@ -65,7 +65,7 @@ def select(
     for name in required:
         incomplete |= np.isnan(numbers[name])
     sizes = np.bincount(codes, minlength=len(labels))
-    rows = np.argsort(codes, kind="stable")
+    rows = np.argsort(codes, kind="stable").astype(np.int64, copy=False)
     dropped: dict[str, int] = {}
     if incomplete.any():
         lost = np.bincount(codes[incomplete & ~unlabelled], minlength=len(labels))
@@ -81,9 +81,7 @@ def select(
         labels, sizes = [labels[index] for index in np.flatnonzero(sizes)], sizes[sizes > 0]
 
     columns = Columns(values, table.symbols, table.index)
-    return Dataset(
-        columns, schema, tuple(labels), offsets_of(sizes), rows.astype(np.int64, copy=False), dropped
-    )
+    return Dataset(columns, schema, tuple(labels), offsets_of(sizes), rows, dropped)
 
 
 def _checked(table: Table, name: str, *, required: bool, is_sigma: bool) -> Floats:
@@ -129,23 +127,18 @@ def _group_codes(keys: Mapping[str, Text], length: int) -> tuple[Indices, list[s
         check_limit("groups", len(first.levels), owner)
         return codes, first.levels, unlabelled
     for key in others:
-        _, starts, codes = np.unique(
-            codes * len(key.levels) + key.codes, return_index=True, return_inverse=True
-        )
+        pairs = codes * len(key.levels) + key.codes
+        _, starts, codes = np.unique(pairs, return_index=True, return_inverse=True)
     check_limit("groups", len(starts), owner)
     order = np.argsort(starts)
     parts = zip(*(key.at(starts[order]) for key in keys.values()), strict=True)
-    return np.argsort(order)[codes], [_joined(label) for label in parts], unlabelled
+    return np.argsort(order)[codes], [_LABEL_SEPARATOR.join(map(_quoted, each)) for each in parts], unlabelled
 
 
-def _joined(parts: Sequence[str]) -> str:
-    """One label from several. A part that could be mistaken for two is quoted."""
-    return _LABEL_SEPARATOR.join(
-        json.dumps(part, ensure_ascii=False)
-        if _LABEL_SEPARATOR in f" {part} " or part.startswith('"')
-        else part
-        for part in parts
-    )
+def _quoted(part: str) -> str:
+    """Part of a label, in quotation marks if it could be mistaken for two."""
+    is_ambiguous = _LABEL_SEPARATOR in f" {part} " or part.startswith('"')
+    return json.dumps(part, ensure_ascii=False) if is_ambiguous else part
 
 
 def _warn_of_respellings(name: str, key: Text) -> None:
@@ -159,9 +152,7 @@ def _warn_of_respellings(name: str, key: Text) -> None:
     seen: dict[object, str] = {}
     for meaning, level in zip(meanings, key.levels, strict=True):
         if (first := seen.setdefault(meaning, level)) != level:
-            log.warning(
-                "In %r, %r and %r are spelled differently, so they are two groups.", name, first, level
-            )
+            log.warning(_RESPELLED, name, first, level)
             return
 
 

@@ -40,6 +40,7 @@ def save(dataset: Dataset, path: str | os.PathLike[str]) -> None:
     """Write the whole table, and how it is grouped."""
     values = dataset.table.values
     texts = {name: column for name, column in values.items() if isinstance(column, Text)}
+    numbers = [(name, text.numbers) for name, text in texts.items()]
     grouping = _Grouping(
         target=dataset.target,
         inputs=dataset.inputs,
@@ -48,20 +49,14 @@ def save(dataset: Dataset, path: str | os.PathLike[str]) -> None:
         labels=dataset.labels,
         sizes=dataset.sizes.tolist(),
         row_steps=zlib.compress(np.diff(dataset.rows, prepend=0).astype("<i4").tobytes(), 1),
-        label_numbers={
-            name: text.numbers.astype("<f8").tobytes()
-            for name, text in texts.items()
-            if text.numbers is not None
-        },
+        label_numbers={name: each.astype("<f8").tobytes() for name, each in numbers if each is not None},
         dropped=dict(dataset.dropped),
         regrouped=dataset.regrouped,
         fingerprint=dataset.fingerprint(),
     )
     table = pa.Table.from_arrays([_to_arrow(column) for column in values.values()], list(values))
-    with (
-        open(path, "wb") as file,
-        pq.ParquetWriter(file, table.schema, use_dictionary=list(texts), write_page_checksum=True) as writer,
-    ):
+    options = {"use_dictionary": list(texts), "write_page_checksum": True}
+    with open(path, "wb") as file, pq.ParquetWriter(file, table.schema, **options) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({_KEY: msgspec.json.encode(grouping)})
 
@@ -74,9 +69,8 @@ def load(path: str | os.PathLike[str]) -> Dataset:
     except FileNotFoundError:
         raise InputError(f"The run's data, {path}, is missing. Restore it from a copy of the run.") from None
     except (*_LIBRARY_ERRORS, OSError, ValueError, LookupError, TypeError, OverflowError) as error:
-        raise InputError(
-            f"{path} is damaged, or is not a run's data ({error}). Restore it from a copy."
-        ) from None
+        cause = f"{path} is damaged, or is not a run's data ({error})"
+        raise InputError(f"{cause}. Restore it from a copy.") from None
 
 
 def _restore(file: pq.ParquetFile) -> Dataset:

@@ -42,18 +42,13 @@ class Table:
 
     arrow: "pa.Table"
     origins: tuple[Origin, ...]
-    marks: frozenset[str]
+    marks: frozenset[str] = frozenset()
     default_group_by: tuple[str, ...] = ()
     file_label: str | None = None
     index: "pd.Index | None" = None
 
     @staticmethod
-    def of(
-        headings: Sequence[str],
-        columns: "Sequence[pa.Array]",
-        origin: Origin,
-        marks: frozenset[str] = frozenset(),
-    ) -> "Table":
+    def of(headings: Sequence[str], columns: "Sequence[pa.Array]", origin: Origin) -> "Table":
         """A table from one source, whose headings may be blank or repeated."""
         import pyarrow as pa
 
@@ -64,7 +59,7 @@ class Table:
         for heading, name in zip(headings, unique, strict=True):
             if heading and heading != name:
                 log.warning("%s has another column named %r, which is now %r.", origin.name, heading, name)
-        return Table(pa.Table.from_arrays(columns, unique), (origin,), marks)
+        return Table(pa.Table.from_arrays(columns, unique), (origin,))
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

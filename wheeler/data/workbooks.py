@@ -3,13 +3,8 @@
 import io
 import logging
 
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    MergedCellsNotSupported,
-    SheetTypeEnum,
-)
+import python_calamine as calamine
+from python_calamine import CalamineSheet, CalamineWorkbook
 
 from wheeler.data.layout import HEAD_ROWS, columns_of, find_layout, headings_of, table_of
 from wheeler.data.limits import check_limit
@@ -25,7 +20,7 @@ def read_workbook(content: bytes, name: str, wanted: str | int | None) -> Table:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet, merged = _load_sheet(book, _choose_sheet(book, name, wanted))
-    except CalamineError as error:
+    except calamine.CalamineError as error:
         raise InputError(f"{name} cannot be read as a workbook ({error}). Save it as .xlsx or CSV.") from None
     name = f"{name}, sheet {sheet.name!r}"
     check_limit("columns", sheet.width, name)
@@ -49,7 +44,7 @@ def read_workbook(content: bytes, name: str, wanted: str | int | None) -> Table:
 
 def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | int | None) -> str:
     """The title of the sheet with that name or number, or by default the first that holds a number."""
-    titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     if not titles:
         raise InputError(f"{name} has no worksheet.")
     if wanted is None:
@@ -75,7 +70,7 @@ def _load_sheet(book: CalamineWorkbook, title: str) -> tuple[CalamineSheet, list
     try:
         sheet = book.get_sheet_by_name(title, load_merged_cells=True)
         return sheet, sheet.merged_cell_ranges or []
-    except MergedCellsNotSupported:  # OpenDocument.
+    except calamine.MergedCellsNotSupported:  # OpenDocument.
         return book.get_sheet_by_name(title, load_merged_cells=False), []
 
 

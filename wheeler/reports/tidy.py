@@ -29,11 +29,10 @@ def constants_table(fitted: Submission, columns: Schema, held_out: Submission | 
         return _named([*joined.columns, is_held], [*joined.column_names, "held_out"])
     names = [columns.group_by[0] if len(columns.group_by) == 1 else "group"]
     arrays = [from_strings(fitted.labels)]
+    theta, errors = np.where(fitted.failed[:, None], np.nan, [fitted.theta, fitted.errors])
     for j, name in enumerate(fitted.constants):
         names += [name, f"{name}_error"]
-        arrays += [
-            _floats(np.where(fitted.failed, np.nan, each[:, j])) for each in (fitted.theta, fitted.errors)
-        ]
+        arrays += [_floats(theta[:, j]), _floats(errors[:, j])]
     flags = {index: "; ".join(each) for index, each in fitted.flags.items()}
     arrays += [from_numpy(fitted.rows), _floats(fitted.scores), _floats(fitted.losses)]
     arrays += [_sparse(texts, len(fitted.labels)) for texts in (flags, fitted.failures)]
