@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from wheeler.forms.graph import ONE, ZERO, Node, call, is_negative, is_reciprocal, negate, number, operands
 from wheeler.forms.operators import COMPARISONS
@@ -14,6 +14,9 @@ Written = tuple[str, int]  # Text, and its precedence: how tightly it binds, fro
 class Notation(ABC):
     """The walk decides what is a difference or a fraction, and in what order. A subclass spells each part."""
 
+    spellings: Mapping[str, str]  # Each sign, and each layout with a %s for each of its parts.
+    gap = ""  # Between the parts of a row.
+
     def write(self, node: Node) -> str:
         return self.walk(node)[0]
 
@@ -22,17 +25,17 @@ class Notation(ABC):
         if op == "constant" or op == "input":
             return self.name(node.value), ATOM
         if is_negative(node):
-            return self.row(self.sign("negative"), self.within(negate(node), PRODUCT)), SUM
+            return self.row(self.spell("negative"), self.within(negate(node), PRODUCT)), SUM
         if op == "number":
             if node.value == math.tau:
                 return self.product([number(2), number(math.pi)])
             text = repr(node.value).removesuffix(".0")
-            return (self.pi(), ATOM) if node.value == math.pi else self.numeral(text)
+            return (self.library_name("pi"), ATOM) if node.value == math.pi else self.numeral(text)
         if op == "add":
             parts = [self.write(args[0])]
             for term in args[1:]:
                 sign, size = ("minus", negate(term)) if is_negative(term) else ("plus", term)
-                parts += [self.sign(sign), self.within(size, PRODUCT)]
+                parts += [self.spell(sign), self.within(size, PRODUCT)]
             return self.row(*parts), SUM
         if op == "multiply" or is_reciprocal(node):
             return self._fractions(node)
@@ -41,6 +44,15 @@ class Notation(ABC):
         if op in COMPARISONS:
             return self.function("where", (node, ONE, ZERO))
         return self.function(op, args)
+
+    def spell(self, kind: str, *parts: str) -> str:
+        return self.spellings[kind] % parts
+
+    def row(self, *parts: str) -> str:
+        return self.spell("row", self.gap.join(parts))
+
+    def brackets(self, inside: str, kind: str = "brackets") -> str:
+        return self.spell(kind, inside)
 
     def within(self, node: Node, precedence: int) -> str:
         return self.binding(self.walk(node), precedence)
@@ -57,13 +69,14 @@ class Notation(ABC):
         return self.row(*parts[1:]), PRODUCT
 
     def comparison(self, node: Node) -> str:
-        return self.row(self.write(node.args[0]), self.sign(node.op), self.write(node.args[1]))
+        return self.row(self.write(node.args[0]), self.spell(node.op), self.write(node.args[1]))
 
-    def pi(self) -> str:
-        return self.name("pi")
+    def library_name(self, name: str) -> str:
+        """The name of pi or of a function, which code may have to import."""
+        return self.name(name)
 
     def times(self, following: Node) -> str:
-        return self.sign("dot")
+        return self.spell("dot")
 
     def _fractions(self, node: Node) -> Written:
         written, *rest = [
@@ -72,19 +85,13 @@ class Notation(ABC):
         ]
         for part in rest:
             left, right = self.binding(written, PRODUCT), self.binding(part, PRODUCT)
-            written = self.row(left, self.sign("dot"), right), PRODUCT
+            written = self.row(left, self.spell("dot"), right), PRODUCT
         return written
 
     @abstractmethod
     def name(self, name: str) -> str: ...
     @abstractmethod
     def numeral(self, text: str) -> Written: ...
-    @abstractmethod
-    def sign(self, kind: str) -> str: ...
-    @abstractmethod
-    def row(self, *parts: str) -> str: ...
-    @abstractmethod
-    def brackets(self, inside: str) -> str: ...
     @abstractmethod
     def fraction(self, top: Written, bottom: Written) -> str: ...
     @abstractmethod
@@ -119,6 +126,8 @@ _SIGNS = {"negative": "-", "minus": " - ", "plus": " + ", "dot": "*", "less": " 
 class Text(Notation):
     """A Python expression, which `parse` reads back. A prefix, like "np.", goes before functions."""
 
+    spellings = _SIGNS | {"row": "%s", "brackets": "(%s)"}
+
     def __init__(self, prefix: str = ""):
         self.prefix = prefix
 
@@ -128,20 +137,8 @@ class Text(Notation):
     def name(self, name: str) -> str:
         return name
 
-    def pi(self) -> str:
-        return self.library_name("pi")
-
     def numeral(self, text: str) -> Written:
         return text, ATOM
-
-    def sign(self, kind: str) -> str:
-        return _SIGNS[kind]
-
-    def row(self, *parts: str) -> str:
-        return "".join(parts)
-
-    def brackets(self, inside: str) -> str:
-        return f"({inside})"
 
     def fraction(self, top: Written, bottom: Written) -> str:
         return f"{self.binding(top, PRODUCT)}/{self.binding(bottom, POWER)}"

@@ -3,7 +3,7 @@
 import html
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from wheeler.forms import OPERATORS, Node
 from wheeler.forms.graph import MINUS_ONE, ONE, ZERO, add, call
@@ -39,6 +39,9 @@ _LAYOUTS = {
     "equals": ("=", "<mo>=</mo>"),
     "less": ("<", "<mo>&lt;</mo>"),
     "less_equal": (r"\le", "<mo>≤</mo>"),
+    "row": ("%s", "<mrow>%s</mrow>"),
+    "brackets": (r"\left(%s\right)", "<mrow><mo>(</mo>%s<mo>)</mo></mrow>"),
+    "abs": (r"\left|%s\right|", "<mrow><mo>|</mo>%s<mo>|</mo></mrow>"),
     "digits": ("%s", "<mn>%s</mn>"),
     "frac": (r"\frac{%s}{%s}", "<mfrac>%s%s</mfrac>"),
     "sup": ("%s^{%s}", "<msup>%s%s</msup>"),
@@ -60,50 +63,42 @@ def latex_text(text: str) -> str:
 class Typeset(Notation):
     """What LaTeX and MathML share: stacked fractions, raised exponents, subscripts and Greek letters."""
 
-    column: int  # Of `_LAYOUTS`.
-
     def formula(self, node: Node, target: str | None = None) -> str:
         body = self.write(node)
-        return self.row(self.name(target), self.sign("equals"), body) if target else body
+        return self.row(self.name(target), self.spell("equals"), body) if target else body
 
     def name(self, name: str) -> str:
         """K_m and x1 get subscripts, alpha its letter, and a word upright type."""
         if split := re.fullmatch(r"([^\W\d_]+)(?:_([^\W_]+)|([0-9]+))", name):
             stem, index = split[1], split[2] or split[3]
             if len(stem) == 1 or stem in _GREEK:
-                below = self.layout("digits", index) if re.fullmatch("[0-9]+", index) else self.name(index)
-                return self.layout("sub", self.name(stem), below)
+                below = self.spell("digits", index) if re.fullmatch("[0-9]+", index) else self.name(index)
+                return self.spell("sub", self.name(stem), below)
         return self.symbol(_GREEK.get(name, name))
 
     def number(self, text: str) -> str:
         """Typeset a number that is written as in Python."""
         if text.startswith("-"):
-            return self.row(self.sign("negative"), self.number(text[1:]))
+            return self.row(self.spell("negative"), self.number(text[1:]))
         digits, _, exponent = text.partition("e")
         if not exponent:
-            return self.layout("digits", digits)
-        scale = self.layout("sup", self.number("10"), self.number(str(int(exponent))))
-        return self.row(self.number(digits), self.sign("cross"), scale)
+            return self.spell("digits", digits)
+        scale = self.spell("sup", self.number("10"), self.number(str(int(exponent))))
+        return self.row(self.number(digits), self.spell("cross"), scale)
 
     def numeral(self, text: str) -> Written:
         return self.number(text), PRODUCT if "e" in text else ATOM
 
-    def sign(self, kind: str) -> str:
-        return self.layout(kind)
-
-    def layout(self, kind: str, *parts: str) -> str:
-        return _LAYOUTS[kind][self.column] % parts
-
     def times(self, following: Node) -> str:
         """Factors stand side by side, unless the second begins with digits."""
         first = following.args[0] if following.op == "power" else following
-        return self.sign("dot" if first.op == "number" else "space")
+        return self.spell("dot" if first.op == "number" else "space")
 
     def fraction(self, top: Written, bottom: Written) -> str:
-        return self.layout("frac", top[0], bottom[0])
+        return self.spell("frac", top[0], bottom[0])
 
     def power(self, base: Node, exponent: Node) -> Written:
-        return self.layout("sup", self.within(base, ATOM), self.write(exponent)), POWER
+        return self.spell("sup", self.within(base, ATOM), self.write(exponent)), POWER
 
     def function(self, op: str, args: Sequence[Node]) -> Written:
         first = args[0]
@@ -111,23 +106,21 @@ class Typeset(Notation):
             case "where":
                 test = first if first.op in COMPARISONS else call("less", ZERO, call("abs", first))
                 yes, no = map(self.write, args[1:])
-                return self.layout("cases", yes, self.comparison(test), no), SUM
+                return self.spell("cases", yes, self.comparison(test), no), SUM
             case "sqrt" | "cbrt":
-                return self.layout(op, self.write(first)), POWER
+                return self.spell(op, self.write(first)), POWER
             case "abs":
-                return self.brackets(self.write(first), "||"), ATOM
+                return self.brackets(self.write(first), "abs"), ATOM
             case "expm1":
                 return self.walk(add(call("exp", first), MINUS_ONE))
             case "log1p":
                 return self.walk(call("log", add(ONE, first)))
         name, _, index = (OPERATORS[op].notation or op).partition("_")
         name = self.function_name(name)
-        name = self.layout("sub", name, self.number(index)) if index else name
-        inside = [part for arg in args for part in (self.sign("comma"), self.write(arg))]
+        name = self.spell("sub", name, self.number(index)) if index else name
+        inside = [part for arg in args for part in (self.spell("comma"), self.write(arg))]
         return self.row(name, self.brackets(self.row(*inside[1:]))), POWER
 
-    @abstractmethod
-    def brackets(self, inside: str, pair: str = "()") -> str: ...
     @abstractmethod
     def symbol(self, name: str) -> str:
         """A letter in italics, or a word in upright type."""
@@ -137,7 +130,8 @@ class Typeset(Notation):
 
 
 class _Latex(Typeset):
-    column = 0
+    spellings: Mapping[str, str] = {kind: latex for kind, (latex, _) in _LAYOUTS.items()}
+    gap = " "
 
     def symbol(self, name: str) -> str:
         if name in _LATEX_GREEK:
@@ -149,15 +143,9 @@ class _Latex(Typeset):
     def function_name(self, name: str) -> str:
         return rf"\{name}" if name in _LATEX_FUNCTIONS else rf"\operatorname{{{name}}}"
 
-    def row(self, *parts: str) -> str:
-        return " ".join(parts)
-
-    def brackets(self, inside: str, pair: str = "()") -> str:
-        return rf"\left{pair[0]}{inside}\right{pair[1]}"
-
 
 class _MathML(Typeset):
-    column = 1
+    spellings: Mapping[str, str] = {kind: mathml for kind, (_, mathml) in _LAYOUTS.items()}
 
     def symbol(self, name: str) -> str:
         tag = "mi" if len(name) == 1 and name.isalpha() else "mtext"
@@ -166,13 +154,9 @@ class _MathML(Typeset):
     def function_name(self, name: str) -> str:
         return f"<mi>{name}</mi>"
 
-    def row(self, *parts: str) -> str:
-        return f"<mrow>{''.join(parts)}</mrow>"
-
-    def brackets(self, inside: str, pair: str = "()") -> str:
-        is_tall = re.search("<m(frac|table|sqrt|root)", inside)
-        left, right = (f'<mo stretchy="{str(bool(is_tall)).lower()}">{each}</mo>' for each in pair)
-        return self.row(left, inside, right)
+    def brackets(self, inside: str, kind: str = "brackets") -> str:
+        stretchy = "true" if re.search("<m(frac|table|sqrt|root)", inside) else "false"
+        return self.spellings[kind].replace("<mo>", f'<mo stretchy="{stretchy}">') % inside
 
 
 LATEX, MATHML = _Latex(), _MathML()
