@@ -17,8 +17,9 @@ from threadpoolctl import threadpool_limits
 from wheeler.api.objective import build_evaluator
 from wheeler.data import read_table, select
 from wheeler.fitting.effort import PROPOSED
+from wheeler.llm.question import Question
 from wheeler.llm.reading import Reader
-from wheeler.llm.task import Task
+from wheeler.runs.options import Statement
 
 BODIES = {
     "polynomial": "p[0]*x + p[1]*v + p[2]*x**2 + p[3]*v**2 + p[4]*x*v + p[5]*x**3 + p[6]*v**3"
@@ -42,7 +43,7 @@ def timed(job, *args):
 
 def main(folder):
     data = select(read_table(folder))
-    reader, evaluator = Reader(Task(data)), build_evaluator(data, "mse")
+    reader, evaluator = Reader(Question(data, Statement())), build_evaluator(data, "mse")
 
     def with_wheeler(source):
         [form] = reader.offers(source)

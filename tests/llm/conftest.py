@@ -12,8 +12,9 @@ import pytest
 
 import wheeler
 from wheeler.data import read_table, select
+from wheeler.llm.question import Question
 from wheeler.llm.reading import Reader, settle
-from wheeler.llm.task import Statement, Task
+from wheeler.runs.options import Statement
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +47,9 @@ def reader_for(springs):
     readers = []
 
     def make(**statement):
-        readers.append(Reader(Task(select(read_table(springs), group_by="group"), Statement(**statement))))
+        readers.append(
+            Reader(Question(select(read_table(springs), group_by="group"), Statement(**statement)))
+        )
         return readers[-1]
 
     yield make
@@ -70,7 +73,7 @@ def sandboxes():
 
     def is_sandbox(process):
         try:
-            return any(part.endswith("confined.py") for part in process.cmdline())
+            return any(part.endswith("sandbox_child.py") for part in process.cmdline())
         except psutil.Error:
             return False
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import wheeler
-from wheeler.llm.plain_loss import is_plain_mse
-from wheeler.llm.spec import Spec
-from wheeler.llm.spec_scorer import SpecScore
+from wheeler.llmsr.plain_loss import is_plain_mse
+from wheeler.llmsr.scorer import SpecScore
+from wheeler.llmsr.spec_file import SpecFile
 
 PENDULUM = Path(__file__).parents[2] / "docs" / "examples" / "pendulum"
 LAW = "a*sin(angle) + b*speed*abs(speed)"
@@ -107,7 +107,7 @@ def by_group(springs):
     ],
 )
 def test_only_plain_mean_squared_error_is_taken_for_it(written, old, new, is_plain):
-    assert is_plain_mse(SpecScore(Spec.read(written(NUMPY.replace(old, new))))) == is_plain
+    assert is_plain_mse(SpecScore(SpecFile.read(written(NUMPY.replace(old, new))))) == is_plain
 
 
 def test_a_plain_specification_runs_on_the_engine_within_its_limit(search, springs, caplog):

@@ -62,6 +62,6 @@ def test_writers_take_turns(run):
 
 
 def test_a_later_format_asks_for_an_upgrade(run):
-    (run / "run.json").write_text('{"format": 2}')
+    (run / "run.json").write_text('{"format": 3}')
     with pytest.raises(wheeler.InputError, match="Upgrade Wheeler"):
         wheeler.best(run)

@@ -1,12 +1,14 @@
 """`wheeler.best`: the winner of a run, from its folder alone."""
 
 import os
+from collections.abc import Sequence
 
 from wheeler.api.results import Result, SearchResult
 from wheeler.errors import InputError
 from wheeler.inference.policy import Policy
 from wheeler.inference.winner import choose
 from wheeler.runs.folder import Run
+from wheeler.runs.submission import Entry
 
 
 def best(
@@ -19,18 +21,27 @@ def best(
     """Choose among the forms that a run has logged.
 
     Args:
-        failed_groups: "reject", "tolerate:N", "tolerate:N%", "penalize" or "penalize:SCORE". With none,
-            the winner may be contested.
+        failed_groups: "reject", "tolerate:N", "tolerate:N%", "penalize" or "penalize:SCORE". By default, the
+            search's own. With neither, the winner may be contested.
         select: "parsimony" weighs fit against complexity; "score" takes the highest mean score.
         top: Also list so many of the best forms.
     """
     if top is not None and top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
     opened = Run(run)
-    policy = Policy.parse(failed_groups) if failed_groups else None
-    entries = opened.log.entries()
-    verdict = choose(entries, opened.manifest.likelihood, policy, select)
-    return SearchResult(opened, entries, verdict, top)
+    return judged(opened, opened.log.entries(), failed_groups, select, top)
+
+
+def judged(
+    run: Run,
+    entries: Sequence[Entry],
+    failed_groups: str | None = None,
+    select: str = "parsimony",
+    top: int | None = None,
+) -> SearchResult:
+    text = failed_groups or run.manifest.options.search.failed_groups
+    verdict = choose(entries, run.manifest.likelihood, Policy.parse(text) if text else None, select)
+    return SearchResult(run, entries, verdict, top)
 
 
 def result_of(run: str | os.PathLike[str] | Result, failed_groups: str | None, select: str) -> Result:

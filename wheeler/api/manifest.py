@@ -1,23 +1,41 @@
-"""What a new run records of how it was made."""
+"""What a run records of how it was made."""
 
-import os
+import contextlib
 import platform
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from wheeler.data import Source
+import numpy as np
+from msgspec.structs import replace
+
+from wheeler.api import llmsr
 from wheeler.evaluation.evaluator import Evaluator
+from wheeler.evaluation.faults import plug_ins_running
 from wheeler.runs.folder import Manifest
+from wheeler.runs.options import Options, ScorerOptions, Statement
 
 
-def file_names(data: Source) -> list[str]:
-    """Without their folders, since a run may be mailed."""
-    sources = data if isinstance(data, list | tuple) else [data]
-    return [Path(source).name for source in sources if isinstance(source, str | os.PathLike)]
+def recorded(
+    options: Options,
+    evaluator: Evaluator,
+    optimizer: Any,
+    from_spec: bool,
+    spec: "llmsr.Specification | None",
+) -> Options:
+    """The options with what was made of them: the columns' roles, the scorer's name, and the problem."""
+    schema, description = evaluator.dataset.schema, options.model.describe or ""
+    roles = {"inputs": tuple(schema.inputs.values()), "group_by": schema.group_by or None}
+    statement = spec.statement(description) if spec else Statement().described(description)
+    named = optimizer if isinstance(optimizer, str) else None
+    return replace(
+        options,
+        data=replace(options.data, target=schema.target, sigma=schema.sigma, **roles),
+        scorer=ScorerOptions(name=evaluator.scorer.name, optimizer=named, from_spec=from_spec),
+        statement=replace(statement, whole_traces=_takes_whole_traces(evaluator)),
+    )
 
 
-def manifest_of(evaluator: Evaluator, held_out: tuple[str, ...], settings: dict[str, Any]) -> Manifest:
+def manifest_of(evaluator: Evaluator, held_out: tuple[str, ...], options: Options) -> Manifest:
     libraries = {name: version(name) for name in ("numpy", "numba")}
     return Manifest(
         columns=evaluator.dataset.schema,
@@ -25,6 +43,15 @@ def manifest_of(evaluator: Evaluator, held_out: tuple[str, ...], settings: dict[
         held_out=held_out,
         data_fingerprint=evaluator.dataset.fingerprint(),
         scorer_fingerprint=evaluator.scorer.fingerprint,
-        settings=settings,
+        options=options,
         versions={"wheeler": version("wheeler-sr"), "python": platform.python_version(), **libraries},
     )
+
+
+def _takes_whole_traces(evaluator: Evaluator) -> bool:
+    """Only a `bind` can declare it."""
+    if bind := evaluator.scorer.bind:
+        for group in evaluator.dataset:
+            with plug_ins_running(), contextlib.suppress(Exception):  # It may fail on some groups.
+                return bind(lambda X, _: np.zeros(len(X)), group).whole_trace
+    return False

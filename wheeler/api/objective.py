@@ -50,13 +50,10 @@ def recalled(run: Run, scorer: Any = None, optimizer: Any = None) -> tuple[Any, 
 
     Only built-in ones are recalled: a run folder must not be able to have code loaded.
     """
-    settings = run.manifest.settings
-    base = str(settings.get("scorer")).partition(" with ")[0]
-    if scorer is None and base in SCORERS:
+    stored = run.manifest.options.scorer
+    if scorer is None and (base := stored.name.partition(" with ")[0]) in SCORERS:
         scorer = base
-    if optimizer is None and settings.get("optimizer") not in (None, "function"):
-        optimizer = str(settings["optimizer"])
-    return scorer, optimizer
+    return scorer, stored.optimizer if optimizer is None else optimizer
 
 
 def evaluator_on(dataset: Dataset, scorer: Scorer) -> Evaluator:

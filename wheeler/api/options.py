@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from wheeler.data import Table
+from wheeler.data import Dataset
 from wheeler.data.names import find
 from wheeler.errors import InputError, suggestion
 from wheeler.forms import Form, parse
@@ -35,10 +35,6 @@ def checked_seed(seed: int) -> int:
     return seed
 
 
-def read_form(text: str, table: Table, shared: Names | None = None) -> tuple[Form, list[str]]:
-    return read_formula(text, table.symbols, shared)
-
-
 def read_formula(
     text: str, symbols: Mapping[str, str], shared: Names | None = None
 ) -> tuple[Form, list[str]]:
@@ -62,6 +58,11 @@ def read_formula(
         close = next((name for name in form.constants if name.casefold() in folded), "")
         raise InputError(f"{form} uses no column of the data. {suggestion(close, symbols.values())}")
     return form, [column for column, symbol in symbols.items() if symbol in used]
+
+
+def formula_on(dataset: Dataset, text: str) -> Form:
+    form, used = read_formula(text, dataset.table.symbols)
+    return on_inputs(form, used, dataset.inputs, dataset.symbols, dataset.target)
 
 
 def on_inputs(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wheeler.api.predict import result_of
+from wheeler.api.best import result_of
 from wheeler.api.results import Place, Result
 
 

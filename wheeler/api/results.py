@@ -302,10 +302,17 @@ class SearchResult(Findings, Result):
         return evaluator_for(self.run, scorer, **points)
 
     def _settings(self) -> dict[str, Any]:
-        manifest = self.run.manifest
+        manifest, options = self.run.manifest, self.run.manifest.options
         versions = [f"{name} {number}" for name, number in manifest.versions.items()]
         return {
-            **msgspec.to_builtins(manifest.settings),
+            "data": list(options.files),
+            "sheet": options.data.sheet,
+            "scorer": options.scorer.name,
+            "optimizer": options.scorer.optimizer,
+            **msgspec.json.decode(msgspec.json.encode(options.search)),
+            **(msgspec.structs.asdict(options.model) if options.model.model else {}),
+            "specification": options.statement.spec,
+            "describe": options.statement.description,
             "data checksum": manifest.data_fingerprint,
             "versions": versions,
         }

@@ -1,37 +1,35 @@
 """`wheeler.search`: find the law."""
 
-import contextlib
 import logging
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from wheeler.api.best import best
+from msgspec.structs import asdict, replace
+
+from wheeler.api import llmsr
+from wheeler.api.best import judged
 from wheeler.api.holdout import choose_held_out, split
-from wheeler.api.manifest import file_names, manifest_of
-from wheeler.api.objective import build_evaluator, recalled
-from wheeler.api.options import Names, checked_seed, job_count, on_inputs, read_form
+from wheeler.api.keywords import listing_options, read_keywords
+from wheeler.api.manifest import manifest_of, recorded
+from wheeler.api.objective import build_evaluator
+from wheeler.api.options import checked_seed, formula_on, job_count, names_in
 from wheeler.api.results import SearchResult
-from wheeler.api.specification import first_equation, inputs_for, require_spec, scorer_of, statement_of
-from wheeler.data import Source, read_table, select
+from wheeler.data import Dataset, Source, read_table, select
 from wheeler.errors import InputError
-from wheeler.fitting.problem import prepare
-from wheeler.inference.policy import Policy
-from wheeler.llm import model as limits
-from wheeler.llm.sandbox import SHARED
-from wheeler.llm.spec import Spec
-from wheeler.llm.task import Task
-from wheeler.llm.unseen import read_test_sets, record_test_errors
-from wheeler.loop.clustering import Rule, parse_rule
-from wheeler.loop.islands import Islands
-from wheeler.loop.search import Plan, Progress
-from wheeler.loop.seeds import chosen_proposers
-from wheeler.loop.session import Session
-from wheeler.proposers.proposal import Proposal
+from wheeler.forms import AnyForm
+from wheeler.loop.plan import Plan, Progress
+from wheeler.loop.run import run_search
+from wheeler.proposers.table import PROPOSERS
 from wheeler.runs.folder import Run, check_unused
+from wheeler.runs.options import DataOptions, Options
+
+if TYPE_CHECKING:
+    from wheeler.llm.proposer import ModelProposer
+    from wheeler.llm.server import Server
 
 DEFAULT_SECONDS = 30.0
 MAX_INPUTS = 100
@@ -45,160 +43,135 @@ class Interrupted(KeyboardInterrupt):
         self.path = path
 
 
+@listing_options
 def search(
     data: Source,
     *,
-    target: str | None = None,
-    inputs: Names | None = None,
-    group_by: Names | None = None,
-    sigma: str | None = None,
-    sheet: str | None = None,
     scorer: Any = None,
     optimizer: Any = None,
-    cluster_by: str | Rule | None = None,
-    failed_groups: str | None = None,
-    form: str | Sequence[str] = (),
-    proposers: Names | None = None,
-    holdout_groups: float | str | None = None,
-    model: str | None = None,
-    base_url: str | None = None,
-    describe: str | None = None,
+    cluster_by: str | Callable[..., Any] | None = None,
     spec: str | os.PathLike[str] | None = None,
-    max_calls: int = limits.MAX_CALLS,
-    call_timeout: float = limits.CALL_TIMEOUT,
-    concurrency: int = limits.CONCURRENCY,
-    max_tokens: int = limits.MAX_TOKENS,
-    temperature: float | None = None,
-    buffer: str = "wheeler_funsearch",
-    time: float | None = None,
-    max_forms: int | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
     scheduler: Any = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     progress: Callable[[Progress], None] | None = None,
-    **points: Callable[..., Any],
+    **keywords: Any,
 ) -> SearchResult:
     """Search for the form that fits every group, each with constants of its own.
 
-    The keywords mirror the options of `wheeler search`. `scheduler` may be a Dask client, `progress` is
-    called as the search goes, and `points` takes plug-ins as plain functions, such as `score=`.
+    Each option of `wheeler search` is a keyword, such as `group_by=` or `max_forms=`, and so is each plug-in
+    point, such as `score=`. `scheduler` may be a Dask client, and `progress` is called as the search goes.
     """
     earlier = _run_to_continue(out, resume)
-    if earlier:
-        columns = earlier.manifest.columns
-        target, sigma = target or columns.target, sigma or columns.sigma
-        inputs, group_by = inputs or list(columns.inputs.values()), group_by or columns.group_by or None
-        require_spec(earlier, spec)
-    if failed_groups:
-        Policy.parse(failed_groups)
-    names, jobs = chosen_proposers(proposers, has_model=model is not None), job_count(jobs)
-    if base_url and model is None:
-        raise InputError("--base-url says where a model is. Name the model too, with --model.")
-    asked = None
-    if model is not None and "llm" in names:
-        asked = limits.Model(model, base_url, max_calls, call_timeout, concurrency, max_tokens, temperature)
-    elif model is not None:
-        logging.getLogger("wheeler").warning("The model is not asked, since --proposers leaves out llm.")
-    specification = None if spec is None else Spec.read(spec)
+    keywords["cluster_by"] = None if callable(cluster_by) else cluster_by
+    options, points = read_keywords(data, keywords, earlier)
+    options, server = _with_server(options)
+    specification = llmsr.specification(spec, earlier)
+    dataset = _dataset(data, options.data, specification)
+    scorer, optimizer, from_spec = llmsr.choose_scorer(specification, earlier, scorer, optimizer, points)
+    evaluator = build_evaluator(dataset, scorer, optimizer, **points)
+    held_out = choose_held_out(evaluator.dataset, options.search, earlier)
+    searched, held = split(evaluator, held_out)
+    options = recorded(options, searched, optimizer, from_spec, specification)
+    plan, given = _plan(options, cluster_by), _given_forms(options, searched.dataset, specification)
+    test_sets = llmsr.test_sets(data, searched)
 
-    table = read_table(data, sheet=sheet)
-    if specification and inputs is None:
-        inputs = inputs_for(specification, table, target, sigma)
-    dataset = select(table, target=target, inputs=inputs, group_by=group_by, sigma=sigma)
+    with ExitStack() as stack:  # All is checked by now, so bad input leaves no folder behind.
+        client = _dask_client(stack, scheduler)
+        manifest = manifest_of(evaluator, held_out, options)
+        run = earlier.continued(manifest) if earlier else Run.create(out, evaluator.dataset, manifest)
+        run.dataset = evaluator.dataset  # Unlike the stored table, it has a DataFrame's index.
+        try:
+            models = _model_proposers(stack, run, searched.dataset, server)
+            entries = run_search(
+                run, searched, held, plan, given=given, proposers=models, progress=progress, client=client
+            )
+            if test_sets:
+                test_sets.record(run, entries, [*given, *(form for each in models for form in each.forms)])
+        except KeyboardInterrupt:
+            raise Interrupted(run.path) from None
+    return judged(run, entries)
+
+
+def _run_to_continue(out: str | os.PathLike[str] | None, resume: bool) -> Run | None:
+    if not resume:
+        if out is not None:
+            check_unused(Path(out))
+        return None
+    if out is None:
+        raise InputError("--resume needs the run to continue. Name its folder with --out.")
+    if not Path(out, "run.json").exists():
+        raise InputError(f"{out} holds no run to resume. Check --out, or leave out --resume to begin one.")
+    return Run(out)
+
+
+def _with_server(options: Options) -> "tuple[Options, Server | None]":
+    """The server to ask, if any, and the options with a note of it."""
+    if options.model.model is None:
+        return options, None
+    from wheeler.llm.server import Server
+
+    server = Server.named(options.model.base_url)  # Even if it is not asked: run.json must hold no password.
+    if "llm" not in names_in(options.search.proposers):
+        logging.getLogger("wheeler").warning("The model is not asked, since --proposers leaves out llm.")
+        return options, None
+    server.check_ready(earlier_url=None if options.model.base_url else options.server)
+    return replace(options, server=server.url), server
+
+
+def _dataset(data: Source, options: DataOptions, specification: "llmsr.Specification | None") -> Dataset:
+    roles = asdict(options)
+    table = read_table(data, sheet=roles.pop("sheet"))
+    if specification and options.inputs is None:
+        roles["inputs"] = specification.inputs_in(table, roles["target"], roles["sigma"])
+    dataset = select(table, **roles)
     if not 0 < len(dataset.inputs) <= MAX_INPUTS:
         raise InputError(
             f"A search takes 1 to {MAX_INPUTS} inputs, not {len(dataset.inputs)}. Name them with --inputs."
         )
-    forms = [form] if isinstance(form, str) else list(form)
-    given = [
-        on_inputs(*read_form(text, table), dataset.inputs, dataset.symbols, dataset.target) for text in forms
-    ]
     if specification:
         specification.check_inputs(dataset.inputs)
-        scorer = scorer_of(specification, scorer, optimizer, points)
-    if earlier:
-        scorer, optimizer = recalled(earlier, scorer, optimizer)
-    evaluator = build_evaluator(dataset, scorer, optimizer, **points)
-    held_out = (
-        earlier.manifest.held_out if earlier else choose_held_out(evaluator.dataset, holdout_groups, seed)
-    )
-    searched, unsearched = split(evaluator, held_out)
-    statement = statement_of(searched, describe, specification, earlier)
-    task = Task(searched.dataset, statement)
-    test_sets = read_test_sets(data, searched)
-    rule = (
-        parse_rule(cluster_by) if isinstance(cluster_by, str) else cluster_by or evaluator.scorer.cluster_by
-    )
-    plan = Plan(
-        *_budget(time, max_forms, asked is not None), checked_seed(seed), "evolve" in names, bool(names), rule
-    )
-    plan = replace(plan, max_constants=statement.max_constants or plan.max_constants)
-    settings = {
-        "data": file_names(data),
-        "scorer": evaluator.scorer.name,
-        "optimizer": optimizer if isinstance(optimizer, str | None) else "function",
-        "cluster_by": cluster_by if isinstance(cluster_by, str | None) else "function",
-        "failed_groups": failed_groups,
-        "forms": forms,
-        "proposers": names,
-        "model": asked and asdict(asked),
-        "statement": statement,
-        "buffer": buffer,
-        "time": plan.seconds,
-        "max_forms": plan.max_forms,
-        "seed": seed,
-        "jobs": jobs,
-    }
-    manifest = manifest_of(evaluator, held_out, settings)
-    if earlier:
-        earlier.check_continues(manifest)
-    first_forms = [*given, *(first_equation(specification, task) if specification else ())]
-    proposals = [Proposal(each, "user", keep=True) for each in first_forms]
-    islands = Islands[Any](buffer, dataset.symbols, seed)
+    return dataset
 
-    with contextlib.ExitStack() as stack:
+
+def _plan(options: Options, cluster_by: Any) -> Plan:
+    """With a model and no limit on time or forms, its calls are the budget."""
+    search, proposers = options.search, names_in(options.search.proposers)
+    return Plan(
+        seconds=search.time or (math.inf if search.max_forms or "llm" in proposers else DEFAULT_SECONDS),
+        max_forms=search.max_forms or math.inf,
+        seed=checked_seed(search.seed),
+        jobs=job_count(search.jobs),
+        proposers=tuple(name for name in proposers if name in PROPOSERS),
+        buffer=search.buffer,
+        cluster_by=cluster_by or search.cluster_by,
+        max_constants=options.statement.max_constants,
+    )
+
+
+def _given_forms(options: Options, dataset: Dataset, spec: "llmsr.Specification | None") -> list[AnyForm]:
+    texts = [options.search.form] if isinstance(options.search.form, str) else options.search.form
+    first = spec.first_forms(dataset, options.statement) if spec else []
+    return [*(formula_on(dataset, text) for text in texts), *first]
+
+
+def _dask_client(stack: ExitStack, scheduler: Any) -> Any:
+    if scheduler is None:
+        return None
+    from wheeler.loop.dask import connect
+
+    return stack.enter_context(connect(scheduler))
+
+
+def _model_proposers(
+    stack: ExitStack, run: Run, dataset: Dataset, server: "Server | None"
+) -> "Sequence[ModelProposer]":
+    if server or run.manifest.options.statement.spec:  # Either may bring a program.
+        from wheeler.llm.sandbox import SHARED
+
         stack.callback(SHARED.stop)
-        client = None
-        if scheduler is not None:
-            from wheeler.loop.cluster import connect
+    if server is None:
+        return []
+    from wheeler.llm.proposer import ModelProposer
 
-            client = stack.enter_context(connect(scheduler))
-        prepare()
-        run = earlier or Run.create(out, evaluator.dataset, manifest)
-        adviser = None
-        try:
-            if asked:
-                from wheeler.llm.adviser import ModelAdviser
-
-                adviser = stack.enter_context(contextlib.closing(ModelAdviser(asked, task, run)))
-            session = Session(searched, unsearched, plan, names, proposals, islands, adviser, jobs, client)
-            session.run(run, progress or (lambda _: None))
-            if test_sets:
-                record_test_errors(
-                    run, test_sets, [*first_forms, *(adviser.proposed.values() if adviser else ())]
-                )
-        except KeyboardInterrupt:
-            raise Interrupted(run.path) from None
-    return best(run.path, failed_groups=failed_groups)
-
-
-def _run_to_continue(out: str | os.PathLike[str] | None, resume: bool) -> Run | None:
-    if out is None:
-        if resume:
-            raise InputError("--resume needs the run to continue. Name its folder with --out.")
-    elif resume and Path(out, "run.json").exists():
-        return Run(out)
-    else:
-        check_unused(Path(out))
-    return None
-
-
-def _budget(time: float | None, max_forms: int | None, has_model: bool) -> tuple[float, float]:
-    """Seconds and forms. With a model and neither, its calls are the budget."""
-    if time is not None and not 0 < time < math.inf:
-        raise InputError(f"--time must be a positive number of seconds, not {time}.")
-    if max_forms is not None and max_forms < 1:
-        raise InputError(f"--max-forms must be at least 1, not {max_forms}.")
-    return time or (math.inf if max_forms or has_model else DEFAULT_SECONDS), max_forms or math.inf
+    return [stack.enter_context(closing(ModelProposer(server, run, dataset)))]

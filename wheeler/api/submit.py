@@ -4,30 +4,26 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from wheeler.api.options import checked_seed, job_count, on_inputs, read_formula
+from wheeler.api.options import checked_seed, formula_on, job_count
+from wheeler.api.results import FitResult
 from wheeler.errors import InputError
 from wheeler.forms import AnyForm
 from wheeler.inference.policy import PENALIZE
 from wheeler.inference.winner import choose
 from wheeler.llm.prompts import prompt_for
+from wheeler.llm.question import Question
 from wheeler.llm.reading import Reader, logged_programs, settle
 from wheeler.llm.replies import MAX_CHARACTERS
 from wheeler.llm.sandbox import SHARED
-from wheeler.llm.spec import Spec
-from wheeler.llm.task import Statement, Task
 from wheeler.runs.folder import Run
-from wheeler.runs.submission import Entry
-
-if TYPE_CHECKING:
-    from wheeler.api.results import FitResult
 
 _RUNNERS_UP = 8
 _CODE = re.compile(r"\bdef |\breturn\b|\bparams\[")
@@ -41,11 +37,11 @@ def prompt(run: str | os.PathLike[str], *, describe: str | None = None, seed: in
     leader = verdict.ranking[0]
     others = sorted({*verdict.front, *verdict.ranking[:_RUNNERS_UP]} - {leader})
     parents = [*Random(checked_seed(seed) + len(entries)).sample(others, min(1, len(others))), leader]
-    statement, data = Statement.kept_in(opened), opened.dataset
+    statement, data = opened.manifest.options.statement, opened.dataset
     if describe is not None:
         statement = statement.described(describe)
     searched = data.take(np.flatnonzero(~np.isin(data.labels, opened.manifest.held_out)))
-    return prompt_for(Task(searched, statement), [opened.log[index] for index in parents])
+    return prompt_for(Question(searched, statement), [opened.log[index] for index in parents])
 
 
 def submit(
@@ -58,7 +54,7 @@ def submit(
     seed: int = 0,
     jobs: int | None = None,
     **points: Callable[..., Any],
-) -> "FitResult":
+) -> FitResult:
     """Score a form as the run's search would, and add it to the log. Several processes may do so at once.
 
     Args:
@@ -66,31 +62,33 @@ def submit(
         scorer, spec: The run's own module or specification, if it was scored by one.
     """
     # A prompt needs no engine, so these wait.
+    from wheeler.api import llmsr
     from wheeler.api.holdout import split
     from wheeler.api.objective import evaluator_for
-    from wheeler.api.results import FitResult
-    from wheeler.api.specification import require_spec, scorer_of
     from wheeler.fitting.effort import PROPOSED
+    from wheeler.loop.winners import refit_winners
 
     opened = Run(run)
-    entries, statement = opened.log.entries(), Statement.kept_in(opened)
+    entries, options, inputs = opened.log.entries(), opened.manifest.options, opened.manifest.columns.inputs
     if not entries:
         raise InputError(f"{opened.path} holds no submission yet. Begin it with search --resume.")
-    if spec is not None:
-        scorer = scorer_of(Spec.read(spec), scorer, optimizer, points)
-    elif opened.manifest.settings.get("scorer") == statement.spec:
-        require_spec(opened, None)
-    evaluator, _ = split(evaluator_for(opened, scorer, optimizer, **points), opened.manifest.held_out)
-    task = Task(evaluator.dataset, statement)
-    known = _logged_keys(opened, entries)
-    chosen = evaluator.adapt(_read(form if isinstance(form, str) else _text_of(Path(form)), task, known))
+    needs_spec = options.scorer.name == options.statement.spec  # A plain `evaluate` became a built-in.
+    specification = llmsr.specification(spec, opened if needs_spec else None)
+    scorer, optimizer, _ = llmsr.choose_scorer(specification, opened, scorer, optimizer, points)
+    searched, held_out = split(evaluator_for(opened, scorer, optimizer, **points), opened.manifest.held_out)
+    known = {e.form(tuple(inputs)).key for e in entries if e.expression} | logged_programs(opened.log)
+    text = form if isinstance(form, str) else _text_of(Path(form))
+    chosen = searched.adapt(_read(text, Question(searched.dataset, options.statement), known))
+    effort = replace(PROPOSED, seed=checked_seed(seed), jobs=job_count(jobs))
     try:
-        fitted = evaluator.evaluate(chosen, replace(PROPOSED, seed=checked_seed(seed), jobs=job_count(jobs)))
+        logged = opened.log.append(replace(searched.evaluate(chosen, effort), origin="submitted"))
     finally:
         SHARED.stop()
-    logged = opened.log.append(replace(fitted, origin="user"))
-    _report_standing(opened, logged.id, chosen.key in known)
-    return FitResult(logged, evaluator.dataset, evaluator)
+    with opened.summary_lock:
+        entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)
+    ranking = choose(entries, opened.manifest.likelihood, PENALIZE).ranking
+    _report_standing(logged.id, ranking, chosen.key in known)
+    return FitResult(logged, searched.dataset, searched)
 
 
 def _text_of(path: Path) -> str:
@@ -101,33 +99,22 @@ def _text_of(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _logged_keys(run: Run, entries: Sequence[Entry]) -> set[str]:
-    inputs = tuple(run.manifest.columns.inputs)
-    return {entry.form(inputs).key for entry in entries if entry.expression} | logged_programs(run.log)
-
-
-def _read(text: str, task: Task, known: set[str]) -> AnyForm:
-    data, limit = task.dataset, task.statement.max_constants
+def _read(text: str, question: Question, known: set[str]) -> AnyForm:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The submission is longer than the limit of {MAX_CHARACTERS:,} characters.")
     if not _CODE.search(text):
-        formula = on_inputs(*read_formula(text, data.table.symbols), data.inputs, data.symbols, data.target)
-        if limit and len(formula.constants) > limit:
-            raise InputError(
-                f"{formula} has {len(formula.constants)} constants, and the run's limit is {limit}."
-            )
+        formula, limit = formula_on(question.dataset, text), question.statement.max_constants
+        if limit and (count := len(formula.constants)) > limit:
+            raise InputError(f"{formula} has {count} constants, and the run's limit is {limit}.")
         return formula
-    with contextlib.closing(Reader(task)) as reader:
+    with contextlib.closing(Reader(question)) as reader:
         reading = settle(reader.offers(text), known.__contains__)
     if reading.form is None:
         raise InputError(f"The submission is {reading.fate}: {reading.reason}.")
     return reading.form
 
 
-def _report_standing(run: Run, own: int, is_repeat: bool) -> None:
-    ranking = choose(run.log.entries(), run.manifest.likelihood, PENALIZE).ranking
-    standing = (
-        f"ranks {ranking.index(own) + 1} of {len(ranking)}" if own in ranking else "fails on every group"
-    )
+def _report_standing(own: int, ranking: list[int], is_repeat: bool) -> None:
+    rank = f"ranks {ranking.index(own) + 1} of {len(ranking)}" if own in ranking else "fails on every group"
     repeat = " The log held the same form already." * is_repeat
-    logging.getLogger("wheeler").info("Logged as submission %d, which %s.%s", own, standing, repeat)
+    logging.getLogger("wheeler").info("Logged as submission %d, which %s.%s", own, rank, repeat)

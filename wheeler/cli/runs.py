@@ -53,7 +53,6 @@ def predict(
     out: Annotated[Path | None, option("FILE", "Where the CSV goes. Default: standard output.")] = None,
 ) -> None:
     """Apply a run's winner to new rows, and print them as CSV with the predictions."""
-    from wheeler.api.predict import Predictor
     from wheeler.data import read_table
     from wheeler.reports.tidy import beside, csv_parts
 
@@ -61,7 +60,7 @@ def predict(
     sources = [*map(Path, data), *(result.run.path / name for name in _RUN_FILES)]
     if out and out.exists() and any(out.samefile(path) for path in sources if path.exists()):
         raise InputError(f"--out would overwrite {out}, which this command reads. Choose another file.")
-    predictor = Predictor(result, band, level, refit, scorer, jobs)
+    predictor = result.predictor(band, level, refit, scorer, jobs)
     table = read_table(options.source(data), sheet=sheet)
     content = csv_parts(beside(table, result.columns, predictor.apply(table)))
     if out:

@@ -11,12 +11,12 @@ from wheeler.cli import options, progress
 from wheeler.cli.options import option
 from wheeler.cli.output import show
 from wheeler.errors import WheelerError
-from wheeler.llm.model import CALL_TIMEOUT, CONCURRENCY, MAX_CALLS, MAX_TOKENS
 
 INTERRUPTED = 130
 
 
 def search(
+    context: typer.Context,
     data: options.Data,
     target: options.Target = None,
     inputs: options.Inputs = None,
@@ -40,18 +40,16 @@ def search(
     base_url: Annotated[str | None, option("URL", "Its OpenAI-compatible server. Default: OpenAI's.")] = None,
     describe: Annotated[str | None, option("TEXT", "What the data is about, for the model.")] = None,
     spec: Annotated[str | None, option("FILE", "An LLM-SR specification. It is run, as a scorer is.")] = None,
-    max_calls: Annotated[int, option("N", f"Most calls to the model. Default: {MAX_CALLS}.")] = MAX_CALLS,
+    max_calls: Annotated[int | None, option("N", "Most calls to the model. Default: 200.")] = None,
     call_timeout: Annotated[
-        float, option("SECONDS", f"The deadline of a call, with its retries. Default: {CALL_TIMEOUT:g}.")
-    ] = CALL_TIMEOUT,
-    concurrency: Annotated[int, option("N", f"Calls at a time. Default: {CONCURRENCY}.")] = CONCURRENCY,
-    max_tokens: Annotated[int, option("N", f"The longest reply. Default: {MAX_TOKENS}.")] = MAX_TOKENS,
+        float | None, option("SECONDS", "The deadline of a call, with its retries. Default: 300.")
+    ] = None,
+    concurrency: Annotated[int | None, option("N", "Calls at a time. Default: 4.")] = None,
+    max_tokens: Annotated[int | None, option("N", "The longest reply. Default: 8192.")] = None,
     temperature: Annotated[
         float | None, option("T", "The model's temperature. Default: the server's.")
     ] = None,
-    buffer: Annotated[
-        str, option("PACKAGE", "Another FunSearch buffer, such as llmsr.")
-    ] = "wheeler_funsearch",
+    buffer: Annotated[str | None, option("PACKAGE", "Another FunSearch buffer, such as llmsr.")] = None,
     time: Annotated[
         float | None,
         option("SECONDS", "How long to search. Default: 30, or until a model's calls are answered."),
@@ -59,7 +57,7 @@ def search(
     max_forms: Annotated[
         int | None, option("N", "Stop after N forms. With a seed, the run is repeatable.")
     ] = None,
-    seed: options.Seed = 0,
+    seed: Annotated[int | None, option("N", "The random seed. Default: 0.")] = None,
     jobs: options.Jobs = None,
     scheduler: Annotated[
         str | None, option("ADDRESS", "A Dask scheduler whose workers try the forms.")
@@ -67,50 +65,23 @@ def search(
     out: Annotated[
         str | None, option("DIR", "The run's folder. Default: a new one under submissions/.")
     ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue the run in --out, with its options.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Search for the law that all groups share."""
     format = "json" if json else "text"
+    # Only what was typed is passed on, so that a resumed run keeps its own options for the rest.
+    given = {name: value for name, value in context.params.items() if value not in (None, ())}
+    del given["data"], given["json"]
     try:
         with progress.display() as report:
-            result = wheeler.search(
-                options.source(data),
-                target=target,
-                inputs=inputs,
-                group_by=group_by,
-                sigma=sigma,
-                sheet=sheet,
-                scorer=scorer,
-                optimizer=optimizer,
-                cluster_by=cluster_by,
-                failed_groups=failed_groups,
-                form=form or (),
-                proposers=proposers,
-                holdout_groups=holdout_groups,
-                model=model,
-                base_url=base_url,
-                describe=describe,
-                spec=spec,
-                max_calls=max_calls,
-                call_timeout=call_timeout,
-                concurrency=concurrency,
-                max_tokens=max_tokens,
-                temperature=temperature,
-                buffer=buffer,
-                time=time,
-                max_forms=max_forms,
-                seed=seed,
-                jobs=jobs,
-                scheduler=scheduler,
-                out=out,
-                resume=resume,
-                progress=report,
-            )
+            result = wheeler.search(options.source(data), progress=report, **given)
     except KeyboardInterrupt as interruption:
         if path := getattr(interruption, "path", None):
             print(f"Interrupted. To go on, repeat the command with --resume --out {path}", file=sys.stderr)
             with contextlib.suppress(typer.Exit, WheelerError):
-                show(wheeler.best(path, failed_groups=failed_groups), format)
+                show(wheeler.best(path), format)
         raise typer.Exit(INTERRUPTED) from None
     show(result, format)

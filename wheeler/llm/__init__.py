@@ -1,1 +1,1 @@
-"""Language models as proposers: prompts out, replies in, and LLM-SR's specifications."""
+"""Language models as proposers: prompts out, replies in, and a sandbox for replies that are no formula."""

@@ -1,39 +1,38 @@
 """What was asked of a model and what came of it: totals for the summary, and every call in model.jsonl."""
 
+import logging
 from collections import Counter
-from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import msgspec
 
 from wheeler.errors import WheelerError
 from wheeler.llm.client import Answer
 from wheeler.llm.reading import Fate, Reading
-
-TRANSCRIPT = "model.jsonl"
+from wheeler.runs.folder import Run
 
 
 class Account:
-    """Of one sitting. Every call ends in exactly one fate."""
+    """The calls since a search began or was resumed. Each ends in exactly one fate."""
 
-    def __init__(self, folder: Path, model: str):
-        self.path, self.model = folder / TRANSCRIPT, model
-        self.fates: dict[str, int] = dict.fromkeys(get_args(Fate), 0)
-        self.totals = dict.fromkeys(("calls", "prompt_tokens", "completion_tokens"), 0)
+    def __init__(self, run: Run):
+        self.run, self.path = run, run.path / "model.jsonl"
+        self.fates: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
+        self.prompt_tokens = self.completion_tokens = 0
 
     def record(self, prompt: str, answer: Answer, reading: Reading) -> None:
-        tokens = {"prompt_tokens": answer.prompt_tokens, "completion_tokens": answer.completion_tokens}
-        for name, count in {"calls": 1, **tokens}.items():
-            self.totals[name] += count
+        self.prompt_tokens += answer.prompt_tokens
+        self.completion_tokens += answer.completion_tokens
         self.fates[reading.fate] += 1
-        self.reasons[reading.reason or "it repeats a form that was tried already"] += reading.fate != "new"
+        self.reasons[reading.reason or "it repeats a form that was tried already"] += 1
         line = {
-            "model": self.model,
+            "model": self.run.manifest.options.model.model,
             "fate": reading.fate,
             "reason": reading.reason,
             "expression": reading.form and reading.form.expression,
-            **tokens,
+            "prompt_tokens": answer.prompt_tokens,
+            "completion_tokens": answer.completion_tokens,
             "prompt": prompt,
             "reply": None if answer.failure else answer.text,
         }
@@ -45,21 +44,20 @@ class Account:
                 f"Cannot write to {self.path}: {error.strerror}. Fix that, then use --resume."
             ) from None
 
-    def added_to(self, earlier: dict[str, Any] | None) -> dict[str, Any]:
-        """The summary's account, over this sitting and those before."""
-        earlier = earlier or {}
-        return {**_sums(self.totals, earlier), "fates": _sums(self.fates, earlier.get("fates"))}
-
-    def complaint(self) -> str | None:
-        if self.fates["new"]:
-            return None
-        if not self.totals["calls"]:
-            return "The model added nothing: the search ended before it was asked."
-        counts = ", ".join(f"{count} {fate}" for fate, count in self.fates.items() if count)
-        reason = self.reasons.most_common(1)[0][0]
-        return f"The model added nothing ({counts}). Most often: {reason}. Its replies are in {self.path}."
-
-
-def _sums(own: dict[str, int], earlier: Any) -> dict[str, int]:
-    counts = earlier if isinstance(earlier, dict) else {}
-    return {name: n + counts[name] if isinstance(counts.get(name), int) else n for name, n in own.items()}
+    def close(self) -> None:
+        """Add the totals to the run's summary, and warn if the model was of no use."""
+        with self.run.editing_summary() as summary:
+            usage = summary.model or {"calls": 0, "prompt_tokens": 0, "completion_tokens": 0, "fates": {}}
+            summary.model = {
+                "calls": usage["calls"] + self.fates.total(),
+                "prompt_tokens": usage["prompt_tokens"] + self.prompt_tokens,
+                "completion_tokens": usage["completion_tokens"] + self.completion_tokens,
+                "fates": {fate: usage["fates"].get(fate, 0) + self.fates[fate] for fate in get_args(Fate)},
+            }
+        warn = logging.getLogger("wheeler").warning
+        if not self.fates:
+            warn("The model added nothing: the search ended before it was asked.")
+        elif not self.fates["new"]:
+            counts = ", ".join(f"{count} {fate}" for fate, count in self.fates.items())
+            reason = self.reasons.most_common(1)[0][0]
+            warn(f"The model added nothing ({counts}). Most often: {reason}. Its replies are in {self.path}.")

@@ -7,16 +7,20 @@ import threading
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import openai
 
-from wheeler.llm.model import Model
+from wheeler.llm.server import Server, without_keys
+from wheeler.runs.options import ModelOptions
 
 RETRIES = 2
 _CONNECT_SECONDS = 5.0
 _MAX_BYTES = 4 << 20
-_PLAIN_HEADERS = ("host", "accept", "content-", "user-agent", "x-stainless-")
+_PLAIN_HEADERS = {
+    **dict.fromkeys(("Accept", "Content-Type"), "application/json"),
+    "User-Agent": "wheeler",
+    "X-Stainless-Raw-Response": "stream",  # The library reads this back, to know how to return the reply.
+}
 _REMEDIES = {
     401: "Set OPENAI_API_KEY for OpenAI, or WHEELER_API_KEY for another server.",
     402: "Check the account's credit.",
@@ -27,6 +31,8 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Answer:
+    """What came of one call: a reply, or why there is none."""
+
     text: str = ""
     prompt_tokens: int = 0
     completion_tokens: int = 0
@@ -36,23 +42,24 @@ class Answer:
 
 
 class Client:
-    def __init__(self, model: Model):
-        self.model = model
+    """Sends prompts to one server. `ask` returns at once, and its answer holds any failure."""
+
+    def __init__(self, server: Server, options: ModelOptions):
+        self.server, self.options = server, options
         self._has_connected = False
-        # What servers refuse differs, so an option is dropped once a server has complained of it.
-        self._options: dict[str, Any] = {"max_tokens": model.max_tokens}
-        if model.temperature is not None:
-            self._options["temperature"] = model.temperature
-        is_local = urlsplit(model.url).hostname in ("localhost", "127.0.0.1", "::1")
+        # What servers refuse differs, so a field is dropped once a server has complained of it.
+        self._fields: dict[str, Any] = {"max_tokens": options.max_tokens}
+        if options.temperature is not None:
+            self._fields["temperature"] = options.temperature
         self._api = openai.AsyncOpenAI(
-            base_url=model.url,
-            api_key=model.key or "none",
+            base_url=server.url,
+            api_key=server.key or "none",  # Given none, the library would look for one itself.
             max_retries=RETRIES,
             timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
             http_client=openai.DefaultAsyncHttpxClient(
                 follow_redirects=False,
-                trust_env=not is_local,  # A proxy would take a local call off the machine.
-                event_hooks={"request": [] if model.is_openais else [self._strip_headers]},
+                trust_env=server.may_use_proxy,
+                event_hooks={"request": [] if server.is_openais else [self._replace_headers]},
             ),
         )
         self._create = self._api.chat.completions.with_streaming_response.create
@@ -79,21 +86,23 @@ class Client:
         with contextlib.closing(self._loop):
             self._loop.run_until_complete(until_closed())
 
-    async def _strip_headers(self, request: Any) -> None:
+    async def _replace_headers(self, request: Any) -> None:
         """The library adds the user's organisation, project and custom headers, whoever the server is."""
-        for name in [name for name in request.headers if not name.lower().startswith(_PLAIN_HEADERS)]:
-            del request.headers[name]
-        if self.model.key:
-            request.headers["Authorization"] = f"Bearer {self.model.key}"
+        request.headers.clear()
+        request.headers.update(_PLAIN_HEADERS)
+        request.headers["Host"] = request.url.netloc.decode()
+        request.headers["Content-Length"] = str(len(request.content))
+        if self.server.key:
+            request.headers["Authorization"] = f"Bearer {self.server.key}"
 
     async def _answer(self, prompt: str) -> Answer:
-        model = self.model
+        seconds = self.options.call_timeout
         try:
-            async with asyncio.timeout(model.call_timeout):
+            async with asyncio.timeout(seconds):
                 answer = _parsed(await self._post(prompt))
             self._has_connected = True
         except TimeoutError:
-            answer = Answer(failure=f"no complete reply within {model.call_timeout:g} s (--call-timeout)")
+            answer = Answer(failure=f"no complete reply within {seconds:g} s (--call-timeout)")
         except openai.APIStatusError as error:
             remedy = _REMEDIES.get(402 if error.code == "insufficient_quota" else error.status_code)
             answer = Answer(failure=f"HTTP {error.status_code}: {_message(error.body)}", remedy=remedy)
@@ -102,27 +111,29 @@ class Client:
             answer = Answer(failure=f"cannot connect ({str(error.__cause__ or '') or error})", remedy=remedy)
         except Exception as error:  # A body that breaks off raises whatever the HTTP library of the day does.
             answer = Answer(failure=f"{type(error).__name__}: {error}")
-        failure = answer.failure and " ".join(model.without_keys(answer.failure).split())[:300]
+        failure = answer.failure and " ".join(without_keys(answer.failure).split())[:300]
         failure = failure and "".join(filter(str.isprintable, failure))
-        return replace(answer, text=model.without_keys(answer.text), failure=failure)
+        return replace(answer, text=without_keys(answer.text), failure=failure)
 
     async def _post(self, prompt: str) -> bytes:
         while True:
-            options, body = dict(self._options), bytearray()
+            fields, body = dict(self._fields), bytearray()
             try:
                 messages: Any = [{"role": "user", "content": prompt}]
-                async with self._create(model=self.model.name, messages=messages, **options) as response:
+                async with self._create(
+                    model=str(self.options.model), messages=messages, **fields
+                ) as response:
                     async for chunk in response.iter_bytes():
                         body += chunk
                         if len(body) > _MAX_BYTES:
                             raise ValueError(f"the reply is larger than {_MAX_BYTES >> 20} MB")
                 return bytes(body)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                refused = next((name for name in options if name in str(error.body)), None)
+                refused = next((name for name in fields if name in str(error.body)), None)
                 if refused is None:
                     raise
-                if (value := self._options.pop(refused, None)) and refused == "max_tokens":
-                    self._options["max_completion_tokens"] = value
+                if (value := self._fields.pop(refused, None)) and refused == "max_tokens":
+                    self._fields["max_completion_tokens"] = value
 
 
 def _parsed(body: bytes) -> Answer:

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from wheeler.forms import Array
 from wheeler.forms.parser import MAX_CONSTANTS
-from wheeler.llm.refusal import Refusal
 from wheeler.llm.sandbox import SHARED, ProgramError, ProgramKilled, Sandbox
-from wheeler.llm.vocabulary import NOT_POINTWISE
+from wheeler.llm.vocabulary import NOT_POINTWISE, Refusal
 
 CALL_SECONDS = 2.0
 TRIAL_SECONDS = 5.0

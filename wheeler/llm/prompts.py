@@ -7,29 +7,30 @@ import numpy as np
 
 from wheeler.forms.graph import constant, substitute, variable
 from wheeler.forms.printing import Text
-from wheeler.llm.task import Task
+from wheeler.llm.question import Question
 from wheeler.runs.submission import Submission
 
 _GROUPS_NAMED = 3
 
 
-def prompt_for(task: Task, parents: Sequence[Submission]) -> str:
+def prompt_for(question: Question, parents: Sequence[Submission]) -> str:
     """`parents` go from worst to best."""
     paragraphs = ["Find the mathematical law behind a scientist's data."]
-    if description := task.statement.description.strip():
+    if description := question.statement.description.strip():
         quoted = "\n".join(f"> {line}".rstrip() for line in description.splitlines())
         paragraphs.append(f"The scientist describes the problem so:\n{quoted}")
+    code = code_of(question, parents)
     paragraphs += [
-        _columns(task),
-        f"Tried so far, the best last (a higher score is better):\n```python\n{code_of(task, parents)}\n```",
-        _request(task),
+        _columns(question),
+        f"Tried so far, the best last (a higher score is better):\n```python\n{code}\n```",
+        _request(question),
     ]
     return "\n\n".join(paragraphs) + "\n"
 
 
-def code_of(task: Task, parents: Sequence[Submission]) -> str:
+def code_of(question: Question, parents: Sequence[Submission]) -> str:
     return "\n\n".join(
-        f"# {_report(parent)}\n{_function(task, parent, f'equation_v{version}')}"
+        f"# {_report(parent)}\n{_function(question, parent, f'equation_v{version}')}"
         for version, parent in enumerate(parents)
     )
 
@@ -39,14 +40,14 @@ def _quoted(name: str) -> str:
     return json.dumps(name[:60].replace("`", "'"), ensure_ascii=False)
 
 
-def _columns(task: Task) -> str:
-    data = task.dataset
+def _columns(question: Question) -> str:
+    data = question.dataset
 
     def span(values: np.ndarray) -> str:
         return f"from {values.min():.3g} to {values.max():.3g}"
 
     lines = [f"The target is {_quoted(data.target)}, {span(data.y)}. The inputs are:"]
-    for argument, column, values in zip(task.arguments, data.inputs, data.X.T, strict=True):
+    for argument, column, values in zip(question.arguments, data.inputs, data.X.T, strict=True):
         lines.append(f"- {argument}{f' ({_quoted(column)})' * (column != argument)}, {span(values)}")
     if len(data) > 1:
         lines.append(
@@ -55,14 +56,14 @@ def _columns(task: Task) -> str:
     return "\n".join(lines)
 
 
-def _function(task: Task, parent: Submission, name: str) -> str:
+def _function(question: Question, parent: Submission, name: str) -> str:
     if parent.expression is None:
         return (parent.source or "").replace("def equation(", f"def {name}(").replace("```", "")
-    form = parent.form(task.dataset.symbols)
+    form = parent.form(question.dataset.symbols)
     leaves = {old: constant(f"params[{index}]") for index, old in enumerate(form.constants)}
-    leaves |= {symbol: variable(new) for symbol, new in zip(form.inputs, task.arguments, strict=True)}
+    leaves |= {symbol: variable(new) for symbol, new in zip(form.inputs, question.arguments, strict=True)}
     body = Text(prefix="np.").write(substitute(form.graph, leaves))
-    return f"def {name}({', '.join(task.arguments)}, params):\n    return {body}"
+    return f"def {name}({', '.join(question.arguments)}, params):\n    return {body}"
 
 
 def _report(parent: Submission) -> str:
@@ -84,16 +85,16 @@ def _report(parent: Submission) -> str:
     return " ".join(sentences)
 
 
-def _request(task: Task) -> str:
+def _request(question: Question) -> str:
     reach = (
         "The inputs are one whole trace, in order."
-        if task.statement.whole_traces
+        if question.statement.whole_traces
         else "Compute each row from that row alone: no differences, sums or means over rows."
     )
     return (
         "Write a different equation that fits better, or as well with fewer terms. "
-        f"Use NumPy as np, and params[0] to params[{task.params - 1}] for constants, "
+        f"Use NumPy as np, and params[0] to params[{question.params - 1}] for constants, "
         f"which will be fitted. {reach}\n"
         f"Reply with one complete function in one code block: "
-        f"def equation({', '.join(task.arguments)}, params):"
+        f"def equation({', '.join(question.arguments)}, params):"
     )

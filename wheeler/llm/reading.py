@@ -11,12 +11,12 @@ from wheeler.forms.graph import is_finite
 from wheeler.forms.naming import lettered
 from wheeler.llm import replies, vocabulary
 from wheeler.llm.program import tried
-from wheeler.llm.refusal import Refusal
+from wheeler.llm.question import Question
 from wheeler.llm.sandbox import Sandbox
 from wheeler.llm.symbolic import Untraceable
-from wheeler.llm.task import Task
 from wheeler.llm.tidying import tidied
 from wheeler.llm.tracing import trace
+from wheeler.llm.vocabulary import Refusal
 from wheeler.runs.log import Log
 
 Fate = Literal["new", "duplicate", "unreadable", "refused", "failed"]
@@ -49,20 +49,20 @@ def logged_programs(log: Log) -> set[str]:
 
 
 class Reader:
-    def __init__(self, task: Task):
-        self.task = task
+    def __init__(self, question: Question):
+        self.question = question
         self._sandbox = Sandbox()
 
     def offers(self, reply: str, shown: str = "") -> list[AnyForm | Refusal]:
         """What each equation in a reply comes to. They may call the functions that the model was `shown`."""
         text = replies.answer_in(reply)
-        functions = replies.functions_in(text, self.task.arguments)
-        helpers = {f.name: f for f in (*replies.functions_in(shown, self.task.arguments), *functions)}
+        functions = replies.functions_in(text, self.question.arguments)
+        helpers = {f.name: f for f in (*replies.functions_in(shown, self.question.arguments), *functions)}
         numbers = replies.numbers_in(text)
         offers: list[AnyForm | Refusal] = []
         for function in _equations(functions)[-_MOST_CANDIDATES:]:
             try:
-                offers.append(self.form(tidied(function, self.task.arguments, helpers, numbers)))
+                offers.append(self.form(tidied(function, self.question.arguments, helpers, numbers)))
             except Refusal as refusal:
                 offers.append(refusal)
             except (
@@ -73,16 +73,18 @@ class Reader:
         return offers
 
     def form(self, module: ast.Module) -> AnyForm:
-        task = self.task
+        question = self.question
         if len(ast.unparse(module)) > _MAX_SOURCE:
             raise Refusal(f"it is longer than the limit of {_MAX_SOURCE:,} characters")
-        vocabulary.check(module, task.statement.whole_traces)
+        vocabulary.check(module, question.statement.whole_traces)
         form: AnyForm
         try:
-            form = self._expression(trace(module, task.dataset.symbols, task.params))
+            form = self._expression(trace(module, question.dataset.symbols, question.params))
         except Untraceable:
-            form = tried(module, task.trial_rows, task.params, task.statement.whole_traces, self._sandbox)
-        if (limit := task.statement.max_constants) and len(form.constants) > limit:
+            form = tried(
+                module, question.trial_rows, question.params, question.statement.whole_traces, self._sandbox
+            )
+        if (limit := question.statement.max_constants) and len(form.constants) > limit:
             raise Refusal(f"it uses {len(form.constants)} constants, and the limit is {limit}")
         return form
 
@@ -91,7 +93,7 @@ class Reader:
         self._sandbox.close()
 
     def _expression(self, graph: Node) -> Form:
-        dataset = self.task.dataset
+        dataset = self.question.dataset
         try:
             # Through its text, since that is all that the log keeps.
             form = parse(to_text(lettered(graph, dataset.table.symbols.values())[0]), dataset.symbols)

@@ -1,4 +1,4 @@
-"""A separate process for functions that cannot be traced. `confined.py` is its other half."""
+"""A separate process for functions that cannot be traced. `sandbox_child.py` is its other half."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ import weakref
 import numpy as np
 
 from wheeler.forms import Array
-from wheeler.llm import confined
+from wheeler.llm import sandbox_child
 from wheeler.llm.vocabulary import BUILTINS, NUMPY, WHOLE_TRACE
 
 _START_SECONDS = 60.0
@@ -43,7 +43,7 @@ class Sandbox:
             if self._closed:
                 raise ProgramKilled("it came as the search ended")
             self._process = process = subprocess.Popen(
-                [sys.executable, "-I", "-W", "ignore", confined.__file__],
+                [sys.executable, "-I", "-W", "ignore", sandbox_child.__file__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -85,7 +85,7 @@ def _exchange(process: subprocess.Popen[bytes], request: object, expected: int, 
         with contextlib.suppress(OSError, struct.error):
             process.stdin.write(pickle.dumps(request))
             process.stdin.flush()
-            succeeded, size = confined.HEADER.unpack(process.stdout.read(confined.HEADER.size))
+            succeeded, size = sandbox_child.HEADER.unpack(process.stdout.read(sandbox_child.HEADER.size))
             is_sound = size == expected if succeeded else size < 1000
             if is_sound and len(content := process.stdout.read(size)) == size:
                 if succeeded:

@@ -12,7 +12,7 @@ from wheeler.forms import Node, graph
 from wheeler.forms.graph import MINUS_ONE, ONE, ZERO, number
 from wheeler.forms.operators import OPERATORS
 from wheeler.forms.parser import MAX_NODES
-from wheeler.llm.refusal import Refusal
+from wheeler.llm.vocabulary import Refusal
 
 MAX_ITEMS = 200
 

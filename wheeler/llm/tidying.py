@@ -4,8 +4,7 @@ import ast
 import copy
 from collections.abc import Mapping, Sequence
 
-from wheeler.llm.refusal import Refusal
-from wheeler.llm.vocabulary import BUILTINS, NUMPY, WHOLE_TRACE, bound_names
+from wheeler.llm.vocabulary import BUILTINS, NUMPY, WHOLE_TRACE, Refusal, bound_names
 
 _LIBRARIES = (
     "np",

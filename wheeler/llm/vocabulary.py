@@ -3,7 +3,10 @@
 import ast
 
 from wheeler.forms import OPERATORS
-from wheeler.llm.refusal import Refusal
+
+
+class Refusal(Exception):
+    """A function that will not be scored. The message is a clause that starts with "it"."""
 
 
 def words(text: str) -> frozenset[str]:

@@ -30,9 +30,11 @@ def search_sections(found: Findings, most: int = outline.MOST_GROUPS) -> list[Se
 
 def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]:
     columns = found.run.manifest.columns
-    yield Section(
-        "Law", [outline.equation(winner, columns), outline.provenance(winner), *outline.legend(columns)]
-    )
+    provenance = outline.provenance(winner)
+    if winner.origin == "baseline" and found.summary and found.summary.out_of_time:
+        scored = counted(found.summary.tried - found.summary.screened_out, "form")
+        provenance = f"A constant for each group: time ran out with {scored} scored. Give more --time."
+    yield Section("Law", [outline.equation(winner, columns), provenance, *outline.legend(columns)])
     scores = [outline.score_line(winner)]
     if found.pooled_score is not None:
         scores.append(
@@ -111,7 +113,7 @@ def _forms(found: Findings, indices: Sequence[int], explain: bool = False) -> li
 
 def accounts(found: Findings) -> Iterator[str]:
     summary, logged = found.summary, len(found.entries)
-    if summary is None:
+    if summary is None or not summary.tried:
         yield f"{counted(logged, 'form')} logged. The search is still going, or was cut short."
         return
     yield (
@@ -119,9 +121,8 @@ def accounts(found: Findings) -> Iterator[str]:
         f"{summary.screened_out:,} screened out, {logged:,} logged, {counted(summary.clusters, 'cluster')}."
     )
     if model := summary.model:
-        fates = model.get("fates")
-        replies = ", ".join(f"{n} {fate}" for fate, n in fates.items()) if isinstance(fates, dict) else "none"
+        replies = ", ".join(f"{count} {fate}" for fate, count in model["fates"].items())
         yield (
-            f"Model calls: {model.get('calls', 0)}. Tokens: {model.get('prompt_tokens', 0)} in prompts, "
-            f"{model.get('completion_tokens', 0)} in replies. Replies: {replies}."
+            f"Model calls: {model['calls']}. Tokens: {model['prompt_tokens']} in prompts, "
+            f"{model['completion_tokens']} in replies. Replies: {replies}."
         )

@@ -3,35 +3,48 @@
 import itertools
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 import msgspec
 
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError, WheelerError
 from wheeler.runs.log import Log
+from wheeler.runs.migration import options_of_format_1
+from wheeler.runs.options import Options
 from wheeler.runs.submission import Likelihood
 
 if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
     from wheeler.data import Dataset
 
-FORMAT = 1
+FORMAT = 2
 Document = TypeVar("Document")
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    """run.json, written once."""
+    """run.json: what is being searched, and how. Only the options ever change, when a run is resumed."""
 
-    format: int = FORMAT
+    format: int = FORMAT  # That in which the run began.
     columns: Schema
     likelihood: Likelihood
     held_out: tuple[str, ...] = ()  # Groups in the table that the search never saw.
     data_fingerprint: str
     scorer_fingerprint: str
-    settings: dict[str, Any]
+    options: Options
     versions: dict[str, str]
+
+
+class ModelUsage(TypedDict):
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    fates: dict[str, int]
 
 
 class Summary(msgspec.Struct, kw_only=True):
@@ -42,17 +55,15 @@ class Summary(msgspec.Struct, kw_only=True):
     clusters: int = 0
     seconds: float = 0.0
     out_of_time: bool = False  # Whether time ended before the first forms had all been tried.
-    model: dict[str, Any] | None = None  # Calls, tokens, and replies by fate.
+    model: ModelUsage | None = None
     pooled: dict[int, float | None] = {}  # By id: the mean score of the groups under one theta.
     tests: dict[int, dict[str, float | None]] = {}  # By id: the normalised error on each test file.
     held_out: dict[int, dict[str, Any]] = {}  # By id: the submission, refitted on the held-out groups.
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
 class Run:
+    """An open run folder. It may come from anyone, so all that is read is checked, and nothing is run."""
+
     def __init__(self, path: str | os.PathLike[str]):
         self.path = Path(path)
         if self.path.name in ("run.json", "submissions.jsonl"):
@@ -62,11 +73,15 @@ class Run:
                 raise InputError(
                     f"{self.path} is not a run: it has no {name}. Name a folder that a search wrote."
                 )
-        if (version := self._read("run.json", _Versioned).format) != FORMAT:
+        self._stored = stored = self._read("run.json", dict[str, Any])
+        if isinstance(version := stored.get("format"), int) and not 1 <= version <= FORMAT:
             raise InputError(
-                f"{self.path} has format {version}, and this Wheeler reads {FORMAT}. Upgrade Wheeler."
+                f"{self.path} has format {version}, and this Wheeler reads up to {FORMAT}. Upgrade Wheeler."
             )
-        self.manifest = self._read("run.json", Manifest)
+        with self._reading("run.json"):
+            if version == 1 and "options" not in stored:
+                stored["options"] = options_of_format_1(stored)
+            self.manifest = msgspec.convert(stored, Manifest)
         self.log = Log(self.path / "submissions.jsonl")
 
     @classmethod
@@ -86,18 +101,20 @@ class Run:
             ) from None
         return cls(folder)
 
-    def check_continues(self, manifest: Manifest) -> None:
-        """Scores on other data, or by another scorer, cannot share a log."""
+    def continued(self, manifest: Manifest) -> "Run":
+        """The run under new options. Scores on other data, or by another scorer, cannot share a log."""
         if manifest.data_fingerprint != self.manifest.data_fingerprint:
             raise InputError(
                 f"The data or its roles have changed since {self.path} began. Choose another --out."
             )
         self.check_scorer(manifest.scorer_fingerprint)
+        self._save("run.json", self._stored | {"options": manifest.options})
+        return Run(self.path)
 
     def check_scorer(self, fingerprint: str) -> None:
         if fingerprint != self.manifest.scorer_fingerprint:
             raise InputError(
-                f"{self.path} was scored by {self.manifest.settings.get('scorer')!r}, and the scorer "
+                f"{self.path} was scored by {self.manifest.options.scorer.name!r}, and the scorer "
                 "given now is another or has changed. Name the same one with --scorer, or start a new run."
             )
 
@@ -112,15 +129,36 @@ class Run:
     def summary(self) -> Summary | None:
         return self._read("summary.json", Summary) if (self.path / "summary.json").exists() else None
 
+    @property
+    def summary_lock(self) -> "BaseFileLock":
+        """Held from reading the summary to saving it, since several processes may add to it."""
+        from filelock import FileLock
+
+        return FileLock(self.path / ".summary.lock")
+
+    @contextmanager
+    def editing_summary(self) -> Iterator[Summary]:
+        with self.summary_lock:
+            yield (summary := self.summary or Summary())
+            self.save_summary(summary)
+
     def save_summary(self, summary: Summary) -> None:
+        self._save("summary.json", summary)
+
+    def _save(self, name: str, document: object) -> None:
         try:
-            _write(self.path / "summary.json", summary)
+            _write(self.path / name, document)
         except OSError as error:
             raise WheelerError(f"Cannot write to {self.path}: {error.strerror}. The log is safe.") from None
 
     def _read(self, name: str, kind: type[Document]) -> Document:
-        try:
+        with self._reading(name):
             return msgspec.json.decode((self.path / name).read_bytes(), type=kind)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
         except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise InputError(f"{self.path / name} is damaged ({error}). Restore it from a copy.") from None
 
@@ -151,6 +189,6 @@ def _new_folder() -> Path:
 
 def _write(path: Path, document: object) -> None:
     """All or nothing."""
-    draft = path.with_suffix(".part")
+    draft = path.with_suffix(f".{os.getpid()}.part")
     draft.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
     draft.replace(path)

@@ -14,7 +14,6 @@ import pytest
 import wheeler
 from wheeler.forms import parse
 from wheeler.llm import program
-from wheeler.llm.model import Model
 from wheeler.runs.folder import Run
 
 LAW = "return params[0]*x + params[1]*v + params[2]*x**3"
@@ -132,28 +131,6 @@ def test_options_that_a_server_refuses_are_dropped(ask, serve):
         {"model", "messages", "max_completion_tokens"},
         99,
     )
-
-
-def test_openais_key_goes_only_to_the_server_that_it_is_meant_for(ask, serve, monkeypatch, tmp_path):
-    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_ADMIN_KEY"):
-        monkeypatch.setenv(name, KEY)
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Token: {KEY}")
-    stranger, own = serve(LAW), serve(LAW)
-    monkeypatch.setenv("OPENAI_BASE_URL", own.url)
-    ask(LAW, base_url=stranger.url)
-    ask(LAW, base_url=None, out=tmp_path / "second")
-    assert KEY not in str(stranger.requests[0].headers)
-    assert own.requests[0].headers["Authorization"] == f"Bearer {KEY}"
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"base_url": "localhost:1"}, {"base_url": f"http://me:{KEY}@localhost/v1"}, {"max_calls": 0}],
-)
-def test_settings_that_cannot_work_are_refused(options):
-    with pytest.raises(wheeler.InputError) as error:
-        Model("any", **options)
-    assert KEY not in str(error.value)
 
 
 def test_no_server_is_called_unless_a_model_is_named(ask, serve, springs, monkeypatch, tmp_path):

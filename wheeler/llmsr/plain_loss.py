@@ -8,8 +8,8 @@ import ast
 
 import numpy as np
 
-from wheeler.llm.spec_scorer import SpecScore, Witness
 from wheeler.llm.vocabulary import words
+from wheeler.llmsr.scorer import SpecScore, Witness
 
 _MEANS = {"mean", "average", "sum", "MSELoss", "mse_loss"}
 _CALLS = words("""

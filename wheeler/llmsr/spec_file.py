@@ -3,19 +3,21 @@
 import ast
 import hashlib
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from wheeler.errors import InputError
 from wheeler.forms.parser import MAX_CONSTANTS
+from wheeler.llm.question import PARAMS
 
-PARAMS = 10  # The length of `params` where nothing sets it.
 MAX_BYTES = 200_000
 
 
 @dataclass(frozen=True)
-class Spec:
+class SpecFile:
+    """Python source with two marked functions: the first `equation`, and the `evaluate` that scores it."""
+
     name: str  # The file's.
     text: str
     module: ast.Module
@@ -23,7 +25,7 @@ class Spec:
     evaluate: ast.FunctionDef
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "Spec":
+    def read(cls, path: str | os.PathLike[str]) -> Self:
         try:
             with Path(path).expanduser().open(encoding="utf-8-sig") as file:
                 text = file.read(MAX_BYTES + 1)
@@ -41,18 +43,6 @@ class Spec:
         if not (isinstance(spec.max_constants, int) and 1 <= spec.max_constants <= MAX_CONSTANTS):
             raise InputError(f"In {path}, MAX_NPARAMS must be a whole number from 1 to {MAX_CONSTANTS}.")
         return spec
-
-    def check_inputs(self, inputs: Sequence[str]) -> None:
-        if len(inputs) != len(self.arguments):
-            raise InputError(
-                f"{self.name} has the inputs {', '.join(self.arguments)}, "
-                f"and the data has {', '.join(inputs)}. Name a column for each, in order, with --inputs."
-            )
-
-    @property
-    def description(self) -> str:
-        """Of the problem, and then of the inputs."""
-        return "\n\n".join(filter(None, [ast.get_docstring(self.module), ast.get_docstring(self.equation)]))
 
     @property
     def arguments(self) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from wheeler.evaluation.faults import GroupFailure, plug_ins_running
 from wheeler.evaluation.fitter import Fitter
 from wheeler.fitting.geometry import central_differences
 from wheeler.forms import Array
-from wheeler.llm.spec import Spec
+from wheeler.llmsr.spec_file import SpecFile
 
 
 @dataclass
@@ -76,9 +76,9 @@ class Witness:
 
 
 class SpecScore:
-    """A `score(form, group, fit)`."""
+    """The plug-in point `score(form, group, fit)`, made from a specification's `evaluate`."""
 
-    def __init__(self, spec: Spec):
+    def __init__(self, spec: SpecFile):
         self.spec = spec
 
     def __call__(self, form: BoundForm, group: Group, fit: Fitter) -> float:
