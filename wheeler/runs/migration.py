@@ -10,7 +10,6 @@ import numpy as np
 from wheeler.data import Dataset
 from wheeler.data.schema import Schema
 from wheeler.forms import Form
-from wheeler.forms.jacobian import values_at
 from wheeler.models.noise import EVEN, Counts, Noise
 from wheeler.models.sample import EXACT, Sample
 from wheeler.runs.options import Statement
@@ -59,7 +58,7 @@ def with_noise(fitted: Submission, form: Form, data: Dataset) -> Submission:
     sample, kept = Sample.of(data), np.isfinite(fitted.losses)
     if fitted.noise or not kept.any() or not np.array_equal(fitted.rows, sample.sizes):
         return fitted
-    predicted = values_at(form, data.X, sample.each(fitted.theta))
+    predicted = form.predict(data.X, sample.each(fitted.theta))
     for noise in (EVEN, Counts(), Noise(power=2)):
         squares = sample.sums(noise.weights(sample, predicted) * (data.y - predicted) ** 2)
         if np.isclose(squares, fitted.losses, rtol=1e-3, atol=EXACT * sample.scale)[kept].mean() >= 0.9:
