@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 import typer
 
 from wheeler.cli.options import Json
@@ -124,6 +123,8 @@ def _require(*packages: str, extra: str) -> None:
 
 def _json(result: object) -> str:
     """A loss that is not finite becomes null."""
+    import msgspec
+
     return msgspec.json.format(msgspec.json.encode(result)).decode()
 
 
