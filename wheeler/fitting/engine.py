@@ -13,7 +13,6 @@ from wheeler.fitting.problem import prepare
 from wheeler.fitting.reweighting import reweighted
 from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Form
-from wheeler.forms.jacobian import values_at
 from wheeler.models.model import Model, Role
 from wheeler.models.sample import Indices, Sample
 
@@ -34,7 +33,7 @@ def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = Non
 
     def predict(theta: Array) -> Array:
         assert isinstance(model.form, Form)
-        return values_at(model.form, sample.X, sample.each(theta))
+        return model.form.predict(sample.X, sample.each(theta))
 
     return reweighted(model.noise, sample, weighted, predict, together=is_joint)
 

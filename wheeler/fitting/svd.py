@@ -6,7 +6,7 @@ from wheeler.fitting.fits import Fits
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
-from wheeler.forms.jacobian import jacobian_at, values_at
+from wheeler.forms.jacobian import jacobian_at
 
 _PATIENCE = 3  # Groups in a row that gain nothing. Their constants are then redundant, and nothing will help.
 
@@ -30,7 +30,7 @@ def _gauss_newton(form: Form, columns: Array, theta: Array) -> tuple[Array, floa
     best, least = theta, np.inf
     for _ in range(10):
         each_row = np.broadcast_to(theta, (len(y), len(theta)))
-        residuals = (y - values_at(form, X, each_row)) * root_weight
+        residuals = (y - form.predict(X, each_row)) * root_weight
         if not residuals @ residuals < least * (1 - 1e-9):
             break
         best, least = theta, float(residuals @ residuals)

@@ -13,7 +13,7 @@ from wheeler.errors import InputError
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
 from wheeler.forms.graph import input_names
-from wheeler.forms.jacobian import jacobian_at, values_at
+from wheeler.forms.jacobian import jacobian_at
 from wheeler.inference.uncertainty import Uncertainty
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import EVEN
@@ -98,7 +98,7 @@ class Curves:
         """NaN in a group that failed."""
         predicted = np.empty(len(X))
         for part in self._parts(len(X)):
-            predicted[part] = values_at(self.form, X[part], self.fitted.theta[groups[part]])
+            predicted[part] = self.form.predict(X[part], self.fitted.theta[groups[part]])
         predicted[self.fitted.failed[groups]] = np.nan
         return predicted
 
