@@ -66,3 +66,12 @@ def test_heavy_libraries_wait_until_they_are_needed(args, also):
         "pyarrow",
         *also,
     }
+
+
+def test_a_plain_search_loads_nothing_for_language_models(tmp_path):
+    options = ["search", DATA, *COLUMNS, "--max-forms", "20", "--jobs", "1"]
+    command = [sys.executable, "-X", "importtime", "-m", "wheeler", *options]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "wheeler.loop" in loaded
+    assert not loaded & {"wheeler.llm", "wheeler.llmsr", "openai"}

@@ -151,6 +151,13 @@ def test_a_specification_must_be_named_again(search, written):
     assert not wheeler.submit(run, "return params[0]*np.floor(position)", spec=written(RIDGE)).fitted.failures
 
 
+def test_resuming_keeps_a_scorer_that_overruled_the_specification(search):
+    search(RIDGE, scorer="mse", describe="Steel.")
+    run = search(RIDGE, resume=True).run
+    assert run.manifest.options.scorer.name == "mse"
+    assert "Steel." in wheeler.prompt(run.path)
+
+
 def test_a_plain_torch_specification_with_adam(search, springs, caplog):
     pytest.importorskip("torch")
     first = search(TORCH, optimizer="adam").run.log[1]

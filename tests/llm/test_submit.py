@@ -40,6 +40,12 @@ def test_held_out_groups_stay_out(begin):
     assert "There are 2 groups" in wheeler.prompt(run)
 
 
+def test_a_submission_that_wins_is_refitted_on_held_out_groups(begin, springs):
+    run = begin(holdout_groups=1)
+    assert wheeler.submit(run, REPLY).fitted.origin == "submitted"
+    assert wheeler.predict(run, springs).to_numpy() == pytest.approx(springs.y, abs=0.5)
+
+
 @pytest.mark.parametrize(
     "text", ["return np.gradient(v, x)", "def equation(x):", "a*y", "Use physics.", " " * 200_000]
 )

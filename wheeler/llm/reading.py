@@ -26,6 +26,8 @@ _MAX_SOURCE = 10_000
 
 @dataclass(frozen=True)
 class Reading:
+    """What one reply came to."""
+
     fate: Fate
     form: AnyForm | None = None
     reason: str | None = None
@@ -49,6 +51,8 @@ def logged_programs(log: Log) -> set[str]:
 
 
 class Reader:
+    """Turns replies into forms: by tracing them if it can, and else by a trial in its own sandbox."""
+
     def __init__(self, question: Question):
         self.question = question
         self._sandbox = Sandbox()
@@ -65,10 +69,7 @@ class Reader:
                 offers.append(self.form(tidied(function, self.question.arguments, helpers, numbers)))
             except Refusal as refusal:
                 offers.append(refusal)
-            except (
-                RecursionError,
-                ValueError,
-            ):  # Python's own limits, on nesting and on an integer's digits.
+            except (RecursionError, ValueError):  # Python's own limits.
                 offers.append(Refusal("it is nested too deeply, or holds too long a number"))
         return offers
 
@@ -81,9 +82,7 @@ class Reader:
         try:
             form = self._expression(trace(module, question.dataset.symbols, question.params))
         except Untraceable:
-            form = tried(
-                module, question.trial_rows, question.params, question.statement.whole_traces, self._sandbox
-            )
+            form = tried(module, question, self._sandbox)
         if (limit := question.statement.max_constants) and len(form.constants) > limit:
             raise Refusal(f"it uses {len(form.constants)} constants, and the limit is {limit}")
         return form

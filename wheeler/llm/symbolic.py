@@ -122,7 +122,7 @@ def _extreme(op: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 
 def _dot(a: Any, b: Any) -> Any:
-    """Schema in a list are the rows of a matrix, so they can only stand on the right."""
+    """Columns in a list are the rows of a matrix, so they can only stand on the right."""
     if any(not isinstance(weight, Node) or weight.varies for weight in items(a)):
         raise Untraceable
     return reduce(add, [multiply(p, q) for p, q in zip(a, items(b), strict=True)], ZERO)

@@ -4,18 +4,9 @@ import ast
 import copy
 from collections.abc import Mapping, Sequence
 
-from wheeler.llm.vocabulary import BUILTINS, NUMPY, WHOLE_TRACE, Refusal, bound_names
+from wheeler.llm.vocabulary import BUILTINS, NUMPY, WHOLE_TRACE, Refusal, bound_names, words
 
-_LIBRARIES = (
-    "np",
-    "numpy",
-    "math",
-    "torch",
-    "torch.special",
-    "torch.nn.functional",
-    "scipy.special",
-    "special",
-)
+_LIBRARIES = words("np numpy math torch torch.special torch.nn.functional scipy.special special")
 _NUMPY_NAMES = {
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     **dict.fromkeys(("absolute", "fabs"), "abs"),
@@ -32,20 +23,7 @@ _NUMPY_NAMES = {
     "trapz": "trapezoid",
     "clone": "copy",
 }
-_TENSOR_METHODS = (
-    "abs",
-    "clamp",
-    "clone",
-    "cos",
-    "exp",
-    "log",
-    "pow",
-    "sigmoid",
-    "sign",
-    "sin",
-    "sqrt",
-    "tanh",
-)
+_TENSOR_METHODS = words("abs clamp clone cos exp log pow sigmoid sign sin sqrt tanh")
 
 
 def tidied(
@@ -87,6 +65,8 @@ def _numpy(name: str) -> ast.Attribute:
 
 
 class _Tidier(ast.NodeTransformer):
+    """Drops what has no effect on the result, and spells each library's functions as NumPy does."""
+
     def __init__(self, bound: set[str]):
         self.bound = bound
 
@@ -115,10 +95,9 @@ class _Tidier(ast.NodeTransformer):
                 node.annotation = None
             case ast.Attribute(owner, name, ast.Load()) if self._is_library(owner):
                 return _numpy(name)
-            case ast.Call(ast.Attribute(owner, name)) if name in _TENSOR_METHODS and not self._is_library(
-                owner
-            ):
-                node.func, node.args = _numpy(name), [owner, *node.args]
+            case ast.Call(ast.Attribute(owner, name)) if name in _TENSOR_METHODS:
+                if not self._is_library(owner):
+                    node.func, node.args = _numpy(name), [owner, *node.args]
             case ast.Name(name, ast.Load()) if name not in self.bound and name not in BUILTINS:
                 if _NUMPY_NAMES.get(name, name) in NUMPY | WHOLE_TRACE:
                     return _numpy(name)

@@ -42,7 +42,7 @@ _SYNTAX = (
     *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.expr_context),
 )
 
-NOT_POINTWISE = "A form must give each row's value from that row alone"
+POINTWISE = "A form must give each row's value from that row alone"
 
 
 def bound_names(tree: ast.AST) -> set[str]:
@@ -73,7 +73,7 @@ def check(tree: ast.Module, whole_traces: bool) -> None:
                 raise Refusal(f"it assigns to {ast.unparse(node):.40}")
             case ast.Attribute(ast.Name("np"), name) if name in WHOLE_TRACE:
                 if not whole_traces:
-                    raise Refusal(f"it reads other rows, with np.{name}. {NOT_POINTWISE}")
+                    raise Refusal(f"it reads other rows, with np.{name}. {POINTWISE}")
             case ast.Attribute(ast.Name("np"), name):
                 if name not in NUMPY:
                     raise Refusal(f"it uses np.{name:.40}, which is not allowed")

@@ -9,7 +9,7 @@ import ast
 import numpy as np
 
 from wheeler.llm.vocabulary import words
-from wheeler.llmsr.scorer import SpecScore, Witness
+from wheeler.llmsr.scorer import EquationSpy, SpecScore
 
 _MEANS = {"mean", "average", "sum", "MSELoss", "mse_loss"}
 _CALLS = words("""
@@ -23,10 +23,11 @@ _ROWS, _LOOP_STEPS = 24, 60
 
 
 def is_plain_mse(score: SpecScore) -> bool:
-    return _has_no_room(score) and _returns_mse(score)
+    return _reads_as_mse(score) and _returns_mse(score)
 
 
-def _has_no_room(score: SpecScore) -> bool:
+def _reads_as_mse(score: SpecScore) -> bool:
+    """Whether the text uses only calls and arithmetic that cannot hide a penalty, a weight or a gate."""
     spec = score.spec
     nodes = list(ast.walk(spec.scoring))
     own = {spec.equation.name} | {n.name for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef)}
@@ -66,8 +67,8 @@ def _returns_mse(score: SpecScore) -> bool:
     rng, inputs = np.random.default_rng(0), len(score.spec.arguments)
     X, mixture = rng.normal(size=(_ROWS, inputs)), rng.normal(size=inputs)
     y = 1.001 * X @ mixture + rng.normal(0, 1e-3, _ROWS)
-    witness = Witness(lambda rows, theta: rows @ mixture * np.asarray(theta), 1)
+    spy = EquationSpy(lambda rows, theta: rows @ mixture * np.asarray(theta), 1)
     # Training need not converge for this, so its loops are cut short.
-    returned = score.run(witness, X, y, range=lambda *args: range(*args)[:_LOOP_STEPS])
-    mse = np.mean((witness.equation(X, witness.theta()) - y) ** 2)
+    returned = score.run(spy, X, y, range=lambda *args: range(*args)[:_LOOP_STEPS])
+    mse = np.mean((spy.equation(X, spy.theta()) - y) ** 2)
     return returned is not None and bool(np.isclose(-returned, mse, rtol=1e-5, atol=0))

@@ -24,7 +24,7 @@ from wheeler.llmsr.spec_file import SpecFile
 
 
 @dataclass
-class Witness:
+class EquationSpy:
     """Stands in for `equation`, and sees the constants, which `evaluate` does not return."""
 
     equation: Equation
@@ -89,26 +89,26 @@ class SpecScore:
             fit.job.effort.check_time()
             return form.equation(X, theta)
 
-        witness = Witness(equation, len(form.constants))
-        score = self.run(witness, group.X, group.y)
+        spy = EquationSpy(equation, len(form.constants))
+        score = self.run(spy, group.X, group.y)
         fit.job.effort.check_time()  # In case evaluate() caught the error.
         if score is None:
             raise GroupFailure("evaluate() returned None")
-        theta = witness.theta()
+        theta = spy.theta()
         fit(form, group, loss=lambda *_: -score, optimizer=lambda *_: theta)  # For the log to keep.
         return score
 
-    def run(self, witness: Witness, X: Array, y: Array, **names: Callable[..., Any]) -> float | None:
+    def run(self, spy: EquationSpy, X: Array, y: Array, **names: Callable[..., Any]) -> float | None:
         """In a fresh namespace, since the torch kind trains the module's own parameters."""
         spec, data = self.spec, {"inputs": X.copy(), "outputs": y.copy()}
-        scope: dict[str, Any] = {"__name__": "specification", spec.equation.name: witness, **names}
+        scope: dict[str, Any] = {"__name__": "specification", spec.equation.name: spy, **names}
         with plug_ins_running():
             exec(self._code, scope)
             if spec.uses_torch:
                 import torch
 
                 data = {name: torch.from_numpy(values) for name, values in data.items()}  # type: ignore[misc]
-            witness.evaluate = getattr(scope[spec.evaluate.name], "__code__", None)
+            spy.evaluate = getattr(scope[spec.evaluate.name], "__code__", None)
             score = scope[spec.evaluate.name](data)
         return None if score is None else float(score)
 
