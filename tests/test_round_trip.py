@@ -14,7 +14,6 @@ import wheeler
 from wheeler.data.schema import Schema
 from wheeler.forms import evaluate, parse
 from wheeler.forms.graph import walk
-from wheeler.forms.jacobian import values_at
 from wheeler.inference.curves import form_of
 from wheeler.reports.code import to_python, to_sympy
 from wheeler.reports.typeset import LATEX, MATHML
@@ -133,7 +132,7 @@ def test_every_output_has_the_values_of_the_formula(text):
     used = [name for name in INPUTS if re.search(rf"\b{name}\b", text)] or INPUTS
     symbolic = to_sympy(reopened)
     outputs = {
-        "predict": values_at(reopened, X, np.tile(fitted.theta, (len(X), 1))),
+        "predict": reopened.predict(X, np.tile(fitted.theta, (len(X), 1))),
         "Python": module_of(to_python([fitted], COLUMNS))["predict"](*[INPUTS[name] for name in used]),
     }
     # Where a part is not a real number, NumPy, SymPy and a reader each have their own conventions.

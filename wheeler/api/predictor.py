@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from wheeler.evaluation.evaluator import Evaluator
 
 log = logging.getLogger("wheeler")
+_NO_BANDS = "This fit has no bands: its scorer used a loss or weights of its own. Leave out --band."
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,7 @@ class Predictor:
         if not 0 < self.level < 1:
             raise InputError(f"--level must lie between 0 and 1, such as 0.95, and is {self.level:g}.")
         if self.band and not self.laws[0].has_bands:
-            raise InputError(
-                "This fit has no bands: its scorer used a loss or weights of its own. Leave out --band."
-            )
+            raise InputError(_NO_BANDS)
 
     def apply(self, table: Table | None) -> dict[str, Array]:
         """Columns as long as the table, or as the one that was fitted."""
@@ -58,8 +57,7 @@ class Predictor:
         if rows.regrouped and len(np.unique(rows.rows)) < len(rows.rows):
             raise InputError("partition() puts some rows in two groups, so they have no one prediction.")
 
-        length = len(rows.table)
-        predicted, half = np.full((2, length), np.nan)
+        predicted, half = np.full((2, len(rows.table)), np.nan)
         X = self._inputs(rows)
         for law in laws:
             places = positions(law.fitted.labels)
@@ -78,9 +76,8 @@ class Predictor:
     def _needed(self) -> list[int]:
         """An input that the law leaves out may be missing, unless a scorer may look at it."""
         law = self.laws[0]
-        return (
-            list(range(len(law.form.inputs))) if self.refit or law.data.regrouped else used_inputs(law.form)
-        )
+        needs_all = self.refit or law.data.regrouped
+        return list(range(len(law.form.inputs))) if needs_all else used_inputs(law.form)
 
     def _select(self, table: Table) -> Dataset:
         columns, names = self.dataset.schema, self.dataset.inputs
@@ -113,10 +110,8 @@ class Predictor:
                 f"The law has no constants for {_names(new.labels)}. It knows {_names(law.fitted.labels)}. "
                 f"With --refit, a new group gets its own, from its rows that have a {columns.target!r}."
             )
-        if columns.sigma and new.sigma is None:
-            raise InputError(
-                f"--refit weights rows as the fit did, so it needs the column {columns.sigma!r}."
-            )
+        if (sigma := columns.sigma) and new.sigma is None:
+            raise InputError(f"--refit weights rows as the fit did, so it needs the column {sigma!r}.")
         measured = np.isfinite(new.y if new.sigma is None else new.y * new.sigma)
         sizes = np.add.reduceat(measured, new.offsets[:-1])
         own = int(law.model.having(Role.OWN).sum())
@@ -129,9 +124,8 @@ class Predictor:
             raise WheelerError("The form failed on every group, so there is no fit to extend.")
 
         new = replace(new, offsets=np.append(0, sizes.cumsum()), rows=new.rows[measured])
-        extended = (
-            self.evaluator().on(new).extend(law, replace(THOROUGH, jobs=job_count(self.jobs)), self.bounds)
-        )
+        effort = replace(THOROUGH, jobs=job_count(self.jobs))
+        extended = self.evaluator().on(new).extend(law, effort, self.bounds)
         log.info("Fitted constants for %s: %s.", counted(len(new), "new group"), _names(new.labels))
         return extended
 

@@ -2,8 +2,8 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,16 +17,11 @@ from wheeler.data.columns import Floats, Mask, Text
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back, as in 007.
 
 
-@dataclass(frozen=True, eq=False)
-class Numbers:
+class Numbers(NamedTuple):
     """A column taken as numbers: NaN where a cell is missing or unreadable."""
 
     values: Floats
     unreadable: Mask | None = None  # None if there is no such cell.
-
-    @cached_property
-    def count(self) -> int:
-        return len(self.values) - int(np.count_nonzero(np.isnan(self.values)))
 
 
 class Cells:
@@ -78,7 +73,7 @@ class Cells:
         if self.only_words:
             return False
         if self.numbers.unreadable is None:
-            return self.numbers.count > 0
+            return not np.isnan(self.numbers.values).all()
         codes, distinct = self._distinct
         pattern = f"{numerals.WITH_POINT}|{numerals.WITH_COMMA}"
         numeral = matching(pc.utf8_trim_whitespace(distinct), pattern)[codes]

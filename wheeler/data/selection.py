@@ -87,26 +87,26 @@ def select(
 def _checked(table: Table, name: str, *, required: bool, is_sigma: bool) -> Floats:
     """A column's numbers, each of them finite or missing."""
     cells = table.cells[name]
-    numbers = cells.numbers
+    values, unreadable = cells.numbers
 
     def refuse(where: Mask, problem: str, remedy: str = _CORRECT_IT) -> InputError:
         row, others = int(where.argmax()), int(where.sum()) - 1
         more = f" (and {others:,} more in this column)" if others else ""
         return InputError(f"{table.place(row, name)}: {cells.spelling(row)!r:.60} {problem}{more}. {remedy}")
 
-    if (unreadable := numbers.unreadable) is not None:
+    if unreadable is not None:
         if is_number(cells.spelling(int(unreadable.argmax()))):
             remedy = "Use decimal points and no thousands marks."
             raise refuse(unreadable, "may hold a decimal mark or a thousands mark", remedy)
         remedy = _CORRECT_IT if cells.numeric else "The target, inputs and sigma must be columns of numbers."
         raise refuse(unreadable, "is not a number", remedy)
-    if required and not numbers.count:
+    if required and np.isnan(values).all():
         raise InputError(f"The column {name!r} has no values. Fill it in, or choose another.")
-    if (infinite := np.isinf(numbers.values)).any():
+    if (infinite := np.isinf(values)).any():
         raise refuse(infinite, "is not finite")
-    if is_sigma and (flat := numbers.values <= 0).any():
+    if is_sigma and (flat := values <= 0).any():
         raise refuse(flat, "cannot be a sigma", "A standard deviation must be above zero.")
-    return numbers.values
+    return values
 
 
 def _group_codes(keys: Mapping[str, Text], length: int) -> tuple[Indices, list[str], Mask]:

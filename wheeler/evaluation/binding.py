@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wheeler.data import Group
-from wheeler.evaluation.faults import Misdefined, kind_of
+from wheeler.evaluation.faults import Misdefined
 from wheeler.fitting.context import Optimizer
 from wheeler.forms import Array
 from wheeler.models.model import Model, Role
@@ -62,20 +62,17 @@ class BoundForm:
 
     def plan(self, group: Group) -> CallPlan:
         if not isinstance(group, Group):
-            raise TypeError(
-                f"the form takes a group, not a {type(group).__name__}: try form.equation(X, theta)"
-            )
+            kind = type(group).__name__
+            raise TypeError(f"the form takes a group, not a {kind}: try form.equation(X, theta)")
         plan = self._bind(self.equation, group)
         if not isinstance(plan, CallPlan):
-            raise Misdefined(self._bind, f"it must return a wheeler.CallPlan, not {kind_of(plan)}")
+            raise Misdefined.returning(self._bind, plan, "a wheeler.CallPlan")
         return plan
 
     def __call__(self, group: Group, theta: ArrayLike) -> Any:
-        values = np.asarray(theta, dtype=float)
-        if values.shape != (len(self.constants),):
-            raise ValueError(
-                f"theta has shape {values.shape}, and the form has {len(self.constants)} constants"
-            )
+        values, size = np.asarray(theta, dtype=float), len(self.constants)
+        if values.shape != (size,):
+            raise ValueError(f"theta has shape {values.shape}, and the form has {size} constants")
         return self.plan(group).predict(values)
 
     def __repr__(self) -> str:

@@ -29,6 +29,11 @@ class Misdefined(InputError):
         super().__init__(complaint)
         self.function = function
 
+    @classmethod
+    def returning(cls, function: Callable[..., Any], value: object, wanted: str) -> "Misdefined":
+        kind = "None" if value is None else f"a value of type {type(value).__name__}"
+        return cls(function, f"it must return {wanted}, not {kind}")
+
 
 @contextmanager
 def plug_ins_running() -> Iterator[None]:
@@ -43,11 +48,7 @@ def number_from(function: Callable[..., Any], *args: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError):
-        raise Misdefined(function, f"it must return one number, not {kind_of(value)}") from None
-
-
-def kind_of(value: object) -> str:
-    return "None" if value is None else f"a value of type {type(value).__name__}"
+        raise Misdefined.returning(function, value, "one number") from None
 
 
 def describe(error: BaseException) -> str:

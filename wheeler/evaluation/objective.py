@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from wheeler.data import Group
 from wheeler.evaluation.binding import CallPlan, PredictionLoss, regression
-from wheeler.evaluation.faults import GroupFailure, Misdefined, kind_of, number_from
+from wheeler.evaluation.faults import GroupFailure, Misdefined, number_from
 from wheeler.evaluation.job import Case, Job
 from wheeler.fitting.context import Context, Optimizer
 from wheeler.fitting.engine import fits_at
@@ -115,7 +115,7 @@ class Objective:
 def _checked(optimize: Optimizer, found: Any, size: int) -> Array:
     theta = np.ravel(getattr(found, "x", found))  # SciPy's results hold it as x.
     if theta.dtype.kind not in "iuf":
-        raise Misdefined(optimize, f"it must return theta, not {kind_of(found)}")
+        raise Misdefined.returning(optimize, found, "theta")
     if len(theta) != size:
         raise Misdefined(optimize, f"it gave {len(theta)} constants, and the form has {size}")
     return theta.astype(float)

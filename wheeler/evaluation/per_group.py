@@ -10,14 +10,7 @@ import numpy as np
 
 from wheeler.data import Group
 from wheeler.evaluation.binding import BoundForm
-from wheeler.evaluation.faults import (
-    GroupFailure,
-    Misdefined,
-    describe,
-    kind_of,
-    number_from,
-    plug_ins_running,
-)
+from wheeler.evaluation.faults import GroupFailure, Misdefined, describe, number_from, plug_ins_running
 from wheeler.evaluation.fitter import Fitter
 from wheeler.evaluation.job import Case, Job
 from wheeler.evaluation.record import Scored
@@ -61,11 +54,8 @@ def score_groups(job: Job, cases: Sequence[Case]) -> list[Outcome]:
         for done in range(1, len(cases)):
             outcomes.append(score_group(job, cases[done]))
             left = len(cases) - len(outcomes)
-            if (
-                job.effort.jobs > 1
-                and left > 1
-                and (time.perf_counter() - began) / done * left > _WORTH_PROCESSES
-            ):
+            seconds_left = (time.perf_counter() - began) / done * left
+            if job.effort.jobs > 1 and left > 1 and seconds_left > _WORTH_PROCESSES:
                 return outcomes + _in_processes(job, cases[-left:])
     return outcomes
 
@@ -105,7 +95,7 @@ def _constrain(job: Job, group: Group, fit: Fitter) -> None:
     theta = fit.last.theta[0].copy() if fit.last else fit(job.bound, group).theta
     allowed = job.scorer.constrain(job.bound(group, theta), Gate(group, job.bound, theta, fit.rng))
     if allowed is None or np.ndim(allowed):
-        raise Misdefined(job.scorer.constrain, f"it must return True or False, not {kind_of(allowed)}")
+        raise Misdefined.returning(job.scorer.constrain, allowed, "True or False")
     if not allowed:
         raise GroupFailure("constrain() refused the fit")
 

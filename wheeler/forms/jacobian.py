@@ -1,4 +1,4 @@
-"""A form's values and exact derivatives in plain NumPy, where each row has its own theta."""
+"""A form's exact derivatives in plain NumPy, where each row has its own theta."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,12 +11,6 @@ from wheeler.forms.operators import NUMPY, OPERATORS
 
 # Given the form's derivative by a node, yields the derivative by each use of a constant within it.
 _Pullback = Callable[[Any], Iterator[tuple[str, Any]]]
-
-
-@np.errstate(all="ignore")
-def values_at(form: Form, X: Array, theta: Array) -> Array:
-    """`theta` has a row for each row of X."""
-    return np.broadcast_to(evaluate(form.graph, form.leaves(X, theta)), len(X))
 
 
 @np.errstate(all="ignore")

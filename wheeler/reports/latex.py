@@ -39,9 +39,8 @@ def _tabular(table: Table) -> str:
     kind = "tabular" if len(body) <= _ROWS_ON_A_PAGE else "longtable"
     alignment = "".join("r" if column.numeric else "l" for column in table.columns)
     rule = r"  \hline"
-    return "\n".join(
-        [rf"\begin{{{kind}}}{{{alignment}}}", rule, heading, rule, *body, rule, rf"\end{{{kind}}}"]
-    )
+    begin, end = rf"\begin{{{kind}}}{{{alignment}}}", rf"\end{{{kind}}}"
+    return "\n".join([begin, rule, heading, rule, *body, rule, end])
 
 
 def _cell(cell: Cell) -> str:

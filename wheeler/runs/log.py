@@ -12,6 +12,7 @@ import msgspec
 from wheeler.errors import InputError, WheelerError
 from wheeler.runs.submission import Entry, Submission, read_entry, read_submission
 
+log = logging.getLogger("wheeler")
 Parsed = TypeVar("Parsed", bound=Entry)
 
 
@@ -31,9 +32,7 @@ class Log:
             if len(entry.rows) != len(entries[0].rows):
                 raise self._damaged(entry.id, "its groups are not those of the first line")
         if self.path.stat().st_size > self._ends[-1]:
-            logging.getLogger("wheeler").info(
-                "The last line of %s is unfinished, and is left out.", self.path
-            )
+            log.info("The last line of %s is unfinished, and is left out.", self.path)
         return entries
 
     def __iter__(self) -> Iterator[Submission]:
@@ -58,10 +57,8 @@ class Log:
                 submission = replace(submission, id=len(self))
                 written = file.write(msgspec.json.encode(submission.to_dict()) + b"\n")
         except OSError as error:
-            raise WheelerError(
-                f"Cannot write to {self.path}: {error.strerror}. "
-                "What it holds is safe; fix that, then use --resume."
-            ) from None
+            remedy = "What it holds is safe; fix that, then use --resume."
+            raise WheelerError(f"Cannot write to {self.path}: {error.strerror}. {remedy}") from None
         self._ends.append(self._ends[-1] + written)
         return submission
 
@@ -88,7 +85,5 @@ class Log:
         return parsed
 
     def _damaged(self, index: int, cause: str) -> InputError:
-        return InputError(
-            f"Line {index + 1} of {self.path} is damaged ({cause}). "
-            "Restore the file, or keep only the lines before it."
-        )
+        remedy = "Restore the file, or keep only the lines before it."
+        return InputError(f"Line {index + 1} of {self.path} is damaged ({cause}). {remedy}")
