@@ -23,21 +23,17 @@ if TYPE_CHECKING:
     from wheeler.evaluation.faults import GroupFailure as GroupFailure
 
 # Each name loads its module on first use, so that importing Wheeler costs nothing.
-_NAMES = {
-    "api.best": ["best"],
-    "api.fit": ["fit"],
-    "api.predict": ["predict"],
-    "api.report": ["report"],
-    "api.results": ["Contested", "FitResult", "SearchResult"],
-    "api.search": ["Interrupted", "search"],
-    "api.submit": ["prompt", "submit"],
-    "data": ["Group"],
-    "errors": ["InputError", "WheelerError"],
-    "estimator": ["WheelerRegressor"],
-    "evaluation.binding": ["CallPlan"],
-    "evaluation.faults": ["GroupFailure"],
+_MODULES = {
+    **{name: f"api.{name}" for name in ("best", "fit", "predict", "report", "search", "submit")},
+    **dict.fromkeys(("Contested", "FitResult", "SearchResult"), "api.results"),
+    **dict.fromkeys(("InputError", "WheelerError"), "errors"),
+    "CallPlan": "evaluation.binding",
+    "Group": "data",
+    "GroupFailure": "evaluation.faults",
+    "Interrupted": "api.search",
+    "WheelerRegressor": "estimator",
+    "prompt": "api.submit",
 }
-_MODULES = {name: module for module, names in _NAMES.items() for name in names}
 
 __all__ = sorted(_MODULES.keys() - {"WheelerRegressor"})  # `import *` must not need scikit-learn.
 

@@ -45,7 +45,7 @@ def read_keywords(
         raise InputError(f"There is no option or plug-in point {name!r}. {hint}")
     given = {name: _checked(name, keywords[name]) for name in _FIELDS if keywords.get(name) is not None}
     sources = data if isinstance(data, list | tuple) else [data]
-    files = tuple(Path(source).name for source in sources if isinstance(source, str | os.PathLike))
+    files = tuple(_storable(Path(each).name) for each in sources if isinstance(each, str | os.PathLike))
     base = _carried_over(earlier.manifest.options, given, files) if earlier else Options()
 
     def updated(options: Any) -> Any:
@@ -61,16 +61,23 @@ def read_keywords(
 
 def _checked(name: str, value: Any) -> Any:
     """The value as its field's type. NumPy's numbers, and any collection of names, will do."""
+    if name in ("target", "sigma") or (name in ("inputs", "group_by") and not isinstance(value, Iterable)):
+        value = str(value)  # A DataFrame's columns may have labels of any type.
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str):
-        value = value.encode(errors="replace").decode()
+        value = _storable(value)
     elif isinstance(value, Iterable):
         value = tuple(map(str, value))
     try:
         return msgspec.convert(value, _FIELDS[name].type, strict=isinstance(value, str))
     except msgspec.ValidationError as error:
         raise InputError(f"The option {name} cannot be {value!r:.60}. {error}.") from None
+
+
+def _storable(text: str) -> str:
+    """A command line may hold bytes that are no Unicode, and JSON may not."""
+    return text.encode(errors="replace").decode()
 
 
 def _carried_over(earlier: Options, given: Mapping[str, Any], files: tuple[str, ...]) -> Options:

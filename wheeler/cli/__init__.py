@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (search.search, fit.fit, *runs.COMMANDS, *submit.COMMANDS):
+for command in (search.search, fit.fit, runs.best, runs.predict, runs.report, submit.prompt, submit.submit):
     app.command()(command)
 app.add_typer(eml.app, name="eml")
 

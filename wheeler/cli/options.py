@@ -30,7 +30,9 @@ Scorer = Annotated[str | None, option("NAME|FILE.py|MODULE", "A built-in scorer,
 Optimizer = Annotated[
     str | None, option("NAME", "auto (the default), lm, bfgs, nelder-mead or differential-evolution.")
 ]
-FailedGroups = Annotated[str | None, option("POLICY", "reject, tolerate:N, tolerate:N% or penalize[:SCORE].")]
+FailedGroups = Annotated[
+    str | None, option("POLICY", "reject, tolerate:N, tolerate:N% or penalize[:SCORE]. A run keeps its own.")
+]
 Seed = Annotated[int, option("N", "The random seed. Default: 0.")]
 Jobs = Annotated[int | None, option("N", "How many cores to use. Default: all.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

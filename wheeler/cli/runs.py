@@ -83,6 +83,3 @@ def report(
     if result.verdict.contested:
         print("The winner is contested. The page shows why, and what settles it.", file=sys.stderr)
     exit_if_contested(result)
-
-
-COMMANDS = (best, predict, report)

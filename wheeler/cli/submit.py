@@ -49,6 +49,3 @@ def submit(
         given = sys.stdin.buffer.read(MAX_CHARACTERS + 1).decode("utf-8-sig", "replace")
     result = wheeler.submit(run, given, scorer=scorer, optimizer=optimizer, spec=spec, seed=seed, jobs=jobs)
     show(result, "json" if json else "text")
-
-
-COMMANDS = (prompt, submit)

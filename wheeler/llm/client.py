@@ -1,7 +1,6 @@
 """Calls to an OpenAI-compatible server. They run on a thread of their own, and each has a true deadline."""
 
 import asyncio
-import contextlib
 import json
 import threading
 from concurrent.futures import Future
@@ -63,7 +62,8 @@ class Client:
             ),
         )
         self._create = self._api.chat.completions.with_streaming_response.create
-        self._loop = asyncio.new_event_loop()
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop = self._runner.get_loop()
         self._closing = asyncio.Event()
         threading.Thread(target=self._serve, daemon=True).start()
 
@@ -75,16 +75,9 @@ class Client:
         self._loop.call_soon_threadsafe(self._closing.set)
 
     def _serve(self) -> None:
-        async def until_closed() -> None:
-            await self._closing.wait()
-            calls = asyncio.all_tasks() - {asyncio.current_task()}
-            for call in calls:
-                call.cancel()
-            await asyncio.gather(*calls, return_exceptions=True)
-            await self._api.close()
-
-        with contextlib.closing(self._loop):
-            self._loop.run_until_complete(until_closed())
+        with self._runner:  # Leaving cancels the calls that are still open.
+            self._runner.run(self._closing.wait())
+            self._runner.run(self._api.close())
 
     async def _replace_headers(self, request: Any) -> None:
         """The library adds the user's organisation, project and custom headers, whoever the server is."""

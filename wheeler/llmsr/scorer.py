@@ -38,7 +38,7 @@ class EquationSpy:
         if len(params) < self.size:
             raise GroupFailure(f"it has {self.size} constants, and the specification fits {len(params)}")
         frame: FrameType | None = sys._getframe()
-        while self.frame is None and frame:
+        while self.frame is None and frame:  # Find `evaluate` among the callers, to read its results later.
             self.frame, frame = frame if frame.f_code is self.evaluate else None, frame.f_back
         if hasattr(columns[0], "detach"):
             return self._with_gradient(columns, params)
@@ -75,11 +75,11 @@ class EquationSpy:
         return (self.seen[-1] if best is None else best.x)[: self.size]
 
 
+@dataclass(eq=False)
 class SpecScore:
     """The plug-in point `score(form, group, fit)`, made from a specification's `evaluate`."""
 
-    def __init__(self, spec: SpecFile):
-        self.spec = spec
+    spec: SpecFile
 
     def __call__(self, form: BoundForm, group: Group, fit: Fitter) -> float:
         if fit.job.model.fixed or fit.job.model.bounds:
@@ -117,4 +117,4 @@ class SpecScore:
         return compile(self.spec.scoring, self.spec.name, "exec")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SpecScore, (self.spec,)
+        return SpecScore, (self.spec,)  # Compiled code cannot be pickled for workers.

@@ -19,7 +19,6 @@ class SpecFile:
     """Python source with two marked functions: the first `equation`, and the `evaluate` that scores it."""
 
     name: str  # The file's.
-    text: str
     module: ast.Module
     equation: ast.FunctionDef
     evaluate: ast.FunctionDef
@@ -37,7 +36,7 @@ class SpecFile:
         except (SyntaxError, UnicodeError, RecursionError, MemoryError) as error:
             raise InputError(f"{path} is not Python, as a specification must be: {error}.") from None
         functions = (_decorated(module, decorator, path) for decorator in ("equation.evolve", "evaluate.run"))
-        spec = cls(Path(path).name, text, module, *functions)
+        spec = cls(Path(path).name, module, *functions)
         if not spec.arguments:
             raise InputError(f"In {path}, {spec.equation.name}() must take the inputs, and then params.")
         if not (isinstance(spec.max_constants, int) and 1 <= spec.max_constants <= MAX_CONSTANTS):
@@ -70,12 +69,8 @@ class SpecFile:
 
     @property
     def helpers(self) -> dict[str, ast.FunctionDef]:
-        functions = (each for each in self.module.body if isinstance(each, ast.FunctionDef))
-        return {
-            function.name: function
-            for function in functions
-            if function not in (self.equation, self.evaluate)
-        }
+        others = (each for each in self.module.body if each not in (self.equation, self.evaluate))
+        return {each.name: each for each in others if isinstance(each, ast.FunctionDef)}
 
     @property
     def uses_torch(self) -> bool:

@@ -23,12 +23,12 @@ def _check_positive(options: msgspec.Struct, *names: str) -> None:
 
 
 class DataOptions(msgspec.Struct, frozen=True, kw_only=True):
-    """Which column is what. A number stands for a DataFrame's column, or for a sheet's position."""
+    """How the data is read, and which column is what."""
 
-    target: str | int | None = None
-    inputs: Names | int | None = None
-    group_by: Names | int | None = None
-    sigma: str | int | None = None
+    target: str | None = None
+    inputs: Names | None = None
+    group_by: Names | None = None
+    sigma: str | None = None
     sheet: str | int | None = None
 
 
