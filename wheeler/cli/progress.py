@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wheeler.loop.search import Progress
+    from wheeler.loop.plan import Progress
 
 _SECONDS_BETWEEN_LINES = 5.0
 

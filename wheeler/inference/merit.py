@@ -1,94 +1,155 @@
-"""Fit and complexity in one currency, nats. docs/selection.md gives the reasoning."""
+"""Fit and complexity in one currency, nats, for the screen, the archive and the winner alike.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+docs/selection.md gives the reasoning.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from wheeler import tuning
 from wheeler.forms import Array
 from wheeler.models.sample import EXACT
 from wheeler.runs.submission import Entry, Likelihood
 
-NATS_PER_COMPLEXITY = 1.5  # Above the log of the number of forms that one more unit admits.
-NATS_PER_CONSTANT = 1.3  # In each group, at least. It grows with the log of the rows, as in BIC.
-NATS_PER_FREQUENCY = 3.0  # A free frequency finds some pattern in any noise.
-PRIOR_ROWS = 3.0  # The weight of the other groups in the estimate of a group's noise.
+
+class ScoreKind(NamedTuple):
+    """What a scorer's numbers mean."""
+
+    # For Gaussian noise: the share of a group's variance that is left, from its score and the baseline's.
+    unexplained: Callable[[Array, Array], Array] | None = None
+    # Otherwise the gain is the rise in score. It is in nats a row, or in points whose worth the run shows.
+    in_nats: bool = True
+    of_constant: float | None = None  # What the constant form scores, if that is the same for all data.
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.unexplained is not None
 
 
-@dataclass(frozen=True)
-class Evidence:
+SCORE_KINDS: dict[Likelihood, ScoreKind] = {
+    "gain": ScoreKind(lambda scores, _: np.exp(-2 * scores), of_constant=0.0),
+    "squares": ScoreKind(lambda scores, baseline: np.abs(scores / baseline)),
+    "log-likelihood": ScoreKind(),
+    "unknown": ScoreKind(in_nats=False),
+}
+
+
+class Size(NamedTuple):
+    """What a form pays for."""
+
+    own: int  # Constants that each group fits.
+    shared: int = 0
+    complexity: int = 0
+    frequencies: int = 0
+    discount: float = 0.0  # Off the price of complexity. Only the baseline has it all.
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Size":
+        discount = tuning.LISTED_DISCOUNT * is_listed(entry.origin) + tuning.NAMED_DISCOUNT * bool(entry.law)
+        own, shared = len(entry.constants) - len(entry.shared), len(entry.shared)
+        return cls(own, shared, entry.complexity, entry.frequencies, entry.origin == "baseline" or discount)
+
+
+def is_listed(origin: str) -> bool:
+    """Whether a form is from the catalogue or was given to the search, or is one of those made simpler."""
+    return origin.removesuffix("+reduce") in ("catalogue", "user")
+
+
+class Evidence(NamedTuple):
     """For forms (first axis) and groups (second): what fit gains over the baseline, and what it costs."""
 
     gain: Array  # NaN where a group failed.
     constants_price: Array  # Of each group's own constants.
     structure_price: Array  # Paid once.
 
-    @classmethod
-    def of(
-        cls, entries: Sequence[Entry], baseline: Entry, likelihood: Likelihood, scores: Array | None = None
-    ) -> "Evidence":
-        """`baseline` is the constant form. `scores` replaces the entries' own."""
-        scores = np.array([entry.scores for entry in entries]) if scores is None else scores
-        own, shared, complexity, frequencies, discount = np.array(
-            [
-                (
-                    len(e.constants) - len(e.shared),
-                    len(e.shared),
-                    e.complexity,
-                    e.frequencies,
-                    _discount(e),
-                )
-                for e in entries
-            ],
-            dtype=float,
-        ).T
-        is_gaussian = likelihood in ("gain", "squares")
-        rows = baseline.rows * (baseline.losses != 0 if is_gaussian else 1.0)  # A flat group tells nothing.
+
+class Worth(NamedTuple):
+    """Evidence in nats, at its final prices. A form's merit is its `net` in all groups, less `structure`."""
+
+    net: Array
+    structure: Array
+    caution: float  # By which heavy tails have raised the prices.
+
+    @property
+    def merit(self) -> Array:
+        return np.nansum(self.net, axis=1) - self.structure
+
+
+class Merit:
+    """Weighs forms against the constant form on the same groups, many in one call.
+
+    `evidence` depends on each form alone. `fit` makes one number of it, to compare forms of one size.
+    `worth` sets the prices from the whole field of forms, to rank them.
+    """
+
+    def __init__(self, baseline: Entry, likelihood: Likelihood):
+        self.baseline, self.kind = baseline, SCORE_KINDS[likelihood]
+        # Under Gaussian noise a flat group tells nothing, so its rows do not count.
+        self._rows = rows = baseline.rows * (baseline.losses != 0 if self.kind.is_gaussian else 1.0)
+        log_rows = np.log(np.maximum(rows, 1))
+        self._per_constant = np.maximum(tuning.CONSTANT_PER_LOG_ROW * log_rows, tuning.NATS_PER_CONSTANT)
+        # A needless constant gains 1/2 on average, which the unbiased variance has already charged.
+        self._per_constant -= 0.5 * self.kind.is_gaussian
+        self._log_all_rows = np.log(max(rows.sum(), 1))
+        self._per_unit = max(tuning.NATS_PER_COMPLEXITY, tuning.COMPLEXITY_PER_LOG_ROW * self._log_all_rows)
+
+    @np.errstate(all="ignore")
+    def evidence(self, scores: Array, sizes: Sequence[Size]) -> Evidence:
+        """`scores` has a row for each form."""
+        own, shared, complexity, frequencies, discount = np.array(sizes, dtype=float).T
+        rows, baseline = self._rows, self.baseline
         spent = np.minimum(own[:, None], rows)
         freedom = rows - spent
-        spare = freedom.sum(axis=1) - shared
+        if self.kind.unexplained:
+            unexplained = self.kind.unexplained(scores, baseline.scores).clip(EXACT, 1e100)
+            gain = _gaussian_gain(unexplained, freedom, rows, baseline.losses)
+            gain[np.isnan(scores)] = np.nan
+        else:
+            gain = _without_interpolation(scores - np.nan_to_num(baseline.scores), freedom)
+            gain *= rows if self.kind.in_nats else 1.0
         # With few rows to spare, luck goes further: the same factor corrects AIC for small samples.
         # With one or none, a fit shows nothing, and only the constant form stays in the running.
-        caution = np.where((spare > 1) | (discount == 1), rows.sum() / np.maximum(spare, 1), 1e9)
-        with np.errstate(all="ignore"):
-            if is_gaussian:
-                unexplained = (
-                    np.exp(-2 * scores) if likelihood == "gain" else np.abs(scores / baseline.scores)
-                )
-                gain = _gaussian_gain(unexplained.clip(EXACT, 1e100), freedom, rows, baseline.losses)
-                gain[np.isnan(scores)] = np.nan
-            else:
-                gain = _without_interpolation(scores - np.nan_to_num(baseline.scores), freedom)
-                gain *= rows if likelihood == "log-likelihood" else 1.0
-        # A needless constant gains 1/2 on average, which the unbiased variance has already charged.
-        per_constant = np.maximum(0.35 * np.log(np.maximum(rows, 1)), NATS_PER_CONSTANT) - 0.5 * is_gaussian
-        constants = spent * per_constant + NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
-        log_rows = np.log(max(rows.sum(), 1))
-        per_unit = max(NATS_PER_COMPLEXITY, log_rows / 3)
-        structure = per_unit * complexity * (1 - discount) + shared * log_rows / 2
-        return cls(gain, constants * caution[:, None], structure * caution)
+        spare = freedom.sum(axis=1) - shared
+        scarcity = np.where((spare > 1) | (discount == 1), rows.sum() / np.maximum(spare, 1), 1e9)
+        constants = spent * self._per_constant + tuning.NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
+        structure = self._per_unit * complexity * (1 - discount) + shared * self._log_all_rows / 2
+        return Evidence(gain, constants * scarcity[:, None], structure * scarcity)
 
+    def fit(self, evidence: Evidence) -> Array:
+        """Each form's gain, less the price of its constants if the two are in the same units.
 
-def is_listed(origin: str) -> bool:
-    """Whether a form is from the catalogue or the user, or is one of those made simpler."""
-    return origin.removesuffix("+reduce") in ("catalogue", "user")
+        A group that failed counts as the others do, so that a few failures never drop a form.
+        """
+        net = evidence.gain - self.kind.in_nats * evidence.constants_price
+        fitted = ~np.isnan(net)
+        count, total = fitted.sum(axis=1), net.sum(axis=1, where=fitted)
+        return np.where(count, total * net.shape[1] / np.maximum(count, 1), -np.inf)
 
+    def scale(self, entries: Sequence[Entry]) -> float:
+        """Nats for each unit of gain."""
+        return 1.0 if self.kind.in_nats else _nats_per_point(entries, self.baseline)
 
-def _discount(entry: Entry) -> float:
-    """One of a short list was less likely to fit by luck. A name settles a tie."""
-    if entry.origin == "baseline":
-        return 1.0
-    return 0.5 * is_listed(entry.origin) + 0.02 * (entry.law is not None)
+    def worth(self, evidence: Evidence, entries: Sequence[Entry], scale: float) -> Worth:
+        """`entries` are the forms, whose leader's tails raise the prices. With none, prices stay as they are."""
+        gain, constants, structure = evidence
+        worth = Worth(scale * gain - constants, structure, 1.0)
+        for _ in range(tuning.CAUTION_ROUNDS if entries else 0):
+            caution = self._caution(entries[int(worth.merit.argmax())])
+            if caution <= worth.caution:
+                break
+            worth = Worth(scale * gain - caution * constants, caution * structure, caution)
+        return worth
 
+    def _caution(self, leader: Entry) -> float:
+        """How much to raise all prices, where noise grows with the signal or has outliers.
 
-def tail_factor(leader: Entry, likelihood: Likelihood) -> float:
-    """How much to raise all prices, where noise grows with the signal or has outliers.
-
-    A few rows then hold most of the noise, and a constant spent on those gains more than its due, by
-    about the residuals' kurtosis. The leader may have hidden some of that, so it is squared. Far higher
-    values come of misfit and not of noise, and would leave nothing worth its price.
-    """
-    return min(leader.kurtosis**2, 5.0) if leader.kurtosis > 1 and likelihood in ("gain", "squares") else 1.0
+        A few rows then hold most of the noise, and a constant spent on those gains more than its due, by
+        about the residuals' kurtosis. The leader may have hidden some of that, so it is squared.
+        """
+        has_tails = self.kind.is_gaussian and leader.kurtosis > 1
+        return min(leader.kurtosis**2, tuning.MOST_CAUTION) if has_tails else 1.0
 
 
 def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, totals: Array) -> Array:
@@ -106,7 +167,7 @@ def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, totals: Arra
     centres = _median(relative + units)
     scatter = np.nansum(np.abs(relative + units - centres), axis=-1, keepdims=True)
     prior = np.exp(np.where(scatter[0] <= scatter[1], *(centres - units)))
-    variance = np.maximum((squares + PRIOR_ROWS * prior) / (freedom + PRIOR_ROWS), EXACT)
+    variance = np.maximum((squares + tuning.PRIOR_ROWS * prior) / (freedom + tuning.PRIOR_ROWS), EXACT)
     return np.nan_to_num(-0.5 * rows * np.log(variance))
 
 
@@ -123,7 +184,7 @@ def _without_interpolation(gain: Array, freedom: Array) -> Array:
     return np.where(freedom > 0, gain, np.minimum(gain, honest))
 
 
-def nats_per_point(entries: Sequence[Entry], baseline: Entry) -> float:
+def _nats_per_point(entries: Sequence[Entry], baseline: Entry) -> float:
     """The worth of one point of a score whose units are unknown, from the run itself.
 
     What the best form leaves of a loss is noise, worth half a nat a row, and the forms near it show how many

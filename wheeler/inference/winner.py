@@ -7,28 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wheeler import tuning
 from wheeler.errors import InputError, WheelerError
 from wheeler.forms import Array
-from wheeler.inference.merit import Evidence, nats_per_point, tail_factor
+from wheeler.inference.merit import SCORE_KINDS, Merit, Size
 from wheeler.inference.policy import REJECT, TOLERATE_QUARTER, Policy
 from wheeler.runs.submission import Entry, Likelihood
 
 SELECTIONS = ("parsimony", "score")
-DECISIVE_NATS = 10.0  # A contest takes this much, and one nat more for each group.
-CLOSE_NATS = 3.0
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Forms are given by their position among the entries, and groups by theirs."""
+    """What a log shows under one policy. Forms and groups are given by their positions."""
 
     winner: int | None
     front: list[int]  # The best form at each complexity, where it fits better than all simpler ones.
     ranking: list[int]  # All forms that the policy admits, best first.
     merit: Array  # Per form: nats of fit less the price of complexity, or the mean score.
-    rivals: list[int] = field(
-        default_factory=list
-    )  # No larger, and the data cannot tell them from the winner.
+    rivals: list[int] = field(default_factory=list)  # The data cannot tell them from the winner.
     contested: dict[str, int | None] | None = None  # Each policy's winner.
     unusable: list[int] = field(default_factory=list)  # Groups that no form can use.
     poorly_fitted: list[int] = field(default_factory=list)  # Groups that the winner fits far worse than most.
@@ -49,15 +46,15 @@ def choose(
             replace(e, rows=e.rows[usable], scores=e.scores[usable], losses=e.losses[usable]) for e in entries
         ]
 
-    table = _Table(entries, likelihood, policy, select)
-    verdict = table.verdict(policy or REJECT)
-    if policy is None and table.failed.any():
-        lenient = table.verdict(TOLERATE_QUARTER)
-        if lenient.winner is not None and table.is_decisive(lenient.winner, verdict.winner):
+    contest = _Contest(entries, likelihood, policy, select)
+    verdict = contest.verdict(policy or REJECT)
+    if policy is None and contest.failed.any():
+        lenient = contest.verdict(TOLERATE_QUARTER)
+        if lenient.winner is not None and contest.is_decisive(lenient.winner, verdict.winner):
             rivals = {str(REJECT): verdict.winner, str(TOLERATE_QUARTER): lenient.winner}
             verdict = replace(verdict, winner=None, rivals=[], contested=rivals)
     if verdict.winner is None and verdict.contested is None:
-        least = table.failed.sum(axis=1).min()
+        least = contest.failed.sum(axis=1).min()
         raise WheelerError(
             f"Every form fails on {least} or more groups. Try --failed-groups tolerate:{least}."
         )
@@ -69,30 +66,22 @@ def choose(
     )
 
 
-class _Table:
-    """Every form's net worth in every group."""
+class _Contest:
+    """Every form's net worth in every group, from which each policy's verdict follows."""
 
     def __init__(self, entries: Sequence[Entry], likelihood: Likelihood, policy: Policy | None, select: str):
         self.entries, self.by_score = entries, select == "score"
         scores = np.array([entry.scores for entry in entries])
         self.failed = np.isnan(scores)
-        baseline = baseline_of(entries, likelihood)
+        baseline = _baseline(entries, likelihood)
         if policy and policy.kind == "penalize":
             scores = np.where(
                 self.failed, baseline.scores if policy.amount is None else policy.amount, scores
             )
         self.scores, self.baseline_scores = scores, baseline.scores
-        evidence = Evidence.of(entries, baseline, likelihood, scores)
-        gain = evidence.gain * (nats_per_point(entries, baseline) if likelihood == "unknown" else 1.0)
-
-        self.caution = 1.0
-        for _ in range(3):
-            self.net = gain - self.caution * evidence.constants_price
-            self.structure = self.caution * evidence.structure_price
-            leader = entries[int(np.argmax(np.nansum(self.net, axis=1) - self.structure))]
-            if (factor := tail_factor(leader, likelihood)) <= self.caution:
-                break
-            self.caution = factor
+        merit = Merit(baseline, likelihood)
+        evidence = merit.evidence(scores, [Size.of(entry) for entry in entries])
+        self.net, self.structure, self.caution = merit.worth(evidence, entries, merit.scale(entries))
 
     def verdict(self, policy: Policy) -> Verdict:
         groups = self.failed.shape[1]
@@ -126,7 +115,7 @@ class _Table:
         if holder is None:
             return True
         merit = self._merit(holder)
-        return bool(merit[challenger] - merit[holder] > DECISIVE_NATS + self.failed.shape[1])
+        return bool(merit[challenger] - merit[holder] > tuning.DECISIVE_NATS + self.failed.shape[1])
 
     def _front(self, ranking: list[int], mean_score: Array) -> list[int]:
         best_at = {self.entries[index].complexity: index for index in reversed(ranking)}
@@ -143,29 +132,28 @@ class _Table:
         if self.by_score:
             return []
         winner, fit = self.entries[ranking[0]], merit + self.structure
-        found = ranking[:1]
+        found, margin = ranking[:1], tuning.CLOSE_NATS * self.caution
         for index in ranking[1:]:
             entry = self.entries[index]
-            close = merit[index] > merit[found[0]] - CLOSE_NATS * self.caution
-            as_good = (
-                fit[index] > fit[found[0]] - CLOSE_NATS * self.caution
-                and entry.complexity <= winner.complexity + 2
-            )
+            close = merit[index] > merit[found[0]] - margin
+            is_no_longer = entry.complexity <= winner.complexity + tuning.RIVAL_EXTRA_COMPLEXITY
+            as_good = is_no_longer and fit[index] > fit[found[0]] - margin
             is_larger = len(entry.constants) > len(winner.constants)
             if close or (as_good and not is_larger):
                 if not any(np.allclose(self.scores[index], self.scores[other], rtol=1e-7) for other in found):
                     found.append(index)  # The same curves, written another way, are no rival.
-                if len(found) > 3:
+                if len(found) > tuning.MOST_RIVALS:
                     break
         return found[1:]
 
 
-def baseline_of(entries: Sequence[Entry], likelihood: Likelihood) -> Entry:
+def _baseline(entries: Sequence[Entry], likelihood: Likelihood) -> Entry:
     """The constant form. Where a constraint refused it, it counts as the worst form that was let through."""
     constant = entries[0]
     if not constant.failed.any():
         return constant
-    worst = 0.0 if likelihood == "gain" else np.fmin.reduce([entry.scores for entry in entries])
+    known = SCORE_KINDS[likelihood].of_constant
+    worst = np.fmin.reduce([entry.scores for entry in entries]) if known is None else known
     return replace(constant, scores=np.where(constant.failed, worst, constant.scores))
 
 
@@ -177,5 +165,5 @@ def _poorly_fitted(winner: Entry, baseline: Entry) -> NDArray[np.intp]:
         return telling[:0]
     variance = winner.losses[telling] / freedom[telling]
     share = variance / (baseline.losses / baseline.rows)[telling]
-    limit = 4 + 24 / freedom[telling]
+    limit = tuning.POOR_FIT + tuning.POOR_FIT_BY_CHANCE / freedom[telling]
     return telling[(variance > limit * np.median(variance)) & (share > limit * np.median(share))]

@@ -1,1 +1,1 @@
-"""The search: propose, screen, evaluate, log, register."""
+"""The search: propose, screen, fit, log. Begin reading at run.py."""

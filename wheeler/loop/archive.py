@@ -2,65 +2,34 @@
 
 import heapq
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from wheeler.forms import Array, Form
-from wheeler.inference.merit import Evidence, is_listed, nats_per_point, tail_factor
-from wheeler.loop.messages import Candidate
+from wheeler import tuning
+from wheeler.forms import Array
+from wheeler.inference.merit import Evidence, Merit, Size, is_listed
+from wheeler.proposers.proposal import Candidate
 from wheeler.runs.submission import Entry, Likelihood
 
-DEPTH = 4  # A form stays until so many others are at once no larger and better.
-MAX_COMPLEXITY = 120
-_TWIN_NATS = 0.01
-
-
-@dataclass(eq=False)
-class Member:
-    candidate: Candidate
-    merit: float  # Fit, less the price of its constants where that is known.
-    evidence: Evidence | None = None
-    betters: int = 0  # How many members outdo it.
-    broods: int = 0
-    reduced: bool = False
-    scanned: bool = False
-    offered_sharing: bool = False
-
-    @property
-    def entry(self) -> Entry:
-        return self.candidate.submission
-
-    @property
-    def can_breed(self) -> bool:
-        return isinstance(self.candidate.form, Form) and not self.entry.shared
+_UNLISTED, _LISTED, _NAMED = range(3)  # A named form is a classic law in its usual parametrisation.
 
 
 class _Traits(NamedTuple):
+    """What members are compared by."""
+
+    fit: float
     complexity: int
     failures: int
     shares: bool
-    standing: int  # 2 for a law in its usual parametrisation, 1 for another listed form, else 0.
-    merit: float
-    gain: float
-    price: float
+    standing: int
+    evidence: Evidence
 
-    @classmethod
-    def of(cls, member: Member) -> "_Traits":
-        entry, evidence = member.entry, member.evidence
-        assert evidence is not None
-        standing = 2 if entry.law else int(is_listed(entry.origin))
-        price = float(evidence.constants_price.sum() + evidence.structure_price[0])
-        gain = float(np.nansum(evidence.gain))
-        return cls(
-            entry.complexity, int(entry.failed.sum()), bool(entry.shared), standing, member.merit, gain, price
-        )
-
-    def outdoes(self, other: "_Traits") -> bool:
+    def dominates(self, other: "_Traits") -> bool:
         return (
-            self.merit > other.merit
+            self.fit > other.fit
             and self.complexity <= other.complexity
             and self.failures <= other.failures
             and self.shares <= other.shares
@@ -69,102 +38,97 @@ class _Traits(NamedTuple):
     def is_as_plain_as(self, twin: "_Traits") -> bool:
         """Of two ways to write the same curves, whether this one is at least as worth keeping."""
         is_no_larger = self.complexity <= twin.complexity
-        return self.standing == 2 > twin.standing or (self.standing >= twin.standing and is_no_larger)
+        return self.standing == _NAMED > twin.standing or (self.standing >= twin.standing and is_no_larger)
 
 
 class Archive:
-    """A form competes only with those that fail on no more groups, and share constants only if it does."""
+    """The Pareto front of fit against complexity, and the few layers behind it.
+
+    A form competes only with those that fail on no more groups, and share constants only if it does.
+    """
 
     def __init__(self, baseline: Candidate, likelihood: Likelihood):
-        self.likelihood = likelihood
-        self._baseline = replace(baseline.submission, scores=np.nan_to_num(baseline.submission.scores))
-        first = self._member(baseline)
+        self.baseline = baseline
+        self._merit = Merit(replace(baseline.fit, scores=np.nan_to_num(baseline.fit.scores)), likelihood)
+        self._members = {baseline: self._traits(baseline.fit)}
         self._held = {baseline.form.key}
-        self._traits = {first: _Traits.of(first)}
-        self._merits: dict[tuple[str, int], float] = {}  # By key and standing, of all that were ever held.
-
-    @property
-    def members(self) -> list[Member]:
-        return list(self._traits)
+        self._fits: dict[tuple[str, int], float] = {}  # By key and standing, of all that were ever held.
 
     def has_held(self, key: str) -> bool:
         return key in self._held
 
-    def admit(self, candidate: Candidate) -> Member | None:
-        """Add the candidate if it is good enough, and drop those that it outdoes too many times over."""
-        entry, key = candidate.submission, candidate.form.key
-        if entry.failed.mean() > (0.99 if candidate.keep else 0.5):
-            return None
-        member = self._member(candidate)
-        own = _Traits.of(member)
-        tolerance = 1e-9 * abs(own.merit) + _TWIN_NATS * (self.likelihood != "unknown")
-        if own.merit < self._merits.get((key, own.standing), -math.inf) + 100 * tolerance:
-            return None
-        if not entry.constants and own.gain < 0:  # Smaller than the constant form, but no use.
-            return None
-        twins = {m for m, other in self._traits.items() if abs(other.merit - own.merit) <= tolerance}
-        twins = {m for m in twins if self._traits[m].failures == own.failures}
-        if any(self._traits[twin].is_as_plain_as(own) for twin in twins):
-            return None
-        member.betters = sum(other.outdoes(own) for m, other in self._traits.items() if m not in twins)
-        if member.betters >= (1 if own.failures or own.shares else DEPTH):
-            return None
+    def admit(self, candidate: Candidate) -> bool:
+        """Add the candidate if it is good enough, and drop the members that too many now dominate."""
+        entry, key, members = candidate.fit, candidate.form.key, self._members
+        if entry.failed.mean() > (tuning.MOST_FAILED_IF_GIVEN if candidate.keep else tuning.MOST_FAILED):
+            return False
+        own = self._traits(entry)
+        tolerance = 1e-9 * abs(own.fit) + tuning.TWIN_NATS * self._merit.kind.in_nats
+        if own.fit < self._fits.get((key, own.standing), -math.inf) + tuning.REFIT_TOLERANCES * tolerance:
+            return False
+        if not entry.constants and own.evidence.gain.sum() < 0:  # Smaller than the constant form, but no use.
+            return False
+        twins = {m for m, other in members.items() if abs(other.fit - own.fit) <= tolerance}
+        twins = {m for m in twins if members[m].failures == own.failures}
+        if any(members[twin].is_as_plain_as(own) for twin in twins):
+            return False
+        candidate.dominated_by = sum(other.dominates(own) for m, other in members.items() if m not in twins)
+        if candidate.dominated_by >= (1 if own.failures or own.shares else tuning.DEPTH):
+            return False
 
-        first, *others = self._traits
-        for other in others:
-            other.betters += DEPTH if other in twins else own.outdoes(self._traits[other])
+        for member, other in members.items():
+            if member is not self.baseline:
+                member.dominated_by += tuning.DEPTH if member in twins else own.dominates(other)
         self._held.add(key)
-        self._merits[key, own.standing] = own.merit
-        for stale in ("ranking", "_scale", "_bar"):
+        self._fits[key, own.standing] = own.fit
+        for stale in ("ranking", "thresholds", "_scale"):
             vars(self).pop(stale, None)
         # One assignment, so that Ctrl-C cannot leave the archive half changed.
-        self._traits = {m: self._traits[m] for m in (first, *others) if m.betters < DEPTH} | {member: own}
-        return member
+        self._members = {m: members[m] for m in members if m.dominated_by < tuning.DEPTH} | {candidate: own}
+        return True
 
-    def _member(self, candidate: Candidate) -> Member:
-        evidence = Evidence.of([candidate.submission], self._baseline, self.likelihood)
-        net = (evidence.gain - (self.likelihood != "unknown") * evidence.constants_price)[0]
-        fitted = net[~np.isnan(net)]
-        return Member(candidate, float(fitted.mean()) * len(net) if len(fitted) else -1e300, evidence)
+    def _traits(self, entry: Entry) -> _Traits:
+        evidence = self._merit.evidence(entry.scores[None], [Size.of(entry)])
+        [fit] = self._merit.fit(evidence).tolist()
+        evidence.gain[:, entry.failed] = 0  # In the ranking, a failed group gains nothing.
+        standing = _NAMED if entry.law else _LISTED if is_listed(entry.origin) else _UNLISTED
+        return _Traits(fit, entry.complexity, int(entry.failed.sum()), bool(entry.shared), standing, evidence)
 
     @cached_property
     def _scale(self) -> float:
-        if self.likelihood != "unknown" or len(self._traits) == 1:
-            return 1.0
-        return nats_per_point([member.entry for member in self.members], self._baseline)
-
-    def worth(self, member: Member) -> Array:
-        """Per group: nats of fit, less the group's share of the price of complexity."""
-        evidence = member.evidence or Evidence.of([member.entry], self._baseline, self.likelihood)
-        net = self._scale * evidence.gain - evidence.constants_price
-        return net[0] - evidence.structure_price / len(member.entry.rows)
+        return self._merit.scale([member.fit for member in self._members]) if len(self._members) > 1 else 1.0
 
     @cached_property
-    def ranking(self) -> list[Member]:
-        """Best first, by fit against complexity. A failed group gains nothing."""
-        members = self.members
-        gain, price = np.array([(traits.gain, traits.price) for traits in self._traits.values()]).T
-        caution = tail_factor(members[int(np.argmax(self._scale * gain - price))].entry, self.likelihood)
-        return [members[index] for index in np.argsort(caution * price - self._scale * gain, kind="stable")]
+    def ranking(self) -> list[Candidate]:
+        """Best first, by merit."""
+        members = list(self._members)
+        parts = zip(*(traits.evidence for traits in self._members.values()), strict=True)
+        worth = self._merit.worth(Evidence(*map(np.concatenate, parts)), [m.fit for m in members], self._scale)
+        return [members[index] for index in np.argsort(-worth.merit, kind="stable")]
 
-    def bar(self, largest: int) -> list[float]:
-        """By complexity: the screen's opinion of the worst form that still holds a place."""
-        return self._bar[: largest + 1]
+    def nats_by_group(self, candidate: Candidate) -> Array:
+        """Each group's share of a form's merit, and 0 where it failed."""
+        traits = self._members.get(candidate) or self._traits(candidate.fit)
+        worth = self._merit.worth(traits.evidence, (), self._scale)
+        return np.where(candidate.fit.failed, 0.0, worth.net[0] - worth.structure / len(candidate.fit.rows))
 
     @cached_property
-    def _bar(self) -> list[float]:
-        whole = [m for m in self.members if m.candidate.glimpse > -math.inf and not m.entry.failed.any()]
-        waiting = sorted(whole, key=lambda member: -member.entry.complexity)
+    def thresholds(self) -> list[float]:
+        """By complexity: the least fit on the screen among the members that a form would have to displace."""
+        whole = [(m, own) for m, own in self._members.items() if m.screened > -math.inf and not own.failures]
+        waiting = sorted(whole, key=lambda pair: -pair[1].complexity)
         best: list[tuple[float, float]] = []
-        bar = []
-        for complexity in range(MAX_COMPLEXITY + 1):
-            while waiting and waiting[-1].entry.complexity <= complexity:
-                member = waiting.pop()
-                push = heapq.heappush if len(best) < DEPTH else heapq.heappushpop
-                push(best, (member.merit, member.candidate.glimpse))
-            bar.append(min(glimpse for _, glimpse in best) if len(best) == DEPTH else -math.inf)
-        return bar
+        thresholds, least = [], -math.inf
+        for complexity in range(tuning.MAX_COMPLEXITY + 1):
+            while waiting and waiting[-1][1].complexity <= complexity:
+                member, own = waiting.pop()
+                push = heapq.heappush if len(best) < tuning.DEPTH else heapq.heappushpop
+                push(best, (own.fit, member.screened))
+                if len(best) == tuning.DEPTH:
+                    least = min(screened for _, screened in best)
+            thresholds.append(least)
+        return thresholds
 
     def known(self) -> list[tuple[float, int]]:
-        """The screen's merit for each member, and the complexity that its twin would have to beat."""
-        return sorted([(m.candidate.glimpse, 0 if m.entry.law else m.entry.complexity) for m in self._traits])
+        """Each member's fit on the screen, and the complexity that its twin would have to beat."""
+        return sorted([(m.screened, 0 if m.fit.law else m.fit.complexity) for m in self._members])

@@ -12,9 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from wheeler.errors import InputError
 from wheeler.fitting.problem import prepare
-from wheeler.loop.lab import Lab
-from wheeler.loop.messages import Batch, Brief
-from wheeler.loop.workers import Pending, Task
+from wheeler.loop.messages import Batch, Snapshot
+from wheeler.loop.pools import Pending
+from wheeler.loop.worker import Worker
+from wheeler.proposers.protocol import Task
 
 try:
     import distributed
@@ -28,23 +29,25 @@ _FIRST_WORKER_SECONDS = 120
 class _Installation(distributed.WorkerPlugin):
     """The scheduler hands a plug-in to every worker once, and also to those that join or restart later."""
 
-    def __init__(self, lab: Lab):
-        self.pickled = cloudpickle.dumps(lab)
+    def __init__(self, worker: Worker):
+        self.pickled = cloudpickle.dumps(worker)
 
     def setup(self, worker: Any) -> None:
-        self.local = threading.local()  # A lab is for one thread.
+        self.local = threading.local()  # Each thread has a worker of its own.
 
-    def lab(self) -> Lab:
-        if not hasattr(self.local, "lab"):
+    def worker(self) -> Worker:
+        if not hasattr(self.local, "worker"):
             threadpool_limits(1)
             prepare()
-            self.local.lab = cloudpickle.loads(self.pickled)
-        return self.local.lab
+            self.local.worker = cloudpickle.loads(self.pickled)
+        return self.local.worker
 
 
-def _run(installation: str, task: Task, brief: Brief, *args: Any) -> Batch:
+def _run(call: bytes) -> Batch:
+    """As bytes, the arguments are spared Dask's search through them for futures."""
+    installation, task, snapshot = cloudpickle.loads(call)
     installed: Any = distributed.get_worker().plugins[installation]
-    return task(installed.lab(), replace(brief, deadline=brief.deadline + time.time()), *args)
+    return installed.worker().run(task, replace(snapshot, deadline=snapshot.deadline + time.time()))
 
 
 def connect(scheduler: Any) -> contextlib.AbstractContextManager[Any]:
@@ -60,9 +63,11 @@ def connect(scheduler: Any) -> contextlib.AbstractContextManager[Any]:
 
 
 class Cluster:
-    def __init__(self, lab: Lab, client: Any):
+    """A pool whose workers are Dask's threads."""
+
+    def __init__(self, worker: Worker, client: Any):
         self._client, self._name = client, f"wheeler-{uuid.uuid4().hex}"
-        self._installation = _Installation(lab)
+        self._installation = _Installation(worker)
         self.count = 0
 
     def wait_until_ready(self) -> None:
@@ -76,18 +81,11 @@ class Cluster:
         options = {"pure": False, "allow_other_workers": True}
         self._client.gather([self._client.submit(prepare, workers=[each], **options) for each in threads])
 
-    def submit(self, task: Task, brief: Brief, *args: Any) -> Pending:
+    def submit(self, task: Task, snapshot: Snapshot) -> Pending:
         # Machines' clocks differ, so the deadline travels as the time left.
-        relative = replace(brief, deadline=brief.deadline - time.time())
-        return self._client.submit(
-            _run_pickled, cloudpickle.dumps((self._name, task, relative, *args)), pure=False
-        )
+        relative = replace(snapshot, deadline=snapshot.deadline - time.time())
+        return self._client.submit(_run, cloudpickle.dumps((self._name, task, relative)), pure=False)
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # The cluster may be gone, and the results are safe.
             self._client.unregister_worker_plugin(self._name)
-
-
-def _run_pickled(call: bytes) -> Batch:
-    """As bytes, the arguments are spared Dask's search through them for futures."""
-    return _run(*cloudpickle.loads(call))

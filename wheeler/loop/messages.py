@@ -1,16 +1,14 @@
 """What passes between a search and its workers."""
 
-import math
 import zlib
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wheeler.forms import AnyForm
-from wheeler.proposers.proposal import Values
-from wheeler.runs.submission import Submission
+from wheeler.fitting.effort import Effort
+from wheeler.proposers.proposal import Candidate
 
 
 def digest(key: str) -> int:
@@ -37,37 +35,27 @@ class Recent:
 
 
 @dataclass(frozen=True)
-class Brief:
+class Snapshot:
     """What the search knew when it handed out a task."""
 
     seed: int
     deadline: float
-    bar: Sequence[float]  # By complexity, up to the largest allowed: the merit on the screen to beat.
-    known: Sequence[tuple[float, int]]  # The merit on the screen and complexity of forms held, sorted.
+    thresholds: Sequence[float]  # By complexity, up to the largest allowed: the fit on the screen to beat.
+    known: Sequence[tuple[float, int]]  # The fit on the screen and complexity of each form held, sorted.
     recent: Recent
 
-    def has_twin(self, merit: float, complexity: int, resolution: float) -> bool:
-        low, high = (bisect_left(self.known, (merit + sign * resolution, 0)) for sign in (-1, 1))
+    def applied_to(self, effort: Effort) -> Effort:
+        return replace(effort, seed=self.seed, deadline=self.deadline)
+
+    def has_twin(self, fit: float, complexity: int, resolution: float) -> bool:
+        low, high = (bisect_left(self.known, (fit + sign * resolution, 0)) for sign in (-1, 1))
         return any(size <= complexity for _, size in self.known[low:high])
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A form that has been evaluated."""
-
-    form: AnyForm
-    submission: Submission
-    keep: bool = False
-    glimpse: float = -math.inf  # Its merit on the screen.
-    values: Values = field(default_factory=dict)
 
 
 @dataclass
 class Batch:
+    """What came of a task."""
+
     digests: list[int] = field(default_factory=list)  # One for each form tried, in order.
     candidates: dict[int, Candidate] = field(default_factory=dict)  # By position among those.
-    drafts: list[int] = field(default_factory=list)  # Digests of changes not worth making again.
-
-    def add(self, candidate: Candidate) -> None:
-        self.candidates[len(self.digests)] = candidate
-        self.digests.append(digest(candidate.form.key))
+    drafts: set[int] = field(default_factory=set)  # Digests of changes not worth making again.

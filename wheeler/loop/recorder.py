@@ -1,75 +1,72 @@
-"""What goes into the log.
+"""What goes into the log."""
 
-On small data the search sees everything, and each form that it keeps is logged at once. On large data it
-works on a panel of groups and rows, and only its finalists are fitted to everything and logged.
-"""
-
-import math
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from wheeler.data import Dataset
+from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import Effort
-from wheeler.loop.messages import Candidate
+from wheeler.loop.panel import Panel
+from wheeler.proposers.proposal import Candidate
 from wheeler.runs.log import Log
-
-PANEL_GROUPS, PANEL_ROWS = 64, 16_000
-_LOGGED_GROUPS, _FITTED_ROWS = 400_000, 40_000_000  # In all, over the finalists.
-
-
-def panel_of(dataset: Dataset, can_thin: bool) -> Dataset:
-    if len(dataset) <= PANEL_GROUPS and (len(dataset.y) <= PANEL_ROWS or not can_thin):
-        return dataset
-    # Forms fail where inputs are extreme, so the groups that hold the extremes are in.
-    extreme_rows = np.concatenate([dataset.X.argmin(axis=0), dataset.X.argmax(axis=0)])[:16]
-    extreme = np.searchsorted(dataset.offsets, extreme_rows, side="right") - 1
-    larger = np.flatnonzero(dataset.sizes >= min(np.sort(dataset.sizes)[-min(len(dataset), 32)], 20))
-    chosen = np.union1d(extreme, larger[np.linspace(0, len(larger) - 1, 32).astype(int)])
-    return dataset.take(chosen, max_rows=PANEL_ROWS // len(chosen) if can_thin else None)
 
 
 class Recorder:
-    def __init__(self, log: Log, whole: Evaluator, panel: Dataset, effort: Effort):
-        self.log, self.whole, self.effort = log, whole, effort
-        self.sees_all = panel is whole.dataset
-        self.logged: set[str] = set()  # Forms' keys.
+    """Logs forms as fitted to the whole table.
+
+    Where the panel is the whole table, each form that the archive admits is logged at once. Otherwise only
+    given forms, checkpoints and finalists are, since each has to be fitted again.
+    """
+
+    def __init__(self, log: Log, whole: Evaluator, panel: Panel, effort: Effort, logged: set[str]):
+        self._log, self._whole, self._panel, self._effort = log, whole, panel, effort
+        self.logged = logged  # Forms' keys.
         data = whole.dataset
-        self.allowance = min(max(min(_LOGGED_GROUPS // len(data), _FITTED_ROWS // len(data.y)), 4), 120)
-        self.finalists = 0
-        self.seconds_each = 0.0  # What the last finalist took.
+        affordable = min(tuning.FINALIST_GROUPS // len(data), tuning.FINALIST_ROWS // len(data.y))
+        self._allowance = min(max(affordable, tuning.FEWEST_FINALISTS), tuning.MOST_FINALISTS)
+        self._finalists = 0
+        self._seconds_each = 0.0  # What the last fit of the whole table took.
+
+    @property
+    def seconds_needed(self) -> float:
+        """For the finalists."""
+        return self._seconds_each * self._allowance
 
     def offer(self, candidate: Candidate, improves: bool = False) -> None:
-        """A form that the search has kept, or that must be logged however it fits.
-
-        A form is logged again only if this is a better fit of it.
-        """
-        if candidate.form.key in self.logged and not (self.sees_all and improves):
-            return
-        if self.sees_all:
-            self.log.append(candidate.submission)
+        """A form that was admitted or given. It is logged again only if this is a better fit of it."""
+        if self._panel.is_whole and (improves or candidate.form.key not in self.logged):
+            self._log.append(self._panel.in_table_order(candidate.fit))
             self.logged.add(candidate.form.key)
         elif candidate.keep:
-            self._log_on_all(candidate)
+            self.log_once(candidate)
 
-    def log_finalists(self, candidates: Iterable[Candidate], most: int, deadline: float = math.inf) -> None:
-        """The first in any case, and the rest while time lasts, until `most` have been logged in all."""
-        for rank, candidate in enumerate(() if self.sees_all else candidates):
-            if rank and (self.finalists >= most or time.time() + self.seconds_each > deadline):
+    def checkpoint(self, ranking: list[Candidate]) -> None:
+        if self._finalists <= self._allowance * tuning.CHECKPOINTS_SHARE:
+            self._finalists += self.log_once(next(each for each in ranking if not each.fit.shared))
+
+    def log_finalists(self, ranking: list[Candidate], deadline: float) -> None:
+        """The leader in any case. Then, while time lasts: the runners-up, the Pareto front, and the rest."""
+        self._finalists += self.log_once(ranking[0])
+        front = [member for member in ranking if not member.dominated_by]
+        for member in ranking[: tuning.LEADERS] + front + ranking:
+            if self._finalists >= self._allowance or time.time() + self._seconds_each > deadline:
                 break
-            if candidate.form.key not in self.logged:
-                self._log_on_all(candidate)
-                self.finalists += 1
+            if not member.fit.shared:  # A joint fit of all groups is dear, so only the leader gets one.
+                self._finalists += self.log_once(member)
 
-    def _log_on_all(self, candidate: Candidate) -> None:
-        began, form, seen = time.time(), candidate.form, candidate.submission
-        starts = None
-        if form.shared:
-            starts = np.tile(seen.theta[~seen.failed][0], (len(self.whole.dataset), 1))
-        submission = self.whole.evaluate(form, self.effort, starts)
-        self.log.append(replace(submission, origin=seen.origin, law=seen.law, island=seen.island))
-        self.logged.add(form.key)
-        self.seconds_each = time.time() - began
+    def log_once(self, candidate: Candidate) -> bool:
+        """Fit the whole table from the panel's constants, and log that, unless the form is logged already."""
+        if candidate.form.key in self.logged:
+            return False
+        began, seen, starts = time.time(), candidate.fit, None
+        if (found := np.isfinite(seen.theta).all(axis=1) & ~seen.failed).any():
+            typical = np.quantile(seen.theta[found], 0.5, axis=0, method="lower")
+            starts = np.tile(typical, (len(self._whole.dataset), 1))
+            starts[self._panel.groups[found]] = seen.theta[found]
+        fit = self._whole.evaluate(candidate.form, self._effort, starts)
+        self._log.append(replace(fit, origin=seen.origin, law=seen.law, island=seen.island))
+        self.logged.add(candidate.form.key)
+        self._seconds_each = time.time() - began
+        return True

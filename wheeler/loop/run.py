@@ -1,43 +1,36 @@
-"""The way into the loop."""
+"""The way into the loop: one sitting of a search, from an open run to its summary."""
 
+import contextlib
+import time
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
+from concurrent.futures import BrokenExecutor
+from dataclasses import replace
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
+from wheeler import tuning
+from wheeler.errors import WheelerError
 from wheeler.evaluation.evaluator import Evaluator
+from wheeler.fitting.effort import FINALIST
 from wheeler.fitting.problem import prepare
 from wheeler.forms import AnyForm
-from wheeler.loop import search
-from wheeler.loop.clustering import parse_rule
-from wheeler.loop.islands import Islands
-from wheeler.loop.plan import Plan
-from wheeler.loop.session import Session
+from wheeler.inference.policy import PENALIZE
+from wheeler.inference.winner import choose
+from wheeler.loop.buffer import Buffer, rule_of
+from wheeler.loop.panel import Panel
+from wheeler.loop.plan import Plan, Progress
+from wheeler.loop.pools import InProcess, Pool, Processes
+from wheeler.loop.recorder import Recorder
+from wheeler.loop.search import Search
+from wheeler.loop.winners import refit_winners
+from wheeler.loop.worker import Worker
+from wheeler.proposers.catalogue import given_forms
 from wheeler.proposers.proposal import Proposal
 from wheeler.proposers.protocol import Proposer
-from wheeler.runs.folder import Run
+from wheeler.proposers.table import with_built_in
+from wheeler.runs.folder import Run, Summary
 from wheeler.runs.submission import Entry
-
-
-class _Adviser:
-    def __init__(self, proposer: Proposer):
-        self.proposer = proposer
-
-    @property
-    def done(self) -> bool:
-        return not self.proposer.is_waiting
-
-    def poll(self, loop: search.Search) -> Any:
-        def draw() -> Any:
-            members, island = loop.islands.draw()
-            return [SimpleNamespace(fit=member.candidate.submission) for member in members], island
-
-        view: Any = SimpleNamespace(
-            draw_parents=draw, is_logged=loop.recorder.logged.__contains__, has_held=loop.archive.has_held
-        )
-        return self.proposer.propose(view)
-
-    def close(self) -> Any:
-        return None
 
 
 def run_search(
@@ -48,20 +41,74 @@ def run_search(
     *,
     given: Sequence[AnyForm] = (),
     proposers: Sequence[Proposer] = (),
-    progress: Callable[[search.Progress], None] | None = None,
+    progress: Callable[[Progress], None] | None = None,
     client: Any = None,
 ) -> list[Entry]:
+    """Search, and return the log's entries. After Ctrl-C or an error too, the run is left whole.
+
+    Args:
+        given: Forms that are logged however they fit, whatever the budget.
+        proposers: Those beside the built-in ones that the plan names.
+        client: Dask's, to run the tasks on a cluster.
+    """
     prepare()
-    rule = plan.cluster_by or searched.scorer.cluster_by
-    rule = parse_rule(rule) if isinstance(rule, str) else rule
-    names = plan.proposers
-    limits = search.Plan(
-        plan.seconds, plan.max_forms, plan.seed, "evolve" in names, bool(names or proposers), rule,
-        plan.max_constants or 16,
-    )  # fmt: skip
-    first = [Proposal(form, "user", keep=True) for form in given]
-    islands = Islands[Any](plan.buffer, searched.dataset.symbols, plan.seed)
-    adviser = _Adviser(proposers[0]) if proposers else None
-    session = Session(searched, held_out, limits, names, first, islands, adviser, plan.jobs, client)
-    session.run(run, progress or (lambda _: None))
-    return run.log.entries()
+    data, scorer = searched.dataset, searched.scorer
+    earlier, logged = _earlier_work(run, data.symbols)
+    panel = Panel.of(searched)
+    worker = Worker(searched.on(panel.data), plan.max_constants or tuning.MAX_CONSTANTS)
+    recorder = Recorder(run.log, searched, panel, replace(FINALIST, seed=plan.seed, jobs=plan.jobs), logged)
+    buffer = Buffer(plan.buffer, data.symbols, plan.seed, rule_of(plan.cluster_by or scorer.cluster_by))
+    afresh = replace(plan, seed=plan.seed + 1_000_003 * len(run.log))  # A resumed search takes another path.
+
+    with threadpool_limits(1):  # So that sums come out the same here as in a worker.
+        search = Search(afresh, worker, with_built_in(proposers, plan.proposers), buffer, recorder)
+        try:
+            with contextlib.closing(_pool(worker, plan.jobs, client)) as pool:
+                pool.wait_until_ready()
+                search.run(pool, [*given_forms(given, worker.space), *earlier], progress)
+            recorder.log_finalists(search.ranking, search.deadline)
+        except KeyboardInterrupt:
+            recorder.log_once(search.ranking[0])
+            if held_out:
+                refit_winners(run, searched, held_out, seed=plan.seed, jobs=plan.jobs, seconds=0)
+            raise
+        except BrokenExecutor:
+            raise WheelerError(
+                f"A worker died, by a crash in a scorer or for lack of memory. --resume continues {run.path}."
+            ) from None
+        finally:
+            _add_to_summary(run, search)
+        seconds = tuning.POOLED_SECONDS + tuning.POOLED_TIME * plan.seconds
+        return refit_winners(run, searched, held_out, seed=plan.seed, jobs=plan.jobs, seconds=seconds)
+
+
+def _earlier_work(run: Run, inputs: Sequence[str]) -> tuple[list[Proposal], set[str]]:
+    """The best of a run's logged forms, to build on, and the keys of them all."""
+    entries = run.log.entries()
+    forms = {entry.id: entry.form(inputs) for entry in entries if entry.expression}
+    best = []
+    if len(entries) > 1:
+        verdict = choose(entries, run.manifest.likelihood, PENALIZE)
+        best = [entries[id] for id in dict.fromkeys(verdict.front + verdict.ranking[: tuning.RESUMED_FORMS])]
+    proposals = [
+        Proposal(forms[e.id], e.origin, e.law) for e in best if e.id and e.id in forms and not e.shared
+    ]
+    return proposals, {form.key for form in forms.values()}
+
+
+def _pool(worker: Worker, jobs: int, client: Any) -> Pool:
+    if client is None:
+        return InProcess(worker) if jobs == 1 else Processes(worker, jobs)
+    from wheeler.loop.dask import Cluster
+
+    return Cluster(worker, client)
+
+
+def _add_to_summary(run: Run, search: Search) -> None:
+    summary = run.summary or Summary()
+    summary.tried += search.tried
+    summary.screened_out += search.tried - search.evaluated
+    summary.clusters = search.buffer.clusters
+    summary.seconds += max(0.0, time.time() - search.began)
+    summary.out_of_time = search.out_of_time
+    run.save_summary(summary)

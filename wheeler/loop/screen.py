@@ -1,103 +1,112 @@
-"""A cheap first look at a form: a short fit on a few groups."""
+"""A cheap first look at forms: a short fit on a few groups."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import GLANCE, SETTLE, TRIAL
 from wheeler.fitting.engine import fit
 from wheeler.fitting.multistart import rows_seen
-from wheeler.forms import Form
+from wheeler.forms import OPERATORS, Array, Form, evaluate
+from wheeler.forms.graph import walk
+from wheeler.inference.merit import Merit, Size
 from wheeler.models.model import Model
-from wheeler.models.sample import EXACT, Indices, Sample
+from wheeler.models.sample import Indices
 from wheeler.proposers.proposal import Values
-
-_ROWS = 100  # Groups are added until they hold this many rows.
-_FEWEST_GROUPS, _MOST_GROUPS = 3, 10
-
-
-@dataclass(slots=True)
-class Glimpse:
-    merit: float  # Higher is better. Comparable between forms on one screen.
-    state: Any  # For the second look.
+from wheeler.proposers.space import Space
+from wheeler.runs.submission import Entry
 
 
-class Screen(Protocol):
-    groups: Indices
-    slack: float  # It sees few rows, so forms that miss the bar by this much are let through.
-    resolution: float  # Forms whose merits are closer than this are the same curves, written differently.
+class Screened(NamedTuple):
+    """A form's rough fit to each of the screen's groups."""
 
-    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse: ...
-    def second_look(self, glimpse: Glimpse) -> tuple[float, Values]:
-        """The settled merit, and the constants of the screen's groups."""
+    form: Form
+    scores: Array
+    theta: Array
 
 
-def screen_for(evaluator: Evaluator) -> Screen:
-    sample = evaluator.proxy
-    return TrialScreen(evaluator) if sample is None else SquaresScreen(sample)
+class Screen(ABC):
+    """Tells which forms deserve a full fit. They come in working names."""
+
+    merit: Merit
+    slack: float  # Forms that miss their threshold by this much are let through.
+    resolution: float  # Forms whose fits are closer than this are the same curves, written differently.
+
+    @abstractmethod
+    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Screened: ...
+
+    def settle(self, screened: Screened) -> Screened:
+        """A second look, for a form that passed the first."""
+        return screened
+
+    def fits(self, brood: Sequence[Screened]) -> list[float]:
+        if not brood:
+            return []
+        scores, sizes = np.array([one.scores for one in brood]), [Size(one.theta.shape[1]) for one in brood]
+        return self.merit.fit(self.merit.evidence(np.where(np.isinf(scores), np.nan, scores), sizes)).tolist()
 
 
-class SquaresScreen:
-    """Least squares on the engine. Its merit is roughly nats of fit, less the price of the constants."""
+class SquaresScreen(Screen):
+    """Least squares on the engine, in the scorer's stead."""
 
-    slack, resolution = 1.0, 0.01
+    slack, resolution = tuning.SCREEN_SLACK, tuning.TWIN_NATS
 
-    def __init__(self, sample: Sample):
-        telling = ~sample.is_flat & (sample.sizes >= np.median(sample.sizes))
-        telling |= not telling.any()
-        count = np.clip(math.ceil(_ROWS / sample.sizes[telling].mean()), _FEWEST_GROUPS, _MOST_GROUPS)
-        self.groups = sample.representatives(count, among=telling)
-        self.sample = sample.take(self.groups)
-        self.sizes = np.minimum(self.sample.sizes, rows_seen(self.sample.sizes)).tolist()
-        self.totals = np.maximum(self.sample.total, 1e-6 * self.sample.scale).tolist()
+    def __init__(self, space: Space):
+        assert space.proxy
+        self._groups, self._sample = space.screened, space.proxy.take(space.screened)
+        sizes = self._sample.sizes
+        totals = np.maximum(self._sample.total, 1e-6 * self._sample.scale)  # A flat group has a say too.
+        self.merit = Merit(_baseline(np.minimum(sizes, rows_seen(sizes)), totals), "squares")
 
-    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse:
+    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Screened:
         theta = None
         if starts:
-            theta = np.full((len(self.groups), len(form.constants)), np.nan)
+            theta = np.full((len(self._groups), len(form.constants)), np.nan)
             for column, name in enumerate(form.constants):
                 if name in starts:
-                    theta[:, column] = starts[name][self.groups]
-        fits = fit(Model(form), self.sample, replace(GLANCE, seed=seed), theta)
-        return Glimpse(self._merit(fits.loss.tolist(), len(form.constants)), (form, fits.theta))
+                    theta[:, column] = starts[name][self._groups]
+        fits = fit(Model(form), self._sample, replace(GLANCE, seed=seed), theta)
+        return Screened(form, -fits.loss, fits.theta)
 
-    def second_look(self, glimpse: Glimpse) -> tuple[float, Values]:
+    def settle(self, screened: Screened) -> Screened:
         """Converge, with each group starting from the others' constants too."""
-        form, theta = glimpse.state
-        fits = fit(Model(form), self.sample, SETTLE, theta)
-        values = dict(zip(form.constants, fits.theta.T, strict=True))
-        return self._merit(fits.loss.tolist(), len(form.constants)), values
-
-    def _merit(self, losses: list[float], constants: int) -> float:
-        """A group that fails counts as the others do, so that a few failures never drop a form."""
-        fits = [
-            (size, size - constants, max(loss / total, EXACT))
-            for loss, total, size in zip(losses, self.totals, self.sizes, strict=True)
-            if loss < math.inf and size > constants
-        ]
-        if not fits:
-            return -math.inf
-        typical = math.exp(sum([math.log(left / free) for _, free, left in fits]) / len(fits))
-        nats = -0.5 * sum([size * math.log((left + 2 * typical) / (free + 2)) for size, free, left in fits])
-        return nats * sum(self.sizes) / sum([size for size, _, _ in fits]) - constants * len(self.sizes)
+        fits = fit(Model(screened.form), self._sample, SETTLE, screened.theta)
+        return Screened(screened.form, -fits.loss, fits.theta)
 
 
-class TrialScreen:
-    """The scorer itself on two groups, for objectives that least squares cannot stand in for."""
+class TrialScreen(Screen):
+    """The scorer itself, for objectives that least squares is no proxy for. Its points have no known size."""
 
     slack, resolution = 1e-300, 0.0
 
-    def __init__(self, evaluator: Evaluator):
-        self.groups = np.unique([0, len(evaluator.dataset) // 2])
-        self.evaluator = evaluator.on(evaluator.dataset.take(self.groups))
+    def __init__(self, space: Space, evaluator: Evaluator):
+        self._space, self._evaluator = space, evaluator.on(evaluator.dataset.take(space.screened))
+        self.merit = Merit(_baseline(self._evaluator.dataset.sizes, np.zeros(len(space.screened))), "unknown")
 
-    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Glimpse:
-        trial = self.evaluator.evaluate(form, replace(TRIAL, seed=seed, deadline=deadline))
-        merit = -math.inf if trial.failed.all() else float(np.nanmean(trial.scores))
-        return Glimpse(merit, dict(zip(form.constants, trial.theta.T, strict=True)))
+    def look(self, form: Form, starts: Values, seed: int, deadline: float) -> Screened:
+        effort = replace(TRIAL, seed=seed, deadline=deadline)
+        trial = self._evaluator.evaluate(self._space.in_user_names(form), effort)
+        return Screened(form, trial.scores, trial.theta)
 
-    def second_look(self, glimpse: Glimpse) -> tuple[float, Values]:
-        return glimpse.merit, glimpse.state
+
+def _baseline(rows: Indices, losses: Array) -> Entry:
+    return Entry(expression=None, constants=(), complexity=0, rows=rows, scores=-losses, losses=losses)
+
+
+@np.errstate(all="ignore")
+def is_aliased(screened: Screened, space: Space) -> bool:
+    """Whether an angle turns many times from row to row. cos(age**2) is a table of random numbers."""
+    form, sample, group = screened.form, space.sample, space.screened[0]
+    X = sample.X[sample.offsets[group] : sample.offsets[group + 1]]
+    values = dict(zip((*form.inputs, *form.constants), (*X.T, *screened.theta[0]), strict=True))
+    for node in walk(form.graph):
+        if node.args and node.varies and OPERATORS[node.op].periodic:
+            low, high = np.quantile(evaluate(node.args[0], values), [0.25, 0.75])
+            if 2 * (high - low) > tuning.RADIANS_A_ROW * len(X):
+                return True
+    return False

@@ -9,235 +9,225 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from random import Random
-from typing import Any, Protocol
+from typing import NamedTuple
 
-import numpy as np
-
-from wheeler.loop import clustering
-from wheeler.loop.archive import MAX_COMPLEXITY, Archive, Member
-from wheeler.loop.breeding import Breeding, Order
-from wheeler.loop.islands import Islands
-from wheeler.loop.lab import Lab
-from wheeler.loop.messages import Batch, Brief, Candidate, Recent, digest
+from wheeler import tuning
+from wheeler.loop.archive import Archive
+from wheeler.loop.buffer import Buffer
+from wheeler.loop.messages import Batch, Recent, Snapshot, digest
+from wheeler.loop.plan import Plan, Progress
+from wheeler.loop.pools import Pending, Pool
 from wheeler.loop.recorder import Recorder
-from wheeler.loop.workers import Pending, Workers
-from wheeler.proposers.proposal import Proposal
-from wheeler.runs.submission import Submission
+from wheeler.loop.worker import Worker
+from wheeler.proposers.proposal import Candidate, Proposal
+from wheeler.proposers.protocol import Context, Proposer, Task
 
-CLOSING = 0.96  # The share of the budget after which the leaders are simplified before anything else.
-_GRACE_SECONDS = 0.5
-_BARREN_TASKS = 200  # So many in a row with nothing new, and there is nothing left to find.
-_SEEDS_PER_TASK = 50
+_POLL_SECONDS, _IDLE_SECONDS = 0.2, 0.02
+_logger = logging.getLogger("wheeler")
 
 
-@dataclass(frozen=True)
-class Progress:
-    tried: int
-    seconds: float
-    seconds_left: float | None
-    leader: Submission
-
-
-class Adviser(Protocol):
-    """A proposer that works at its own pace, as a language model does."""
-
-    @property
-    def done(self) -> bool:
-        """Whether everything that it will ever propose has been polled."""
-
-    def poll(self, search: "Search") -> Iterable[Proposal]:
-        """What has arrived. It is called often, and must not wait."""
-
-    def close(self) -> dict[str, Any]:
-        """Stop at once, and give an account for the run's summary."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    """With no limit on time or forms, a search ends when its adviser is done."""
-
-    seconds: float = math.inf
-    max_forms: float = math.inf
-    seed: int = 0
-    evolve: bool = True
-    reduce: bool = True
-    cluster_by: clustering.Rule | None = None
-    max_constants: int = 16
+class _InFlight(NamedTuple):
+    pending: Pending
+    deadline: float
+    given: Proposal | None  # The task's one form, if that is from a person or a model.
 
 
 class Search:
-    def __init__(self, plan: Plan, lab: Lab, islands: Islands[Member], recorder: Recorder):
-        self.plan, self.lab, self.islands, self.recorder = plan, lab, islands, recorder
-        baseline = lab.baseline()
-        self.archive = Archive(baseline, lab.evaluator.scorer.likelihood)
-        self.tried = {digest(baseline.form.key)}
-        self.evaluated = 1
+    """Asks the proposers for forms, hands those to workers, and commits what comes back to the archive, the
+    log and the buffer. Its proposers see it as a `SearchView`."""
+
+    def __init__(
+        self, plan: Plan, worker: Worker, proposers: Sequence[Proposer], buffer: Buffer, recorder: Recorder
+    ):
+        self.space, self.buffer, self.random = worker.space, buffer, Random(plan.seed)
         self.began = self.deadline = math.inf
-        self._random = Random(plan.seed)
-        self._breeding = Breeding(islands, self._random, lab.can_screen)
-        self._recent = Recent()
+        self.evaluated = 1  # Of the forms tried, those that were fitted in full.
+        self.is_closing = self.out_of_time = False
+        self._plan, self._proposers, self._recorder = plan, proposers, recorder
+        self._forms_per_task = min(tuning.READY_FORMS, 2 * worker.brood)
         self._waiting: deque[Proposal] = deque()
-        self._in_flight: deque[Pending] = deque()
-        self._noted: set[str] = set()
+        self._in_flight: deque[_InFlight] = deque()
+        self._is_seeding = True  # Until the forms that the search begins with are all in.
         self._committed = self._barren = 0
+        self._recent, self._queued, self._noted = Recent(), set[str](), set[str]()
+
+        began, baseline = time.time(), worker.baseline()
+        self._overtime = tuning.OVERTIME_SECONDS + tuning.OVERTIME_BASELINES * (time.time() - began)
+        if worker.evaluator.scorer.is_batched:  # Nothing can hang.
+            self._overtime = math.inf
+        self._archive = Archive(baseline, worker.evaluator.scorer.likelihood)
+        self._tried = {digest(baseline.form.key)}
         recorder.offer(baseline)
-        self._register(self.archive.members[0])
+        self._register(baseline)
 
     @property
-    def leader(self) -> Member:
-        return self.archive.ranking[0]
+    def ranking(self) -> list[Candidate]:
+        return self._archive.ranking
 
-    def run(
-        self,
-        workers: Workers,
-        seeds: Sequence[Proposal],
-        adviser: Adviser | None,
-        report: Callable[[Progress], None],
-    ) -> None:
+    @property
+    def tried(self) -> int:
+        return len(self._tried)
+
+    @property
+    def may_explore(self) -> bool:
+        has_budget = min(self._plan.seconds, self._plan.max_forms) < math.inf or self._is_awaiting()
+        return has_budget and not self._is_seeding and self._barren <= tuning.BARREN_TASKS
+
+    def draw_parents(self) -> tuple[list[Candidate], int]:
+        return self.buffer.draw()
+
+    def is_logged(self, key: str) -> bool:
+        return key in self._recorder.logged
+
+    def has_held(self, key: str) -> bool:
+        return self._archive.has_held(key)
+
+    def run(self, pool: Pool, first: Iterable[Proposal], report: Callable[[Progress], None] | None) -> None:
         self.began = time.time()
-        self.deadline = self.began + self.plan.seconds
-        self._waiting += seeds
-        self._evaluate_given(workers)
-        open_ended, seeding = self.plan.seconds == self.plan.max_forms == math.inf, True
+        self.deadline = self.began + self._plan.seconds
+        self._waiting += first
+        self._finish_given(pool)
         while self._spent() < 1:
-            if adviser:
-                self._waiting.extendleft(adviser.poll(self))
-            advised = not adviser or adviser.done
-            seeding = seeding and bool(self._waiting or self._in_flight)
-            may_breed = self.plan.evolve and not (
-                seeding or (open_ended and advised) or self._barren > _BARREN_TASKS
-            )
-            while len(self._in_flight) < self._depth(workers) and (order := self._next(may_breed)):
-                self._submit(workers, order)
-            if not self._in_flight and advised:
+            for proposer in self._proposers:
+                if proposer.is_waiting:
+                    self._accept(proposer.propose(self), pool, self._waiting.appendleft)
+            self._fill(pool)
+            if self._in_flight:
+                self._commit_next(_POLL_SECONDS)
+            elif self._is_seeding:
+                self._is_seeding = False
+            elif self._is_awaiting():
+                time.sleep(_IDLE_SECONDS)
+            else:
                 break
-            self._await()
-            now = time.time()
-            left = max(self.deadline - now, 0) if self.deadline < math.inf else None
-            report(Progress(len(self.tried), now - self.began, left, self.leader.candidate.submission))
-        limit = time.time() + _GRACE_SECONDS
-        while self._in_flight and (adviser or len(self.tried) < self.plan.max_forms) and time.time() < limit:
-            self._await()
-        self._evaluate_given(workers)
+            if report:
+                now = time.time()
+                left = max(self.deadline - now, 0) if self.deadline < math.inf else None
+                report(Progress(self.tried, now - self.began, left, self.ranking[0].fit))
+        self.out_of_time = self._is_seeding and self.tried < self._plan.max_forms
 
-    def finish(self, hurry: bool = False) -> None:
-        """Log the finalists, if the search saw only a panel: the leaders, the front, and then the rest."""
-        ranking = self.archive.ranking
-        front = [member for member in ranking if not member.betters]
-        # A joint fit of all groups is dear, so only the leader gets one, with its free form beside it.
-        free = [member for member in ranking[:3] + front + ranking if not member.entry.shared]
-        finalists = [member.candidate for member in dict.fromkeys(ranking[:1] + free)]
-        if not hurry:
-            self.recorder.log_finalists(finalists, self.recorder.allowance, self.deadline)
-        elif self.recorder.seconds_each < 0.7:
-            self.recorder.log_finalists([self._free_leader()], 0)
+        grace = time.time() + tuning.GRACE_SECONDS * (self.tried < self._plan.max_forms)
+        while self._in_flight:
+            if self._in_flight[0].given:
+                self._commit_next(_POLL_SECONDS)
+            elif time.time() >= grace or not self._commit_next(max(grace - time.time(), 0)):
+                self._in_flight.popleft()
+        self._finish_given(pool)
 
-    def _free_leader(self) -> Candidate:
-        return next(member.candidate for member in self.archive.ranking if not member.entry.shared)
+    def _is_awaiting(self) -> bool:
+        return any(proposer.is_waiting for proposer in self._proposers)
 
-    def _evaluate_given(self, workers: Workers) -> None:
-        """Forms from a person or a model are logged whatever the budget."""
-        given = [proposal for proposal in self._waiting if proposal.keep]
-        self._waiting = deque(proposal for proposal in self._waiting if not proposal.keep)
-        for pending in [workers.submit(Lab.examine, self._brief(math.inf), [each]) for each in given]:
-            self._commit(pending.result())
-
-    def _stop_time(self) -> float:
-        recorder = self.recorder
-        return self.deadline - min(0.3 * self.plan.seconds, recorder.seconds_each * recorder.allowance)
+    def _seconds(self) -> float:
+        """The time for searching, which leaves some for the finalists."""
+        seconds = self._plan.seconds
+        return seconds - min(tuning.FINALISTS_TIME * seconds, self._recorder.seconds_needed)
 
     def _spent(self) -> float:
         """The share of the budget."""
-        return max(
-            (time.time() - self.began) / (self._stop_time() - self.began),
-            len(self.tried) / self.plan.max_forms,
-        )
+        return max((time.time() - self.began) / self._seconds(), self.tried / self._plan.max_forms)
 
-    def _depth(self, workers: Workers) -> int:
-        """How many tasks to keep in flight. Fewer means fresher parents."""
-        if self.plan.max_forms < math.inf:
-            return min(3 + self._committed // 16, 48)
-        return 1 if workers.count == 1 else 3 * workers.count
+    def _fill(self, pool: Pool) -> None:
+        """Hand out tasks until enough are in flight, or no proposer has any."""
+        if self._plan.max_forms < math.inf:
+            grown = tuning.FIRST_IN_FLIGHT + self._committed // tuning.COMMITS_PER_EXTRA_TASK
+            enough = min(grown, tuning.MOST_IN_FLIGHT)
+        else:
+            enough = 1 if pool.count == 1 else tuning.TASKS_PER_WORKER * pool.count
+        while len(self._in_flight) < enough:
+            if self._waiting:
+                self._submit_waiting(pool)
+            elif not (self._ask(pool, self._spent() > tuning.CLOSING) or self._ask(pool, is_closing=True)):
+                return
 
-    def _next(self, may_breed: bool) -> Order | None:
-        if self._waiting:
-            proposals = [self._waiting.popleft()]
-            if not proposals[0].keep:
-                while (
-                    self._waiting
-                    and len(proposals) < min(_SEEDS_PER_TASK, 2 * self.lab.brood)
-                    and not self._waiting[0].keep
-                ):
-                    proposals.append(self._waiting.popleft())
-            return Order(Lab.examine, (proposals,))
-        ranking = self.archive.ranking
-        order = (
-            self._breeding.reduction(ranking, self._spent() > CLOSING or not may_breed)
-            if self.plan.reduce
-            else None
-        )
-        return order or (self._breeding.brood(ranking, len(self.tried)) if may_breed else None)
+    def _ask(self, pool: Pool, is_closing: bool) -> bool:
+        self.is_closing = is_closing
+        ready = (proposer for proposer in self._proposers if not proposer.is_waiting)
+        return any(self._accept(proposer.propose(self), pool, self._waiting.append) for proposer in ready)
 
-    def _submit(self, workers: Workers, order: Order) -> None:
-        task, arguments, largest = order
-        is_given = task is Lab.examine and arguments[0][0].keep
-        brief = self._brief(self.deadline + _GRACE_SECONDS if is_given else self._stop_time(), largest)
-        self._in_flight.append(workers.submit(task, brief, *arguments))
+    def _accept(self, offer: Iterable[Proposal] | Task, pool: Pool, queue: Callable[[Proposal], None]) -> bool:
+        """Submit a task, or queue forms. Returns whether there was anything."""
+        if isinstance(offer, Task):
+            self._submit(pool, offer)
+            return True
+        for proposal in offer:
+            if not (proposal.derived and proposal.key in self._queued):  # An EML tree may be a classic law.
+                self._queued.add(proposal.key)
+                queue(proposal)
+        return bool(self._waiting)
 
-    def _brief(self, deadline: float, largest: int = MAX_COMPLEXITY) -> Brief:
-        bar = self.archive.bar(largest)
-        return Brief(self._random.getrandbits(30), deadline, bar, self.archive.known(), self._recent.copy())
+    def _submit_waiting(self, pool: Pool) -> None:
+        """A given form goes alone, and others go in batches."""
+        waiting = self._waiting
+        forms = [waiting.popleft()]
+        while waiting and len(forms) < self._forms_per_task and not (forms[0].keep or waiting[0].keep):
+            forms.append(waiting.popleft())
+        task = Task(partial(_ready, forms), math.inf, tuning.READY_QUOTAS)
+        self._submit(pool, task, given=forms[0] if forms[0].keep else None)
 
-    def _await(self) -> None:
-        if not self._in_flight:
-            time.sleep(0.02)
-            return
+    def _submit(self, pool: Pool, task: Task, given: Proposal | None = None) -> None:
+        deadline = max(self.deadline, time.time()) + self._overtime if given else self.began + self._seconds()
+        thresholds, known = self._archive.thresholds[: task.largest + 1], self._archive.known()
+        snapshot = Snapshot(self.random.getrandbits(30), deadline, thresholds, known, self._recent.copy())
+        self._in_flight.append(_InFlight(pool.submit(task, snapshot), deadline, given))
+
+    def _finish_given(self, pool: Pool) -> None:
+        """Forms from a person or a model are logged whatever the budget."""
+        given = deque(proposal for proposal in self._waiting if proposal.keep)
+        others = deque(proposal for proposal in self._waiting if not proposal.keep)
+        self._waiting = given
+        while self._waiting:
+            self._submit_waiting(pool)
+        self._waiting = others
+        while self._in_flight:
+            self._commit_next(_POLL_SECONDS)
+
+    def _commit_next(self, timeout: float) -> bool:
+        """Commit the oldest task, if it is done in time or is overdue."""
+        pending, deadline, given = self._in_flight[0]
         try:
-            batch = self._in_flight[0].result(timeout=0.2)
+            batch = pending.result(timeout)
         except TimeoutError:
-            return
+            if time.time() < deadline + tuning.GRACE_SECONDS:
+                return False
+            batch = Batch()
         self._in_flight.popleft()
+        if given and not batch.candidates:
+            _logger.warning("Time ran out before %s was scored.", given.form.expression or "a program")
         self._commit(batch)
+        return True
 
     def _commit(self, batch: Batch) -> None:
-        before = len(self.tried)
+        before = self.tried
         for position, own in enumerate(batch.digests):
             candidate = batch.candidates.get(position)
-            if len(self.tried) >= self.plan.max_forms and not (candidate and candidate.keep):
+            if self.tried >= self._plan.max_forms and not (candidate and candidate.keep):
                 break
-            self.evaluated += candidate is not None and own not in self.tried
-            self.tried.add(own)
+            self.evaluated += candidate is not None and own not in self._tried
+            self._tried.add(own)
             if candidate:
                 self._consider(candidate)
-        self._recent.update(batch.drafts + batch.digests)
-        self._barren = self._barren + 1 if len(self.tried) == before else 0
+        self._recent.update([*batch.drafts, *batch.digests])
+        self._barren = self._barren + 1 if self.tried == before else 0
         self._committed += 1
-        # A search that is killed still leaves a recent leader in the log.
-        is_checkpoint = self._committed >= 32 and self._committed.bit_count() == 1
-        if is_checkpoint and self.recorder.finalists <= self.recorder.allowance // 3:
-            self.recorder.log_finalists([self._free_leader()], 0)
+        if self._committed >= tuning.FIRST_CHECKPOINT and self._committed.bit_count() == 1:
+            self._recorder.checkpoint(self.ranking)
 
     def _consider(self, candidate: Candidate) -> None:
-        for note in sorted(set(candidate.submission.notes) - self._noted):
+        for note in sorted(set(candidate.fit.notes) - self._noted):
             self._noted.add(note)
-            logging.getLogger("wheeler").warning(note)
-        is_known = self.archive.has_held(candidate.form.key)
-        member = self.archive.admit(candidate)
-        if member or candidate.keep:
-            self.recorder.offer(candidate, improves=is_known and member is not None)
-        if member or (candidate.keep and not is_known):
-            self._register(member or Member(candidate, -math.inf))
+            _logger.warning(note)
+        is_known = self.has_held(candidate.form.key)
+        is_admitted = self._archive.admit(candidate)
+        if is_admitted or candidate.keep:
+            self._recorder.offer(candidate, improves=is_known and is_admitted)
+        if is_admitted or (candidate.keep and not is_known):
+            self._register(candidate)
 
-    def _register(self, member: Member) -> None:
-        submission, baseline = member.candidate.submission, self.archive.members[0].entry
-        if self.plan.cluster_by:
-            fallback = np.where(
-                baseline.failed, np.nanmin(submission.scores, initial=0.0) - 1, baseline.scores
-            )
-            scores = np.where(submission.failed, fallback, submission.scores)
-            seen = clustering.apply_rule(self.plan.cluster_by, submission.labels, scores)
-        else:
-            seen = clustering.charged(submission.labels, self.archive.worth(member), submission.rows)
-        self.islands.register(member, f"return {submission.expression}", submission.island, seen)
+    def _register(self, candidate: Candidate) -> None:
+        self.buffer.register(candidate, self._archive.nats_by_group(candidate), self._archive.baseline.fit)
+
+
+def _ready(forms: list[Proposal], _: Context) -> list[Proposal]:
+    return forms

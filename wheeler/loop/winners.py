@@ -1,17 +1,52 @@
 """What is worked out for a run's winners, once its log has grown."""
 
+import contextlib
+import math
+import time
+from dataclasses import replace
+
+from wheeler import tuning
+from wheeler.errors import WheelerError
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.loop.search import Plan
-from wheeler.loop.session import Session
+from wheeler.fitting.effort import THOROUGH
+from wheeler.inference.curves import Curves
+from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER, Policy
+from wheeler.inference.winner import SELECTIONS, choose
+from wheeler.loop.alarm import time_limit
 from wheeler.runs.folder import Run, Summary
 from wheeler.runs.submission import Entry
 
 
 def refit_winners(
-    run: Run, searched: Evaluator, held_out: Evaluator | None, *, seed: int = 0, jobs: int = 1
+    run: Run,
+    searched: Evaluator,
+    held_out: Evaluator | None,
+    *,
+    seed: int = 0,
+    jobs: int = 1,
+    seconds: float = tuning.POOLED_SECONDS,
 ) -> list[Entry]:
-    summary = run.summary or Summary()
-    session = Session(searched, held_out, Plan(30, seed=seed), (), (), None, None, jobs)  # type: ignore[arg-type]
-    session._check_winners(run, summary)
+    """Fit each form that some policy would name to the held-out groups, and within `seconds` to all groups
+    under one theta. The results go into the summary. Returns the log's entries."""
+    data, entries, summary = searched.dataset, run.log.entries(), run.summary or Summary()
+    effort = replace(THOROUGH, seed=seed, jobs=jobs)
+    own = run.manifest.settings.get("failed_groups")
+    ids = set()
+    for policy in {REJECT, TOLERATE_QUARTER, PENALIZE, Policy.parse(own or "reject")}:
+        for select in SELECTIONS if held_out else SELECTIONS[:1]:
+            with contextlib.suppress(WheelerError):  # The policy admits no form.
+                ids.add(choose(entries, run.manifest.likelihood, policy, select).winner)
+    winners = [entry for entry in entries if entry.id in ids and entry.expression]
+
+    hurried = replace(effort, deadline=time.time() + seconds)
+    with contextlib.suppress(TimeoutError), time_limit(searched.scorer, hurried.deadline):
+        for entry in winners:
+            if seconds and len(data) > 1 and entry.id not in summary.pooled:
+                pooled = searched.pooled_score(entry.form(data.symbols), hurried)
+                summary.pooled[entry.id] = pooled if math.isfinite(pooled) else None
+    if held_out:
+        for entry in winners:
+            law = Curves.of(run.log[entry.id], data.schema, data)
+            summary.held_out[entry.id] = held_out.extend(law, effort).fitted.to_dict()
     run.save_summary(summary)
-    return run.log.entries()
+    return entries

@@ -2,17 +2,20 @@
 
 import itertools
 from bisect import bisect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
 import numpy as np
 
+from wheeler import tuning
 from wheeler.forms import Array, Node, evaluate, parse
 from wheeler.forms.graph import call, constant, input_names, number, operands, substitute, variable
 from wheeler.proposers.proposal import Parent, Proposal, Values, derived, simplified
+from wheeler.proposers.protocol import Context
 from wheeler.proposers.sites import Path, replaced, sites, without
+from wheeler.proposers.space import Space
 
-# Each with how often it is chosen.
+# What `v` may be, how it may be joined to `u`, and what may be put around `u`: each with how often.
 PIECES = {
     "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
     "exp(a*x)": 4, "exp(x)": 1, "exp(-x)": 1, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2,
@@ -31,12 +34,13 @@ WRAPS = {
     "log(1 + a*u)": 1, "sin(a*u)": 0.7, "cos(a*u)": 0.4, "sin(u)": 0.3, "tanh(a*u)": 0.7, "abs(u)": 0.2,
     "arctan(a*u)": 0.15,
 }  # fmt: skip
-FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sqrt")
+SWAPPED_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sqrt")
 EXPONENTS = (2, 3, 4, 0.5, 1.5, -1, -2, -0.5)
-_STONES, _DRAFTS_PER_STONE = 50, 6
 
 
 class _Menu:
+    """Formulas to draw from, each by its weight."""
+
     def __init__(self, weights: Mapping[Node, float]):
         self.choices, self.cumulative = list(weights), list(itertools.accumulate(weights.values()))
 
@@ -60,52 +64,52 @@ def usable_pieces(formulas: Mapping[str, float], inputs: Sequence[str], X: Array
             piece = substitute(template, leaves | dict(zip(slots, map(variable, chosen), strict=True)))
             with np.errstate(all="ignore"):
                 values = evaluate(piece, columns | dict.fromkeys(piece.constants, 1.234e-50))
-            if np.isfinite(values).mean() > 0.97:
+            if np.isfinite(values).mean() > tuning.MOSTLY_FINITE:
                 pieces[piece] = weight / len(choices)
     return pieces
 
 
-class Breeder:
-    def __init__(self, inputs: Sequence[str], X: Array):
-        self.inputs = tuple(inputs)
-        pieces = usable_pieces(PIECES, inputs, X)
+class _Menus:
+    """The menus, with the pieces placed on this data's inputs."""
+
+    def __init__(self, space: Space):
+        self.inputs = space.inputs
+        pieces = usable_pieces(PIECES, space.inputs, space.sample.X)
         self.pieces = _Menu(pieces)
+        # A swap is from a flatter menu, since the common pieces have mostly been tried.
         self.pieces_in = {
-            name: _Menu(
-                {piece: weight**0.5 for piece, weight in pieces.items() if input_names(piece) == {name}}
-            )
-            for name in inputs
+            name: _Menu({each: weight**0.5 for each, weight in pieces.items() if input_names(each) == {name}})
+            for name in space.inputs
         }
         self.grafts, self.wraps = _Menu.of(GRAFTS), _Menu.of(WRAPS)
 
-    def children(
-        self, parent: Parent, mate: Parent, island: int, seed: int, room: int, is_new: Callable[[Node], bool]
-    ) -> Iterator[Proposal]:
-        """Forms at most `room` nodes larger. Drafts are weeded before they are simplified, which is dear.
 
-        Once the forms one move away have mostly been tried, drafts come from stepping stones instead.
-        """
-        graph, values = _prefixed(parent, "parent ")
-        mate_graph, mate_values = _prefixed(mate, "mate ")
-        values = {**values, **mate_values}
-        moves = _Moves(self, mate_graph, Random(seed))
-        home, most_nodes = _Places(graph), graph.size + room
-        far = min(0.3 + 0.15 * parent.broods, 0.9)
-        for _ in range(_STONES):
-            stone, places = graph, home
-            known: Values = values
-            if moves.random.random() < far:
-                stone = min(
-                    (moves.apply(graph, home) for _ in range(1 + (room < 8))), key=lambda node: node.size
-                )
-                if stone.size > most_nodes - 2:
-                    continue
-                stone, known = simplified(stone, values)
-                places = _Places(stone)
-            for _ in range(_DRAFTS_PER_STONE):
-                draft = moves.apply(stone, places)
-                if draft.size <= most_nodes and is_new(draft):
-                    yield derived(draft, known, self.inputs, "evolve", island)
+def children(
+    parent: Parent, mate: Parent, island: int, room: int, far: float, context: Context
+) -> Iterator[Proposal]:
+    """Forms at most `room` nodes larger. Repeated drafts are dropped before simplifying, which is dear.
+
+    With the chance `far`, a draft is two moves away: it is made from a stepping stone, which is never fitted.
+    """
+    graph, values = _prefixed(parent, "parent ")
+    mate_graph, mate_values = _prefixed(mate, "mate ")
+    values = {**values, **mate_values}
+    moves = _Moves(context.space.tool(_Menus), mate_graph, Random(context.seed))
+    home, most_nodes = _Places(graph), graph.size + room
+    for _ in range(tuning.STONES):
+        stone, places = graph, home
+        known: Values = values
+        if moves.random.random() < far:
+            stones = [moves.apply(graph, home) for _ in range(1 + (room < tuning.LITTLE_ROOM))]
+            stone = min(stones, key=lambda node: node.size)
+            if stone.size > most_nodes - 2:  # No room for an operator and its operand.
+                continue
+            stone, known = simplified(stone, values)
+            places = _Places(stone)
+        for _ in range(tuning.DRAFTS_PER_STONE):
+            draft = moves.apply(stone, places)
+            if draft.size <= most_nodes and context.is_new(draft):
+                yield derived(draft, known, context.space.inputs, "evolve", island)
 
 
 def _prefixed(parent: Parent, prefix: str) -> tuple[Node, Values]:
@@ -120,34 +124,37 @@ class _Places:
 
 
 class _Moves:
-    def __init__(self, breeder: Breeder, mate: Node, random: Random):
-        self.breeder, self.random = breeder, random
+    """Random changes to a graph."""
+
+    def __init__(self, menus: _Menus, mate: Node, random: Random):
+        self.menus, self.random = menus, random
         self.mate_parts = [node for _, node in _Places(mate).varying]
         self.names = (f"new {index}" for index in itertools.count())
 
     def apply(self, graph: Node, places: _Places) -> Node:
         random, chance = self.random, self.random.random()
         path, part = random.choice(places.varying)
-        if chance < 0.12:
+        if chance < tuning.GRAFT_AT_ROOT:
             path, part = (), graph
-        if chance < 0.45:
-            new = self.fill(self.breeder.grafts.pick(random), u=part, v=self.piece(places))
-        elif chance < 0.65:
-            new = self.fill(self.breeder.wraps.pick(random), u=part)
-        elif chance < 0.77 and (names := sorted(input_names(part))):  # Another function of the same input.
-            new = self.fill(self.breeder.pieces_in[random.choice(names)].pick(random))
+        if chance < tuning.GRAFT:
+            new = self.fill(self.menus.grafts.pick(random), u=part, v=self.piece(places))
+        elif chance < tuning.WRAP:
+            new = self.fill(self.menus.wraps.pick(random), u=part)
+        elif chance < tuning.SWAP_PIECE and (names := sorted(input_names(part))):  # Of the same input.
+            new = self.fill(self.menus.pieces_in[random.choice(names)].pick(random))
         else:
             return self.alter(graph, *random.choice(places.all), places)
         return replaced(graph, path, new)
 
     def piece(self, places: _Places) -> Node:
         chance = self.random.random()
-        if chance < 0.15:
+        if chance < tuning.PIECE_OF_MATE:
             return self.random.choice(self.mate_parts)
-        if chance < 0.2:
+        if chance < tuning.PIECE_OF_SELF:
             return self.fill(self.random.choice(places.varying)[1])
-        piece = self.fill(self.breeder.pieces.pick(self.random))
-        return self.fill(self.breeder.wraps.pick(self.random), u=piece) if chance < 0.35 else piece
+        piece = self.fill(self.menus.pieces.pick(self.random))
+        is_wrapped = chance < tuning.WRAPPED_PIECE
+        return self.fill(self.menus.wraps.pick(self.random), u=piece) if is_wrapped else piece
 
     def fill(self, template: Node, **parts: Node) -> Node:
         """The template with these parts, and with new constants."""
@@ -165,26 +172,23 @@ class _Moves:
             new = call("power", part.args[0], number(random.choice(EXPONENTS)))
         elif part.op == "input":
             new = (
-                variable(random.choice(self.breeder.inputs)) if random.random() < 0.5 else self.piece(places)
+                variable(random.choice(self.menus.inputs)) if random.random() < 0.5 else self.piece(places)
             )
         elif part.op in ("add", "multiply"):
             index = random.randrange(len(part.args))
             new = without(part, index)
-            if random.random() < 0.4:  # Trade it for another.
+            if random.random() < tuning.TRADE_OPERAND:
                 new = call(part.op, new, self.gained(places) if part.op == "add" else self.piece(places))
-            elif part.op == "add" and random.random() < 0.3:  # Take one term's factor outside the sum.
+            elif part.op == "add" and random.random() < tuning.FACTOR_OUT:
                 term = part.args[index]
-                new = call(
-                    "add",
-                    term,
-                    call("multiply", random.choice(operands(term, "multiply")[1:] or [term]), new),
-                )
+                factor = random.choice(operands(term, "multiply")[1:] or [term])
+                new = call("add", term, call("multiply", factor, new))
         else:
             new, chance = part.args[0], random.random()
-            if chance < 0.3:
-                new = call(random.choice(FUNCTIONS), new)
-            elif chance < 0.7:
-                new = self.fill(self.breeder.wraps.pick(random), u=new)
+            if chance < tuning.SWAP_FUNCTION:
+                new = call(random.choice(SWAPPED_FUNCTIONS), new)
+            elif chance < tuning.REWRAP:
+                new = self.fill(self.menus.wraps.pick(random), u=new)
         return replaced(graph, path, new)
 
     def gained(self, places: _Places) -> Node:

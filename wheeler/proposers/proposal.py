@@ -1,18 +1,22 @@
-"""A form on its way to the evaluator."""
+"""A form on its way to the evaluator, and on its way back."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from wheeler.forms import AnyForm, Array, Form, Node, evaluate, simplify
+from wheeler.forms import AnyForm, Array, Form, Node, evaluate, shape_key, simplify
 from wheeler.forms.graph import add, constant, multiply, operands
+from wheeler.runs.submission import Submission
 
 Values = Mapping[str, Array]  # Constants by name, with one value for each group.
 
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
+    """A form to try. Its inputs may have the user's names or the search's working names."""
+
     form: AnyForm
     origin: str
     law: str | None = None
@@ -21,6 +25,31 @@ class Proposal:
     starts: Values = field(default_factory=dict)
     keep: bool = False  # Log it however it fits, as for every form from a person or a model.
     derived: bool = False  # Canonical, with working names for its constants: to be tidied if it is kept.
+
+    @property
+    def key(self) -> str:
+        form = self.form
+        return shape_key(form.graph) if self.derived and isinstance(form, Form) else form.key
+
+
+@dataclass(frozen=True, slots=True)
+class Parent:
+    """A fitted form in working names, to derive others from. Its constants are their warm start."""
+
+    form: Form
+    values: Values
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A form that has been fitted to all the groups that the search works on."""
+
+    form: AnyForm  # In the user's names, as it is logged.
+    fit: Submission
+    keep: bool = False
+    parent: Parent | None = None  # A program cannot be one, nor can a form that shares constants.
+    screened: float = -math.inf  # Its fit on the screen.
+    dominated_by: int = 0  # How many forms in the archive are no larger and fit better.
 
 
 def simplified(graph: Node, values: Values) -> tuple[Node, Values]:
@@ -51,10 +80,3 @@ def _gained(term: Node, index: int) -> Node:
         if factor.constants and not factor.varies:
             return term
     return multiply(constant(f"gain {index}"), term)
-
-
-@dataclass(frozen=True, slots=True)
-class Parent:
-    form: Form
-    values: Values
-    broods: int = 0  # How many it has had.

@@ -7,43 +7,41 @@ and only the best are fitted.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from wheeler import tuning
 from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Node, evaluate
 from wheeler.forms.graph import ONE, add, constant, multiply, variable
-from wheeler.models.sample import Indices
 from wheeler.proposers.evolve import usable_pieces
 from wheeler.proposers.proposal import Parent, Proposal, derived, simplified
+from wheeler.proposers.protocol import Context
 from wheeler.proposers.sites import Path, replaced, sites
+from wheeler.proposers.space import Space
 
 FEATURES = (
-    "x",
-    "x**2",
-    "x**3",
-    "sqrt(x)",
-    "1/x",
-    "log(x)",
-    "exp(x)",
-    "exp(-x)",
-    "sin(x)",
-    "cos(x)",
-    "abs(x)",
-)
-_MOST_PAIRED = 55
-_ROWS = 256
-_STEP = 1e-6
+    "x", "x**2", "x**3", "sqrt(x)", "1/x", "log(x)", "exp(x)", "exp(-x)", "sin(x)", "cos(x)", "abs(x)",
+)  # fmt: skip
+_STEP = 1e-6  # Relative, for finite differences.
+_NEW, _NUDGED = "new constant", "nudged part"  # No identifiers, so no form has them.
 
 
-class Scanner:
-    def __init__(self, inputs: Sequence[str], rows: Rows, groups: Indices):
-        """Only these groups of the rows are looked at."""
-        self.chosen, self.all_groups, rows = groups, len(rows), rows[groups]
-        self.inputs = tuple(inputs)
-        self.sizes = np.minimum(rows.sizes, _ROWS)
+def extensions(parent: Parent, island: int, context: Context) -> Iterator[Proposal]:
+    return context.space.tool(_Scanner).extensions(parent, island)
+
+
+class _Scanner:
+    """Every feature's values on the groups that the screen looks at."""
+
+    def __init__(self, space: Space):
+        assert space.proxy
+        self.chosen, self.all_groups = space.screened, len(space.proxy)
+        self.inputs = inputs = space.inputs
+        rows = Rows.of(space.proxy)[self.chosen]
+        self.sizes = np.minimum(rows.sizes, tuning.SCAN_ROWS)
         places = np.concatenate(
             [first + np.arange(size) for first, size in zip(rows.spans[:, 0], self.sizes, strict=True)]
         )
@@ -54,7 +52,7 @@ class Scanner:
         ]
 
         singles = list(usable_pieces(dict.fromkeys(FEATURES, 1.0), inputs, np.transpose(X)))
-        simplest = sorted(singles, key=lambda feature: feature.size)[:_MOST_PAIRED]
+        simplest = sorted(singles, key=lambda feature: feature.size)[: tuning.MOST_PAIRED]
         features = [ONE, *singles, *(multiply(a, b) for a, b in itertools.combinations(simplest, 2))]
         with np.errstate(all="ignore"):
             values = np.array(
@@ -63,9 +61,9 @@ class Scanner:
             values /= np.abs(values).max(axis=1, keepdims=True)
         finite = np.isfinite(values).all(axis=1)
         self.features, self.values = list(itertools.compress(features, finite)), values[finite]
-        self.prices = 1 + 0.03 * np.array([feature.size for feature in self.features])
+        self.prices = 1 + tuning.FEATURE_PRICE * np.array([feature.size for feature in self.features])
 
-    def extensions(self, parent: Parent, island: int | None) -> Iterator[Proposal]:
+    def extensions(self, parent: Parent, island: int) -> Iterator[Proposal]:
         """The form with one more term or factor, likeliest first."""
         graph, values = simplified(parent.form.graph, parent.values)
         known = self.columns | {
@@ -74,21 +72,21 @@ class Scanner:
         with np.errstate(all="ignore"):
             changes, directions = self._directions(graph, known)
             gains = self._gains(graph, known, directions) / self.prices
-        best = np.argsort(-gains, axis=None, kind="stable")[:150]
-        starts = {**values, "new": np.full(self.all_groups, 1e-30)}  # The parent's curve, to begin with.
+        best = np.argsort(-gains, axis=None, kind="stable")[: tuning.SCAN_CHOICES]
+        starts = {**values, _NEW: np.full(self.all_groups, 1e-30)}  # The parent's curve, to begin with.
         used = np.zeros(len(changes), int)
         for change, feature in zip(*np.unravel_index(best, gains.shape), strict=True):
             used[change] += 1
-            if used[change] <= 8:
+            if used[change] <= tuning.CHOICES_PER_PLACE:
                 path, part, scales = changes[change]
-                term = multiply(constant("new"), self.features[feature])
+                term = multiply(constant(_NEW), self.features[feature])
                 new = multiply(part, add(ONE, term)) if scales else add(part, term)
                 yield derived(replaced(graph, path, new), starts, self.inputs, "evolve", island)
 
     def _directions(
         self, graph: Node, known: Mapping[str, Any]
     ) -> tuple[list[tuple[Path, Node, bool]], Array]:
-        """How the predictions follow a sum, or a product, at each place."""
+        """How the predictions move when something is added at each place, or scales what is there."""
         output = evaluate(graph, known)
         changes, directions, seen = [], [], set()
         for path, part in sites(graph):
@@ -96,17 +94,14 @@ class Scanner:
                 continue
             value = evaluate(part, known)
             step = _STEP * (np.abs(value) + np.abs(value).mean())
-            slope = (
-                evaluate(replaced(graph, path, variable("nudged")), {**known, "nudged": value + step})
-                - output
-            ) / step
+            nudged = evaluate(replaced(graph, path, variable(_NUDGED)), {**known, _NUDGED: value + step})
+            slope = (nudged - output) / step
             for scales, direction in ((False, slope), (True, slope * value)):
                 direction = np.nan_to_num(direction * self.root_weight, posinf=0, neginf=0)
                 direction = direction / np.abs(direction).max()
                 # The terms of a sum, or the factors of a product, all move it the same way.
-                mark = np.round(
-                    np.abs(direction[self.groups[0]] / np.abs(direction[self.groups[0]]).max()), 3
-                ).tobytes()
+                first = np.abs(direction[self.groups[0]])
+                mark = np.round(first / first.max(), 3).tobytes()
                 if mark not in seen:
                     seen.add(mark)
                     changes.append((path, part, scales))

@@ -6,15 +6,14 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 from threadpoolctl import threadpool_limits
 
 from wheeler.fitting.problem import prepare
-from wheeler.loop.lab import Lab
-from wheeler.loop.messages import Batch, Brief
-
-Task = Callable[..., Batch]  # A method of Lab.
+from wheeler.loop.messages import Batch, Snapshot
+from wheeler.loop.worker import Worker
+from wheeler.proposers.protocol import Task
 
 
 class Pending(Protocol):
@@ -22,17 +21,20 @@ class Pending(Protocol):
         """Raises TimeoutError if it is not ready in time."""
 
 
-class Workers(Protocol):
+class Pool(Protocol):
+    """Some workers, each with its own copy of the panel."""
+
     count: int
 
     def wait_until_ready(self) -> None: ...
-    def submit(self, task: Task, brief: Brief, *args: Any) -> Pending: ...
+    def submit(self, task: Task, snapshot: Snapshot) -> Pending: ...
     def close(self) -> None: ...
 
 
-class _Deferred:
-    def __init__(self, call: Callable[[], Batch]):
-        self.call = call
+class _Deferred(NamedTuple):
+    """A task that runs when its result is asked for."""
+
+    call: Callable[[], Batch]
 
     def result(self, timeout: float | None = None) -> Batch:
         return self.call()
@@ -41,14 +43,14 @@ class _Deferred:
 class InProcess:
     count = 1
 
-    def __init__(self, lab: Lab):
-        self.lab = lab
+    def __init__(self, worker: Worker):
+        self.worker = worker
 
     def wait_until_ready(self) -> None:
         pass
 
-    def submit(self, task: Task, brief: Brief, *args: Any) -> Pending:
-        return _Deferred(lambda: task(self.lab, brief, *args))
+    def submit(self, task: Task, snapshot: Snapshot) -> Pending:
+        return _Deferred(lambda: self.worker.run(task, snapshot))
 
     def close(self) -> None:
         pass
@@ -57,33 +59,33 @@ class InProcess:
 class Processes:
     """Loky's pool needs no `__main__` guard, and ships functions that were defined in a notebook."""
 
-    def __init__(self, lab: Lab, count: int):
+    def __init__(self, worker: Worker, count: int):
         from loky import ProcessPoolExecutor
 
         self.count = count
-        self._pool = ProcessPoolExecutor(count, initializer=_start, initargs=(lab, os.getpid()))
+        self._pool = ProcessPoolExecutor(count, initializer=_start, initargs=(worker, os.getpid()))
 
     def wait_until_ready(self) -> None:
         list(self._pool.map(time.sleep, [0.02] * self.count))
 
-    def submit(self, task: Task, brief: Brief, *args: Any) -> Pending:
-        return self._pool.submit(_run, task, brief, *args)
+    def submit(self, task: Task, snapshot: Snapshot) -> Pending:
+        return self._pool.submit(_run, task, snapshot)
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
 
 
-_lab: Lab
+_worker: Worker
 
 
-def _start(lab: Lab, parent: int) -> None:
-    global _lab
+def _start(worker: Worker, parent: int) -> None:
+    global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the search to handle.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     gc.set_threshold(100_000)  # Tasks make many objects and few cycles.
     threadpool_limits(1)
     prepare()
-    _lab = lab
+    _worker = worker
 
 
 def _end_with(parent: int) -> None:
@@ -93,5 +95,5 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _run(task: Task, *args: Any) -> Batch:
-    return task(_lab, *args)
+def _run(task: Task, snapshot: Snapshot) -> Batch:
+    return _worker.run(task, snapshot)

@@ -1,0 +1,182 @@
+"""What is done with a task: make its forms, screen them, and fit the most promising in full."""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wheeler import tuning
+from wheeler.evaluation.evaluator import Evaluator
+from wheeler.fitting.effort import GIVEN, PROPOSED, REFINE, Effort
+from wheeler.forms import Form, Node, constant_names
+from wheeler.forms.graph import constant, has_absurd_number
+from wheeler.forms.naming import lettered, with_signs
+from wheeler.inference.merit import is_listed
+from wheeler.loop.alarm import time_limit
+from wheeler.loop.messages import Batch, Recent, Snapshot, digest
+from wheeler.loop.screen import Screened, SquaresScreen, TrialScreen, is_aliased
+from wheeler.proposers.proposal import Candidate, Parent, Proposal, Values, simplified
+from wheeler.proposers.protocol import Context, Task
+from wheeler.proposers.space import Space
+
+
+class _Entrant(NamedTuple):
+    position: int  # In the batch.
+    proposal: Proposal
+    screened: Screened
+
+
+class Worker:
+    """Runs tasks on the panel. A task's result depends on the task and its snapshot alone, so which worker
+    runs it makes no difference."""
+
+    def __init__(self, evaluator: Evaluator, max_constants: int):
+        self.evaluator, self._max_constants = evaluator, max_constants
+        self.space = space = Space(evaluator.dataset, evaluator.proxy)
+        self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
+        self._quota = tuning.QUOTA if evaluator.scorer.is_batched else tuning.SLOW_QUOTA
+        self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Worker, (self.evaluator, self._max_constants)
+
+    def baseline(self) -> Candidate:
+        """The constant form, which every other is measured against."""
+        form = Form(constant(next(constant_names(self.space.taken))), self.space.inputs)
+        return self._evaluate(Proposal(form, "baseline", keep=True), GIVEN)
+
+    def run(self, task: Task, snapshot: Snapshot) -> Batch:
+        """When time runs out, the batch holds what was done by then."""
+        batch, quota = Batch(), task.quotas * self._quota
+        if task.retries:
+            snapshot = replace(snapshot, recent=Recent())
+        context = Context(self.space, snapshot.seed, partial(_is_new, batch.drafts, snapshot.recent))
+        with contextlib.suppress(TimeoutError), time_limit(self.evaluator.scorer, snapshot.deadline):
+            entrants = self._screen_all(task.generate(context), snapshot, batch, task.broods, quota)
+            for position, proposal, screened in self._shortlist(entrants, snapshot):
+                if len(batch.candidates) >= quota and not proposal.keep:
+                    break
+                if candidate := self._promote(proposal, screened, snapshot):
+                    batch.candidates[position] = candidate
+        return batch
+
+    def _screen_all(
+        self, proposals: Iterable[Proposal], snapshot: Snapshot, batch: Batch, broods: float, quota: int
+    ) -> list[_Entrant]:
+        """Programs, and forms with shared constants, cannot be screened, and are fitted in full at once."""
+        entrants, tried = [], set[int]()
+        for proposal in proposals:
+            if len(batch.digests) >= broods * self.brood or time.time() > snapshot.deadline:
+                break
+            form = proposal.form
+            if isinstance(form, Form) and form.inputs != self.space.inputs:
+                proposal = replace(proposal, form=(form := self.space.in_working_names(form)))
+            own = digest(proposal.key)
+            if not isinstance(form, Form) or form.shared:
+                if proposal.keep or len(batch.candidates) < quota:
+                    effort = snapshot.applied_to(REFINE if proposal.starts else GIVEN)
+                    batch.candidates[len(batch.digests)] = self._evaluate(proposal, effort)
+                    batch.digests.append(own)
+                continue
+            if proposal.derived and (own in tried or own in snapshot.recent or not _is_apt(form, snapshot)):
+                continue
+            if (adapted := self.evaluator.adapt(form)) is not form:
+                form, proposal = adapted, replace(proposal, form=adapted)
+            if len(form.constants) > self._max_constants and not proposal.keep:
+                continue
+            tried.add(own)
+            screened = self._screen.look(form, proposal.starts, snapshot.seed + len(tried), snapshot.deadline)
+            entrants.append(_Entrant(len(batch.digests), proposal, screened))
+            batch.digests.append(own)
+        return entrants
+
+    def _shortlist(self, entrants: list[_Entrant], snapshot: Snapshot) -> list[_Entrant]:
+        """Those that reach their thresholds: given forms, then by Pareto rank, then by margin for size."""
+        slack, passed = self._screen.slack, []
+        for entrant, fit in zip(entrants, self._screen.fits([e.screened for e in entrants]), strict=True):
+            size = entrant.proposal.form.complexity
+            margin = fit - snapshot.thresholds[min(size, len(snapshot.thresholds) - 1)]
+            if entrant.proposal.keep or margin > -slack:
+                # Where there is no threshold yet, the best fit goes first.
+                passed.append((fit, size, margin / size if margin < math.inf else fit - slack * size, entrant))
+
+        def priority(one: tuple[float, int, float, _Entrant]) -> tuple[bool, int, float]:
+            fit, size, promise, entrant = one
+            dominated_by = sum(other[0] > fit and other[1] <= size for other in passed)
+            return not entrant.proposal.keep, dominated_by, -promise
+
+        return [entrant for *_, entrant in sorted(passed, key=priority)]
+
+    def _promote(self, proposal: Proposal, screened: Screened, snapshot: Snapshot) -> Candidate | None:
+        """Fit a form in full, unless a second look shows it to be aliased, or the twin of one that is held."""
+        form, screened = screened.form, self._screen.settle(screened)
+        if proposal.derived and is_aliased(screened, self.space):
+            return None
+        [fit] = self._screen.fits([screened])
+        is_unlisted = proposal.derived and not is_listed(proposal.origin)
+        if is_unlisted and snapshot.has_twin(fit, form.complexity, self._screen.resolution):
+            return None
+        proposal = replace(proposal, starts=self._warm_starts(screened, proposal.starts))
+        if any(np.nansum(np.sign(proposal.starts[name])) <= 0 for name in proposal.positive):
+            proposal = replace(proposal, law=None)  # Growth at a negative rate is not growth.
+            if not proposal.keep:
+                graph, starts = simplified(form.graph, proposal.starts)
+                proposal = replace(proposal, form=Form(graph, form.inputs), starts=starts, derived=True)
+        effort = snapshot.applied_to(GIVEN if proposal.origin == "user" else PROPOSED)
+        candidate = self._evaluate(self._tidied(proposal) if proposal.derived else proposal, effort)
+        candidate.screened = fit
+        return candidate
+
+    def _warm_starts(self, screened: Screened, inherited: Values) -> Values:
+        """For every group: what the screen found there, or the parent's value, or another group's."""
+        groups = self.space.screened
+        lender = np.arange(len(self.evaluator.dataset)) % len(groups)
+        starts = {}
+        for name, found in zip(screened.form.constants, screened.theta.T, strict=True):
+            starts[name] = found[lender]
+            if name in inherited:
+                has_stayed = np.abs(found - inherited[name][groups]) < tuning.STALE_SHIFT * np.abs(found)
+                if has_stayed.mean() > 0.5:
+                    starts[name] = inherited[name].copy()
+            starts[name][groups] = found
+        return starts
+
+    def _tidied(self, proposal: Proposal) -> Proposal:
+        """With constants a, b, c, ..., and signs such that they are mostly positive."""
+        form = proposal.form
+        assert isinstance(form, Form)
+        values = {name: proposal.starts[name] for name in form.constants}
+        negative = {n for n, v in values.items() if (v < 0).sum() > tuning.MOSTLY_NEGATIVE * (v > 0).sum()}
+        graph, names = lettered(with_signs(form.graph, negative), self.space.taken)
+        starts = {names[name]: -value if name in negative else value for name, value in values.items()}
+        return replace(proposal, form=Form(graph, form.inputs), starts=starts)
+
+    def _evaluate(self, proposal: Proposal, effort: Effort) -> Candidate:
+        working, names = proposal.form, proposal.form.constants
+        form = self.space.in_user_names(working) if isinstance(working, Form) else working
+        starts = np.array([proposal.starts[name] for name in names]).T if proposal.starts and names else None
+        fit = self.evaluator.evaluate(form, replace(effort, forbid_poles=True), starts)
+        fit = replace(fit, origin=proposal.origin, law=proposal.law, island=proposal.island)
+        parent = None
+        if isinstance(working, Form) and not working.shared:
+            parent = Parent(working, dict(zip(names, fit.theta.T, strict=True)))
+        return Candidate(form, fit, proposal.keep, parent)
+
+
+def _is_new(made: set[int], recent: Recent, draft: Node) -> bool:
+    own = digest("draft " + draft.shape)
+    if own in made or own in recent:
+        return False
+    made.add(own)
+    return True
+
+
+def _is_apt(form: Form, snapshot: Snapshot) -> bool:
+    """Whether a derived form could be a law, and is not much larger than its task allows."""
+    is_small = form.complexity < len(snapshot.thresholds) + tuning.SIZE_LEEWAY
+    return form.graph.varies and is_small and not has_absurd_number(form.graph)

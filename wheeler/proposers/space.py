@@ -1,0 +1,83 @@
+"""The data as proposers see it: with no trace of what its columns are called, or of their order."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from wheeler import tuning
+from wheeler.data import Dataset
+from wheeler.forms import Form
+from wheeler.forms.graph import substitute, variable
+from wheeler.models.sample import Indices, Sample
+
+Tool = TypeVar("Tool")
+
+
+class Space:
+    """The inputs under working names, those that tell most about the target first.
+
+    Forms are bred and screened under these names, so a search on renamed or reordered columns is the same
+    search, and a cap on the inputs that are combined leaves out the least telling. Like the working names
+    of constants, they are no identifiers, so they cannot collide with a user's.
+    """
+
+    def __init__(self, data: Dataset, proxy: Sample | None):
+        sample = Sample.of(data)
+        order = _by_relevance(sample)
+        self.sample = replace(sample, X=sample.X[:, order])
+        self.proxy = proxy and replace(proxy, X=proxy.X[:, order])  # The nearest least-squares problem.
+        self.screened = _screened_groups(self.sample, self.proxy)
+        self.inputs = tuple(f"x'{rank}" for rank in range(len(order)))
+        self.taken = set(data.table.symbols.values())  # Names that constants must avoid.
+        self._symbols = data.symbols
+        pairs = [(name, data.symbols[column]) for name, column in zip(self.inputs, order, strict=True)]
+        self._to_user = {working: variable(symbol) for working, symbol in pairs}
+        self._to_working = {symbol: variable(working) for working, symbol in pairs}
+        self._tools: dict[Any, Any] = {}
+
+    def in_working_names(self, form: Form) -> Form:
+        if form.inputs == self.inputs:
+            return form
+        return replace(form, graph=substitute(form.graph, self._to_working), inputs=self.inputs)
+
+    def in_user_names(self, form: Form) -> Form:
+        return replace(form, graph=substitute(form.graph, self._to_user), inputs=self._symbols)
+
+    def tool(self, make: Callable[["Space"], Tool]) -> Tool:
+        """Something that is dear to make from the data, and so is made once in each worker."""
+        if make not in self._tools:
+            self._tools[make] = make(self)
+        return self._tools[make]
+
+
+def _screened_groups(sample: Sample, proxy: Sample | None) -> Indices:
+    """The few groups on which a new form is first tried: of the larger ones, and not flat."""
+    if proxy is None:
+        return sample.representatives(tuning.TRIAL_GROUPS)
+    telling = ~proxy.is_flat & (proxy.sizes >= np.median(proxy.sizes))
+    telling |= not telling.any()
+    count = math.ceil(tuning.SCREEN_ROWS / proxy.sizes[telling].mean())
+    return proxy.representatives(min(max(count, tuning.FEWEST_SCREENED), tuning.MOST_SCREENED), telling)
+
+
+@np.errstate(all="ignore")
+def _by_relevance(sample: Sample) -> list[int]:
+    """The columns, by how well a slope or a bend in each follows the target within groups."""
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return values - sample.each(sample.means(values))
+
+    def key(column: int) -> tuple[float, bytes]:
+        values = sample.X[:, column]
+        ranks, y = centred(np.searchsorted(np.sort(values), values)), centred(sample.y)
+        correlations = [
+            sample.sums(u * y) / np.sqrt(sample.sums(u**2) * sample.sums(y**2))
+            for u in (ranks, centred(ranks**2))
+        ]
+        return -round(float(np.nansum(np.square(correlations))), 6), values.tobytes()
+
+    columns = range(sample.X.shape[1])
+    return sorted(columns, key=key) if len(columns) > 1 else list(columns)

@@ -1,0 +1,114 @@
+"""The numbers that steer a search, each with its reason. tests/benchmarks/ablation.py weighs changes.
+
+Evolution's menus of formulas, with how often each is drawn, are tables in proposers/evolve.py.
+"""
+
+import math
+
+# Merit, in nats. These decide the winner of runs that are already logged: see docs/selection.md.
+NATS_PER_COMPLEXITY = 1.5  # Above the log of the number of forms that one more unit admits.
+COMPLEXITY_PER_LOG_ROW = 1 / 3  # With many rows a slight misfit is significant, so the price grows.
+NATS_PER_CONSTANT = 1.3  # In each group. AIC's 1 lets too many needless constants through.
+CONSTANT_PER_LOG_ROW = 0.35  # The price grows with a group's rows, as in BIC, whose factor is 0.5.
+NATS_PER_FREQUENCY = 3.0  # A free frequency finds some pattern in any noise.
+LISTED_DISCOUNT = 0.5  # Off the price of complexity: one of a short list is less likely to fit by luck.
+NAMED_DISCOUNT = 0.02  # Just enough for a classic law to win a tie.
+PRIOR_ROWS = 3.0  # The weight of the other groups in the estimate of one group's noise.
+MOST_CAUTION = 5.0  # Tails heavier than this come of misfit, and would leave no form worth its price.
+CAUTION_ROUNDS = 2  # Higher prices may change the leader, whose tails then set the prices anew.
+CLOSE_NATS = 3.0  # Odds of 20 to 1: a form within this of the winner is a rival.
+MOST_RIVALS, RIVAL_EXTRA_COMPLEXITY = 3, 2  # A few to read, of about the winner's size.
+DECISIVE_NATS = 10.0  # A contest between policies takes this much, and one nat more for each group.
+POOR_FIT, POOR_FIT_BY_CHANCE = 4, 24  # Times the median variance; the second is divided by the spare rows.
+
+# The loop.
+CLOSING = 0.96  # The share of the budget after which the leaders are simplified before anything else.
+GRACE_SECONDS = 0.5  # For tasks to hand in what they have when time is up.
+OVERTIME_SECONDS, OVERTIME_BASELINES = 20, 200  # A given form that takes longer than both together has hung.
+BARREN_TASKS = 200  # So many in a row with nothing new, and there is nothing left to find.
+TASKS_PER_WORKER = 3  # In flight. More would keep no worker busier, and would breed from staler parents.
+# Under --max-forms the tasks in flight must not depend on the workers. They grow as the archive settles.
+FIRST_IN_FLIGHT, MOST_IN_FLIGHT, COMMITS_PER_EXTRA_TASK = 3, 48, 16
+FIRST_CHECKPOINT = 32  # Tasks. The leader is logged then and at each doubling, in case the search is killed.
+RESUMED_FORMS = 200  # The best of a log that a resumed search starts from: more than an archive holds.
+MAX_CONSTANTS = 16  # More than any law has, and the engine's cost grows with their square.
+MAX_COMPLEXITY = 120  # Several lines of algebra.
+
+# A task.
+BROOD, SLOW_BROOD = 100, 6  # Forms screened: some 20 ms of work. The second is for a scorer with no proxy.
+READY_FORMS = 50  # Ready-made forms in one task, so that the catalogue is spread over the workers.
+QUOTA, SLOW_QUOTA = 3, 1  # Forms of a brood that get a full fit. The second is for a scorer in Python.
+READY_QUOTAS = 8  # Ready-made forms differ more than siblings do, so more deserve a full fit.
+SIZE_LEEWAY = 3  # Over a task's largest complexity, since simplifying a draft can lengthen it.
+STALE_SHIFT = 0.3  # A constant that the screen moved by this share of itself no longer starts other groups.
+MOSTLY_NEGATIVE = 2  # A constant is written with a minus if so many times more groups have it negative.
+RADIANS_A_ROW = 10  # More is aliasing. Even spacing resolves pi, and uneven spacing somewhat more.
+
+# The screen.
+SCREEN_ROWS = 100  # Groups are added until they hold so many, which tells a good form from a bad one.
+FEWEST_SCREENED, MOST_SCREENED = 3, 10  # Groups: enough to lend each other constants, and still cheap.
+TRIAL_GROUPS = 2  # Where the scorer itself must screen, and every call is dear.
+SCREEN_SLACK = 1.0  # Nats. The screen sees few rows, so a form may miss its threshold by this much.
+TWIN_NATS = 0.01  # Forms whose fits are closer are the same curves, written differently.
+REFIT_TOLERANCES = 100  # A new fit of a known form must be better by so many times that, or it is no news.
+
+# The archive.
+DEPTH = 4  # A form stays until so many others are no larger and fit better. 1 would be the Pareto front.
+MOST_FAILED, MOST_FAILED_IF_GIVEN = 0.5, 0.99  # The share of groups on which a form may fail, and breed.
+
+# Large data.
+WHOLE_GROUPS, PANEL_ROWS = 64, 16_000  # Beyond these, a full fit costs more than screening a brood.
+PANEL_GROUPS, EXTREME_GROUPS = 32, 16  # Spread over all groups, and holding an input's extreme.
+AMPLE_ROWS = 20  # A group of this size is as fit for the panel as a larger one.
+FINALIST_GROUPS, FINALIST_ROWS = 400_000, 40_000_000  # In all: a log that opens, and fits, in seconds.
+FEWEST_FINALISTS, MOST_FINALISTS = 4, 120  # The winner needs rivals; an archive holds about 100 forms.
+FINALISTS_TIME, CHECKPOINTS_SHARE = 0.3, 1 / 3  # The most of --time for them, and of them for checkpoints.
+POOLED_SECONDS, POOLED_TIME = 2.0, 0.1  # The pooled score is an aside: it gets this, and this share, of time.
+
+# The buffer.
+ISLANDS = 6  # Fewer than FunSearch's 10, for searches of seconds and not of days.
+TEMPERATURE = 0.25  # In nats a row. The buffer's own 0.1 breeds from little but the leader.
+RESET_EVERY = 150  # Prompts. The buffer's own clock would make a run unrepeatable.
+CLUSTER_STEP = 0.02  # Nats a row. Forms that differ by less in every group fall into one cluster.
+
+# Evolution: whom to breed from, and how large.
+FROM_BUFFER = 0.2  # The share of broods whose parent the buffer draws. The rest go round the archive.
+TURN_SIZE_OFFSET = 8  # Added to a parent's complexity in taking turns, or the tiniest would get them all.
+MODEST = 22  # A complexity that every brood may reach. Large forms fit anything, and crowd the law out.
+CEILING_GROWTH = 1 / 6  # Times the root of the forms tried: large forms come once small ones are used up.
+HEADROOM, GIVEN_HEADROOM = 14, 1.5  # Room for one more term than the leader has; a given one may grow more.
+PARENT_HEADROOM = 6  # Any parent has room for one more factor.
+NODES_PER_COMPLEXITY = 0.75  # Drafts are measured in nodes, which is cheaper.
+STONES, DRAFTS_PER_STONE = 50, 6  # Stepping stones in a brood. About a third of their drafts are new.
+FIRST_FAR, FAR_PER_BROOD, MOST_FAR = 0.3, 0.15, 0.9  # The chance of two moves, as single moves are used up.
+LITTLE_ROOM = 8  # Nodes. With less, a stepping stone is the smaller of two, to leave room for the next move.
+MOSTLY_FINITE = 0.97  # Of rows. A piece such as log(x) stays in use if a few rows have x = 0.
+# Evolution: chances, each with those before it on its line. Adding a term or factor succeeds most often.
+GRAFT_AT_ROOT, GRAFT, WRAP, SWAP_PIECE = 0.12, 0.45, 0.65, 0.77  # The rest alter one node.
+PIECE_OF_MATE, PIECE_OF_SELF, WRAPPED_PIECE = 0.15, 0.2, 0.35  # The rest are from the menu.
+SWAP_FUNCTION, REWRAP = 0.3, 0.7  # The rest drop the function.
+TRADE_OPERAND = 0.4  # In place of only dropping a term or factor.
+FACTOR_OUT = 0.3  # Of the terms that are not traded.
+
+# The scan of residuals.
+SCAN_ROWS = 256  # Of each group. The cost is rows times places times features.
+MOST_PAIRED = 55  # Features whose products are features too: all those of five inputs.
+FEATURE_PRICE = 0.03  # For each node, so that of two features that explain as much the plainer is first.
+SCAN_CHOICES, CHOICES_PER_PLACE = 150, 8  # The best are proposed, but not all at one place.
+SCAN_BROODS = 0.4  # The scan has ranked its forms already, so fewer are screened.
+
+# The catalogue.
+MOST_PLACEMENTS = 30  # Of one law: every pair of the six inputs that tell most.
+
+# Reduction.
+LEADERS, CLOSING_LEADERS = 3, 6  # Reduced even if dominated; and all that is reduced while closing.
+SHARED_LAWS, SHARED_LEADERS = 12, 2  # Ranks within which a classic law, or any form, is offered sharing.
+SHARING_EVERY = 40  # Tasks. A joint fit costs as much as a brood, and leads to no new structure.
+REDUCTION_BROODS, SHARING_QUOTAS = 2, 2  # A leader's simpler forms are likelier to win than a brood's.
+ROUND_NUMBERS = (0.5, 1, 2)  # What a constant may be snapped to. With more, any value would be near one.
+ROUND_ANGLES = (*ROUND_NUMBERS, math.pi, math.tau)
+ROUND_EXPONENTS = (0.5, 1, 1.5, 2, 3, 4, 5, 6)
+SHARP = 0.04  # The relative error of the groups' mean below which nearness to a round number is no chance.
+MERGE_SLACK, MERGE_SHARP = 0.02, 0.05  # Two constants this close may be one, if they are known this well.
+ZERO_ERRORS, ZERO_ERRORS_BY_CHANCE = 2, 3  # Standard errors from zero; the second over the root of groups.
+ALIKE_SCATTER = 4  # Chi-squared a group, plus the log of its rows: lenient, as a joint fit has the last word.
