@@ -132,7 +132,7 @@ class Merit:
         return 1.0 if self.kind.in_nats else _nats_per_point(entries, self.baseline)
 
     def worth(self, evidence: Evidence, entries: Sequence[Entry], scale: float) -> Worth:
-        """`entries` are the forms, whose leader's tails raise the prices. With none, prices stay as they are."""
+        """`entries` are the forms, whose leader's tails raise the prices. With none, they are not raised."""
         gain, constants, structure = evidence
         worth = Worth(scale * gain - constants, structure, 1.0)
         for _ in range(tuning.CAUTION_ROUNDS if entries else 0):

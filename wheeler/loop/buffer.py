@@ -16,12 +16,16 @@ from wheeler.forms import Array
 from wheeler.proposers.proposal import Candidate
 from wheeler.runs.submission import Entry
 
-Rule = Callable[[Mapping[str, float]], Mapping[str, float]]  # From each group's score to what the buffer sees.
+Rule = Callable[
+    [Mapping[str, float]], Mapping[str, float]
+]  # From each group's score to what the buffer sees.
 
 
 def load_buffer(package: str) -> list[Any]:
     try:
-        return [importlib.import_module(f"{package}.{name}") for name in ("buffer", "code_manipulation", "config")]
+        return [
+            importlib.import_module(f"{package}.{name}") for name in ("buffer", "code_manipulation", "config")
+        ]
     except (ImportError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot load the buffer {package!r} ({error}). "
@@ -41,7 +45,9 @@ class Buffer:
         self._arguments = ", ".join([*inputs, "params"])
         template = self._code.text_to_program(f"def equation({self._arguments}):\n    return params[0]\n")
         settings = config.ExperienceBufferConfig(
-            num_islands=tuning.ISLANDS, reset_period=10**12, cluster_sampling_temperature_init=tuning.TEMPERATURE
+            num_islands=tuning.ISLANDS,
+            reset_period=10**12,
+            cluster_sampling_temperature_init=tuning.TEMPERATURE,
         )
         self._generator = MT19937(seed)
         with self._own_randomness():
@@ -67,7 +73,9 @@ class Buffer:
         self._registered.append(candidate)
         self._signatures.add(hash(tuple(seen.values())))
         with self._own_randomness():
-            self._buffer.register_program(self._code.Function("equation", self._arguments, body), fit.island, seen)
+            self._buffer.register_program(
+                self._code.Function("equation", self._arguments, body), fit.island, seen
+            )
 
     def draw(self) -> tuple[list[Candidate], int]:
         """The next prompt's parents, worst first, and their island."""

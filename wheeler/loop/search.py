@@ -142,11 +142,13 @@ class Search:
                 return
 
     def _ask(self, pool: Pool, is_closing: bool) -> bool:
-        self.is_closing = is_closing
+        self.is_closing = is_closing or not self.may_explore
         ready = (proposer for proposer in self._proposers if not proposer.is_waiting)
         return any(self._accept(proposer.propose(self), pool, self._waiting.append) for proposer in ready)
 
-    def _accept(self, offer: Iterable[Proposal] | Task, pool: Pool, queue: Callable[[Proposal], None]) -> bool:
+    def _accept(
+        self, offer: Iterable[Proposal] | Task, pool: Pool, queue: Callable[[Proposal], None]
+    ) -> bool:
         """Submit a task, or queue forms. Returns whether there was anything."""
         if isinstance(offer, Task):
             self._submit(pool, offer)
@@ -167,7 +169,9 @@ class Search:
         self._submit(pool, task, given=forms[0] if forms[0].keep else None)
 
     def _submit(self, pool: Pool, task: Task, given: Proposal | None = None) -> None:
-        deadline = max(self.deadline, time.time()) + self._overtime if given else self.began + self._seconds()
+        deadline = self.began + self._seconds()
+        if given:  # It may have to wait for those before it.
+            deadline = max(self.deadline, time.time()) + self._overtime * (1 + len(self._in_flight))
         thresholds, known = self._archive.thresholds[: task.largest + 1], self._archive.known()
         snapshot = Snapshot(self.random.getrandbits(30), deadline, thresholds, known, self._recent.copy())
         self._in_flight.append(_InFlight(pool.submit(task, snapshot), deadline, given))

@@ -103,7 +103,9 @@ class Worker:
             margin = fit - snapshot.thresholds[min(size, len(snapshot.thresholds) - 1)]
             if entrant.proposal.keep or margin > -slack:
                 # Where there is no threshold yet, the best fit goes first.
-                passed.append((fit, size, margin / size if margin < math.inf else fit - slack * size, entrant))
+                passed.append(
+                    (fit, size, margin / size if margin < math.inf else fit - slack * size, entrant)
+                )
 
         def priority(one: tuple[float, int, float, _Entrant]) -> tuple[bool, int, float]:
             fit, size, promise, entrant = one
@@ -113,7 +115,7 @@ class Worker:
         return [entrant for *_, entrant in sorted(passed, key=priority)]
 
     def _promote(self, proposal: Proposal, screened: Screened, snapshot: Snapshot) -> Candidate | None:
-        """Fit a form in full, unless a second look shows it to be aliased, or the twin of one that is held."""
+        """Fit a form in full, unless a second look shows it to be aliased, or the twin of a member."""
         form, screened = screened.form, self._screen.settle(screened)
         if proposal.derived and is_aliased(screened, self.space):
             return None

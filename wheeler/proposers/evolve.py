@@ -171,9 +171,7 @@ class _Moves:
         elif part.op == "power" and random.random() < 0.5:
             new = call("power", part.args[0], number(random.choice(EXPONENTS)))
         elif part.op == "input":
-            new = (
-                variable(random.choice(self.menus.inputs)) if random.random() < 0.5 else self.piece(places)
-            )
+            new = variable(random.choice(self.menus.inputs)) if random.random() < 0.5 else self.piece(places)
         elif part.op in ("add", "multiply"):
             index = random.randrange(len(part.args))
             new = without(part, index)

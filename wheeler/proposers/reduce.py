@@ -10,7 +10,7 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.fitting.tape import linear_constants
-from wheeler.forms import Array, Form, Node
+from wheeler.forms import Array, Node
 from wheeler.forms.graph import (
     ONE,
     ZERO,
