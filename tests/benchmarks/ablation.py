@@ -12,17 +12,17 @@ from laws import COMPOSED
 from more_laws import TUNING
 
 import wheeler
-from wheeler.loop.breeding import Breeding
 from wheeler.loop.screen import SquaresScreen
+from wheeler.proposers.reduce import Reduction
 
-begin, look = Breeding.__init__, SquaresScreen.look
+look = SquaresScreen.look
 VARIANTS = {
     "everything": patch.dict({}),
-    "no-buffer-parents": patch("wheeler.loop.breeding.FROM_BUFFER", 0),
-    "only-buffer-parents": patch("wheeler.loop.breeding.FROM_BUFFER", 1),
-    "no-residual-scan": patch.object(Breeding, "__init__", lambda *args: begin(*args[:-1], False)),
-    "no-reduction": patch.object(Breeding, "reduction", lambda *_: None),
-    "no-small-first": patch("wheeler.loop.breeding.MODEST", 60),
+    "no-buffer-parents": patch("wheeler.tuning.FROM_BUFFER", 0),
+    "only-buffer-parents": patch("wheeler.tuning.FROM_BUFFER", 1),
+    "no-residual-scan": patch("wheeler.tuning.SCAN_BROODS", 0),
+    "no-reduction": patch.object(Reduction, "propose", lambda *_: ()),
+    "no-small-first": patch("wheeler.tuning.MODEST", 60),
     "no-warm-starts": patch.object(
         SquaresScreen, "look", lambda self, form, _, *more: look(self, form, {"": 0}, *more)
     ),
