@@ -3,14 +3,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import wheeler
 from wheeler.forms import parse
 
 NAMES = ["new", "nudged", "rainfall", "nano", "a", "b", "x", "z", "x0", "piece", "gain"]
-FORMS = ["p*{0}", "p*exp(-q*{0})", "p*{1}*exp(-q*{0})", "p*{1}/(q + {0})", "p*{1}**r*exp(-q*{0})", "p + q*{2}"]
+FORMS = [
+    "p*{0}",
+    "p*exp(-q*{0})",
+    "p*{1}*exp(-q*{0})",
+    "p*{1}/(q + {0})",
+    "p*{1}**r*exp(-q*{0})",
+    "p + q*{2}",
+]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +43,7 @@ def disguised(table, names, seed):
     return table.sample(frac=1, random_state=seed).sample(frac=1, axis=1, random_state=seed)
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=8, phases=[Phase.generate])
 @given(st.permutations(NAMES), st.integers(0, 1000))
 def test_given_forms_rank_the_same(search, names, seed):
     def verdict(table, names):

@@ -43,7 +43,7 @@ def wait_for(condition, seconds=60):
 def test_searches_killed_at_random_moments_resume_and_lose_nothing(command, tmp_path, cli):
     run, kept, moments = tmp_path / "run", [], random.Random(0)
     for seed in range(4):
-        process = start(*command, "--resume", "--jobs", "1", "--seed", str(seed))
+        process = start(*command, *["--resume"] * bool(seed), "--jobs", "1", "--seed", str(seed))
         wait_for(lambda kept=kept: len(complete_lines(run)) > len(kept))
         time.sleep(moments.uniform(0, 0.3))
         process.kill()

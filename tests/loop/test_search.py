@@ -48,11 +48,11 @@ def test_the_true_law_wins_by_group_and_loses_when_pooled(search, grouped):
     assert not is_form(pooled.winner, "a*exp(-b*x)")
 
 
-def test_on_theophylline_the_winner_is_at_least_as_good_as_the_published_law(search):
+def test_on_theophylline_the_winner_is_the_published_law(search):
     result = search(THEOPHYLLINE, target="conc", inputs="Time", group_by="Subject")
     [published] = [entry for entry in result.entries if entry.law == "Bateman" and not entry.shared]
     assert published.losses.sum() == pytest.approx(47.066, abs=1e-3)
-    assert len(result.winner.constants) <= 3 and result.winner.losses.sum() < 1.05 * 47.066
+    assert result.winner.expression == "a*(exp(-b*Time) - exp(-c*Time))"
 
 
 def test_a_law_that_no_catalogue_holds_is_composed_and_idle_inputs_are_dropped(search, grouped):
@@ -221,7 +221,9 @@ class Scripted:
 def test_a_proposer_can_be_passed_in(search, grouped):
     run = search(grouped(*SATURATION), proposers="none").run
     scripted = Scripted("a*x", "a*x/(b + x)")
-    entries = run_search(run, Evaluator(run.dataset, Scorer()), None, Plan(proposers=()), proposers=[scripted])
+    entries = run_search(
+        run, Evaluator(run.dataset, Scorer()), None, Plan(proposers=()), proposers=[scripted]
+    )
     assert [entry.expression for entry in entries if entry.origin == "script"] == ["a*x", "a*x/(b + x)"]
     assert (scripted.leaders[0], scripted.leaders[-1]) == ("a", "a*x/(b + x)")
 

@@ -84,8 +84,7 @@ def submit(
         logged = opened.log.append(replace(searched.evaluate(chosen, effort), origin="submitted"))
     finally:
         SHARED.stop()
-    with opened.summary_lock:
-        entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)
+    entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)
     ranking = choose(entries, opened.manifest.likelihood, PENALIZE).ranking
     _report_standing(logged.id, ranking, chosen.key in known)
     return FitResult(logged, searched.dataset, searched)

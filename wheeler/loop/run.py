@@ -29,7 +29,7 @@ from wheeler.proposers.catalogue import given_forms
 from wheeler.proposers.proposal import Proposal
 from wheeler.proposers.protocol import Proposer
 from wheeler.proposers.table import with_built_in
-from wheeler.runs.folder import Run, Summary
+from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
 
 
@@ -105,10 +105,9 @@ def _pool(worker: Worker, jobs: int, client: Any) -> Pool:
 
 
 def _add_to_summary(run: Run, search: Search) -> None:
-    summary = run.summary or Summary()
-    summary.tried += search.tried
-    summary.screened_out += search.tried - search.evaluated
-    summary.clusters = search.buffer.clusters
-    summary.seconds += max(0.0, time.time() - search.began)
-    summary.out_of_time = search.out_of_time
-    run.save_summary(summary)
+    with run.editing_summary() as summary:
+        summary.tried += search.tried
+        summary.screened_out += search.tried - search.evaluated
+        summary.clusters = search.buffer.clusters
+        summary.seconds += max(0.0, time.time() - search.began)
+        summary.out_of_time = search.out_of_time

@@ -13,7 +13,7 @@ from wheeler.inference.curves import Curves
 from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER, Policy
 from wheeler.inference.winner import SELECTIONS, choose
 from wheeler.loop.alarm import time_limit
-from wheeler.runs.folder import Run, Summary
+from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
 
 
@@ -28,9 +28,9 @@ def refit_winners(
 ) -> list[Entry]:
     """Fit each form that some policy would name to the held-out groups, and within `seconds` to all groups
     under one theta. The results go into the summary. Returns the log's entries."""
-    data, entries, summary = searched.dataset, run.log.entries(), run.summary or Summary()
+    data, entries = searched.dataset, run.log.entries()
     effort = replace(THOROUGH, seed=seed, jobs=jobs)
-    own = run.manifest.settings.get("failed_groups")
+    own = run.manifest.options.search.failed_groups
     ids = set()
     for policy in {REJECT, TOLERATE_QUARTER, PENALIZE, Policy.parse(own or "reject")}:
         for select in SELECTIONS if held_out else SELECTIONS[:1]:
@@ -39,14 +39,14 @@ def refit_winners(
     winners = [entry for entry in entries if entry.id in ids and entry.expression]
 
     hurried = replace(effort, deadline=time.time() + seconds)
-    with contextlib.suppress(TimeoutError), time_limit(searched.scorer, hurried.deadline):
-        for entry in winners:
-            if seconds and len(data) > 1 and entry.id not in summary.pooled:
-                pooled = searched.pooled_score(entry.form(data.symbols), hurried)
-                summary.pooled[entry.id] = pooled if math.isfinite(pooled) else None
-    if held_out:
-        for entry in winners:
-            law = Curves.of(run.log[entry.id], data.schema, data)
-            summary.held_out[entry.id] = held_out.extend(law, effort).fitted.to_dict()
-    run.save_summary(summary)
+    with run.editing_summary() as summary:
+        with contextlib.suppress(TimeoutError), time_limit(searched.scorer, hurried.deadline):
+            for entry in winners:
+                if seconds and len(data) > 1 and entry.id not in summary.pooled:
+                    pooled = searched.pooled_score(entry.form(data.symbols), hurried)
+                    summary.pooled[entry.id] = pooled if math.isfinite(pooled) else None
+        if held_out:
+            for entry in winners:
+                law = Curves.of(run.log[entry.id], data.schema, data)
+                summary.held_out[entry.id] = held_out.extend(law, effort).fitted.to_dict()
     return entries
