@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from wheeler import tuning
@@ -11,10 +12,19 @@ from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import THOROUGH
 from wheeler.inference.curves import Curves
 from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER, Policy
-from wheeler.inference.winner import SELECTIONS, choose
+from wheeler.inference.winner import SELECTIONS, Verdict, choose
 from wheeler.loop.alarm import time_limit
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
+
+
+def verdicts(run: Run, entries: list[Entry], selections: Sequence[str] = SELECTIONS) -> Iterator[Verdict]:
+    """Under the run's own policy for failed groups, and under each of the usual ones."""
+    own = Policy.parse(run.manifest.options.search.failed_groups or "reject")
+    for policy in dict.fromkeys((own, REJECT, TOLERATE_QUARTER, PENALIZE)):
+        for select in selections:
+            with contextlib.suppress(WheelerError):  # The policy admits no form.
+                yield choose(entries, run.manifest.likelihood, policy, select)
 
 
 def refit_winners(
@@ -30,12 +40,7 @@ def refit_winners(
     under one theta. The results go into the summary. Returns the log's entries."""
     data, entries = searched.dataset, run.log.entries()
     effort = replace(THOROUGH, seed=seed, jobs=jobs)
-    own = run.manifest.options.search.failed_groups
-    ids = set()
-    for policy in {REJECT, TOLERATE_QUARTER, PENALIZE, Policy.parse(own or "reject")}:
-        for select in SELECTIONS if held_out else SELECTIONS[:1]:
-            with contextlib.suppress(WheelerError):  # The policy admits no form.
-                ids.add(choose(entries, run.manifest.likelihood, policy, select).winner)
+    ids = {verdict.winner for verdict in verdicts(run, entries, SELECTIONS if held_out else SELECTIONS[:1])}
     winners = [entry for entry in entries if entry.id in ids and entry.expression]
 
     hurried = replace(effort, deadline=time.time() + seconds)
