@@ -1,20 +1,18 @@
 """Errors on the test files of an LLM-SR problem. They come after the search, so cannot steer it."""
 
-import contextlib
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from wheeler.data import Dataset, read_table, select
-from wheeler.errors import InputError, WheelerError
+from wheeler.errors import InputError
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.forms import AnyForm
-from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER
-from wheeler.inference.winner import SELECTIONS, choose
 from wheeler.llm.sandbox import ProgramError
+from wheeler.loop.winners import verdicts
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry, Submission
 
@@ -35,14 +33,9 @@ class TestSets:
     def __bool__(self) -> bool:
         return bool(self.datasets)
 
-    def record(self, run: Run, entries: Sequence[Entry], proposed: Iterable[AnyForm]) -> None:
+    def record(self, run: Run, entries: list[Entry], proposed: Iterable[AnyForm]) -> None:
         """For each form that `best` may name. A program runs only if just `proposed`, never from the log."""
-        named: set[int] = set()
-        for policy in (REJECT, TOLERATE_QUARTER, PENALIZE):
-            for rule in SELECTIONS:
-                with contextlib.suppress(WheelerError):  # The policy admits no form.
-                    verdict = choose(entries, run.manifest.likelihood, policy, rule)
-                    named |= {*verdict.front, *verdict.ranking[:1]}
+        named = {at for verdict in verdicts(run, entries) for at in (*verdict.front, *verdict.ranking[:1])}
         programs, inputs = {form.key: form for form in proposed}, tuple(run.manifest.columns.inputs)
         with run.editing_summary() as summary:
             for fitted in map(run.log.__getitem__, sorted(named)):

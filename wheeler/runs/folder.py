@@ -19,8 +19,6 @@ from wheeler.runs.options import Options
 from wheeler.runs.submission import Likelihood
 
 if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
     from wheeler.data import Dataset
 
 FORMAT = 2
@@ -129,21 +127,14 @@ class Run:
     def summary(self) -> Summary | None:
         return self._read("summary.json", Summary) if (self.path / "summary.json").exists() else None
 
-    @property
-    def summary_lock(self) -> "BaseFileLock":
-        """Held from reading the summary to saving it, since several processes may add to it."""
-        from filelock import FileLock
-
-        return FileLock(self.path / ".summary.lock")
-
     @contextmanager
     def editing_summary(self) -> Iterator[Summary]:
-        with self.summary_lock:
-            yield (summary := self.summary or Summary())
-            self.save_summary(summary)
+        """The summary, to be changed and then saved. Several processes may do so, and take turns."""
+        from filelock import FileLock
 
-    def save_summary(self, summary: Summary) -> None:
-        self._save("summary.json", summary)
+        with FileLock(self.path / ".summary.lock"):
+            yield (summary := self.summary or Summary())
+            self._save("summary.json", summary)
 
     def _save(self, name: str, document: object) -> None:
         try:
