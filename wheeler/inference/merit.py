@@ -94,6 +94,10 @@ class Merit:
         self._per_constant -= 0.5 * self.kind.is_gaussian
         self._log_all_rows = np.log(max(rows.sum(), 1))
         self._per_unit = max(tuning.NATS_PER_COMPLEXITY, tuning.COMPLEXITY_PER_LOG_ROW * self._log_all_rows)
+        totals = np.where(
+            baseline.losses > 0, baseline.losses, np.fmax.reduce(baseline.losses, initial=1e-300)
+        )
+        self._units = np.log([np.ones(len(rows)), totals / np.maximum(rows - 1, 1)])[:, None, :]
 
     @np.errstate(all="ignore")
     def evidence(self, scores: Array, sizes: Sequence[Size]) -> Evidence:
@@ -104,7 +108,7 @@ class Merit:
         freedom = rows - spent
         if self.kind.unexplained:
             unexplained = self.kind.unexplained(scores, baseline.scores).clip(EXACT, 1e100)
-            gain = _gaussian_gain(unexplained, freedom, rows, baseline.losses)
+            gain = _gaussian_gain(unexplained, freedom, rows, self._units)
             gain[np.isnan(scores)] = np.nan
         else:
             gain = _without_interpolation(scores - np.nan_to_num(baseline.scores), freedom)
@@ -152,30 +156,29 @@ class Merit:
         return min(leader.kurtosis**2, tuning.MOST_CAUTION) if has_tails else 1.0
 
 
-def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, totals: Array) -> Array:
+def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array) -> Array:
     """Rows/2 times the fall in the log of each group's noise variance.
 
     A group's variance is shrunk towards the typical one, or a lucky near-perfect fit in one small group
     would earn without bound. Typical is in absolute terms or as a share of each group's own variance,
-    whichever the groups agree on better.
+    whichever the groups agree on better. `units` has what to add to a share's log for either.
     """
-    spread = np.where(totals > 0, totals, np.nanmax(totals, initial=1e-300)) / np.maximum(rows - 1, 1)
-    squares = np.where(freedom > 0, unexplained * np.maximum(rows - 1, 1), 0.0)  # In units of `spread`.
+    squares = np.where(freedom > 0, unexplained * np.maximum(rows - 1, 1), 0.0)  # In units of its variance.
     median_bias = (1 - 2 / (9 * freedom)) ** 3  # Of a chi-squared variable over its degrees of freedom.
-    relative = np.where(freedom > 0, np.log(squares / freedom / median_bias), np.nan)
-    units = np.stack([np.zeros(len(rows)), np.log(spread)])[:, None, :]
-    centres = _median(relative + units)
-    scatter = np.nansum(np.abs(relative + units - centres), axis=-1, keepdims=True)
+    logs = np.where(freedom > 0, np.log(squares / freedom / median_bias), np.nan) + units
+    centres = _median(logs)
+    scatter = np.fmax(np.abs(logs - centres), 0).sum(axis=-1, keepdims=True)  # fmax turns NaN into 0.
     prior = np.exp(np.where(scatter[0] <= scatter[1], *(centres - units)))
     variance = np.maximum((squares + tuning.PRIOR_ROWS * prior) / (freedom + tuning.PRIOR_ROWS), EXACT)
-    return np.nan_to_num(-0.5 * rows * np.log(variance))
+    return np.where(np.isfinite(variance), -0.5 * rows * np.log(variance), 0.0)
 
 
 def _median(values: Array) -> Array:
     """Along the last axis, ignoring NaN. Far quicker than np.nanmedian on small arrays."""
-    ordered, count = np.sort(values, axis=-1), (~np.isnan(values)).sum(axis=-1, keepdims=True)
-    middle = np.concatenate([np.maximum(count - 1, 0) // 2, count // 2], axis=-1)
-    return np.take_along_axis(ordered, middle, axis=-1).mean(axis=-1, keepdims=True)
+    ordered = np.sort(values, axis=-1).reshape(-1, values.shape[-1])
+    count, each = (~np.isnan(ordered)).sum(axis=1), np.arange(len(ordered))
+    middle = (ordered[each, np.maximum(count - 1, 0) // 2] + ordered[each, count // 2]) / 2
+    return middle.reshape(*values.shape[:-1], 1)
 
 
 def _without_interpolation(gain: Array, freedom: Array) -> Array:
