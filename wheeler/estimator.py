@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-import wheeler
+from wheeler.api.fit import fit
 from wheeler.api.objective import evaluator_for
 from wheeler.api.results import FitResult
+from wheeler.api.search import search
 from wheeler.data.names import first_free
 from wheeler.errors import InputError
 from wheeler.forms import Array
@@ -83,7 +84,7 @@ class WheelerRegressor(RegressorMixin, BaseEstimator):
         if self.form is None:
             self.result_ = self._search(table, options)
         else:
-            self.result_ = wheeler.fit(table, self.form, shared=self.shared, **options)
+            self.result_ = fit(table, self.form, shared=self.shared, **options)
         self.expression_, self.constants_ = self.result_.expression, self.result_.constants
         return self
 
@@ -118,7 +119,7 @@ class WheelerRegressor(RegressorMixin, BaseEstimator):
     def _search(self, table: pd.DataFrame, options: dict[str, Any]) -> FitResult:
         """Only the winner is kept, so the estimator can be pickled and leaves no folder behind."""
         with tempfile.TemporaryDirectory() as folder:
-            found = wheeler.search(
+            found = search(
                 table,
                 max_forms=self.max_forms,
                 time=self.time,
