@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wheeler.api.best import best as best
+    from wheeler.api.best import predict as predict
+    from wheeler.api.best import report as report
     from wheeler.api.fit import fit as fit
-    from wheeler.api.predict import predict as predict
-    from wheeler.api.report import report as report
     from wheeler.api.results import Contested as Contested
     from wheeler.api.results import FitResult as FitResult
     from wheeler.api.results import SearchResult as SearchResult
@@ -24,15 +24,16 @@ if TYPE_CHECKING:
 
 # Each name loads its module on first use, so that importing Wheeler costs nothing.
 _MODULES = {
-    **{name: f"api.{name}" for name in ("best", "fit", "predict", "report", "search", "submit")},
+    **dict.fromkeys(("best", "predict", "report"), "api.best"),
+    **dict.fromkeys(("search", "Interrupted"), "api.search"),
+    **dict.fromkeys(("prompt", "submit"), "api.submit"),
     **dict.fromkeys(("Contested", "FitResult", "SearchResult"), "api.results"),
     **dict.fromkeys(("InputError", "WheelerError"), "errors"),
     "CallPlan": "evaluation.binding",
     "Group": "data",
     "GroupFailure": "evaluation.faults",
-    "Interrupted": "api.search",
     "WheelerRegressor": "estimator",
-    "prompt": "api.submit",
+    "fit": "api.fit",
 }
 
 __all__ = sorted(_MODULES.keys() - {"WheelerRegressor"})  # `import *` must not need scikit-learn.

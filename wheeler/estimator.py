@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ except ModuleNotFoundError as error:
     raise ImportError("WheelerRegressor needs scikit-learn: pip install 'wheeler-sr[sklearn]'") from error
 
 
+@dataclass(repr=False, eq=False)
 class WheelerRegressor(RegressorMixin, BaseEstimator):
     """One form for all groups, each with constants of its own.
 
@@ -40,30 +42,17 @@ class WheelerRegressor(RegressorMixin, BaseEstimator):
         result_: The fit, for `.plot()`, `.to_latex()` and the rest.
     """
 
-    def __init__(
-        self,
-        form: str | None = None,
-        *,
-        shared: Sequence[str] | None = None,
-        max_forms: int | None = 5_000,
-        time: float | None = None,
-        proposers: Sequence[str] | None = None,
-        scorer: Any = None,
-        optimizer: Any = None,
-        failed_groups: str = "reject",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ):
-        self.form = form
-        self.shared = shared
-        self.max_forms = max_forms
-        self.time = time
-        self.proposers = proposers
-        self.scorer = scorer
-        self.optimizer = optimizer
-        self.failed_groups = failed_groups
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    form: str | None = None
+    _: KW_ONLY
+    shared: Sequence[str] | None = None
+    max_forms: int | None = 5_000
+    time: float | None = None
+    proposers: Sequence[str] | None = None
+    scorer: Any = None
+    optimizer: Any = None
+    failed_groups: str = "reject"
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """`groups` has a label for each row. Without it, all rows are one group."""
@@ -118,16 +107,8 @@ class WheelerRegressor(RegressorMixin, BaseEstimator):
 
     def _search(self, table: pd.DataFrame, options: dict[str, Any]) -> FitResult:
         """Only the winner is kept, so the estimator can be pickled and leaves no folder behind."""
+        own = {name: getattr(self, name) for name in ("max_forms", "time", "proposers", "failed_groups")}
         with tempfile.TemporaryDirectory() as folder:
-            found = search(
-                table,
-                max_forms=self.max_forms,
-                time=self.time,
-                proposers=self.proposers,
-                failed_groups=self.failed_groups,
-                out=folder,
-                **options,
-            )
-            return FitResult(
-                found.fitted, found.dataset, evaluator_for(found.run, self.scorer, self.optimizer)
-            )
+            found = search(table, out=folder, **own, **options)
+            evaluator = evaluator_for(found.run, self.scorer, self.optimizer)
+            return FitResult(found.fitted, found.dataset, evaluator)

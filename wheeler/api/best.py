@@ -1,22 +1,23 @@
-"""`wheeler.best`: the winner of a run, from its folder alone."""
+"""`wheeler.best`, `wheeler.predict` and `wheeler.report`: a run's winner, from its folder alone."""
 
-import os
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from wheeler.api.results import Result, SearchResult
+from wheeler.api.results import Place, Result, SearchResult
+from wheeler.data import Source
 from wheeler.errors import InputError
 from wheeler.inference.policy import Policy
 from wheeler.inference.winner import choose
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def best(
-    run: str | os.PathLike[str],
-    *,
-    failed_groups: str | None = None,
-    select: str = "parsimony",
-    top: int | None = None,
+    run: Place, *, failed_groups: str | None = None, select: str = "parsimony", top: int | None = None
 ) -> SearchResult:
     """Choose among the forms that a run has logged.
 
@@ -32,6 +33,30 @@ def best(
     return judged(opened, opened.log.entries(), failed_groups, select, top)
 
 
+def predict(
+    run: Place | Result,
+    data: "Source | None" = None,
+    *,
+    failed_groups: str | None = None,
+    select: str = "parsimony",
+    **options: Any,
+) -> "pd.Series | pd.DataFrame":
+    """Apply the law of a run's folder, or of a result. The options are those of `Result.predict`."""
+    return _result_of(run, failed_groups, select).predict(data, **options)
+
+
+def report(
+    run: Place | Result,
+    out: Place | None = None,
+    *,
+    figures: Place | None = None,
+    failed_groups: str | None = None,
+    select: str = "parsimony",
+) -> Path:
+    """Write the page for a run's folder, or for a result. See `Result.report`."""
+    return _result_of(run, failed_groups, select).report(out, figures=figures)
+
+
 def judged(
     run: Run,
     entries: Sequence[Entry],
@@ -44,7 +69,7 @@ def judged(
     return SearchResult(run, entries, verdict, top)
 
 
-def result_of(run: str | os.PathLike[str] | Result, failed_groups: str | None, select: str) -> Result:
+def _result_of(run: Place | Result, failed_groups: str | None, select: str) -> Result:
     """A run's winner. A result keeps its own, unless these options choose anew."""
     if isinstance(run, SearchResult) and (failed_groups or select != "parsimony"):
         run = run.run.path

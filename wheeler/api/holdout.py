@@ -30,17 +30,14 @@ def choose_held_out(dataset: Dataset, options: SearchOptions, earlier: Run | Non
 
 def _count(amount: float | str, groups: int) -> int:
     try:
-        number = (
-            float(amount[:-1]) / 100 if isinstance(amount, str) and amount.endswith("%") else float(amount)
-        )
+        text = str(amount)
+        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         number = math.nan
     count = max(1, round(number * groups)) if 0 < number < 1 else number
     if not (0 <= count < groups and float(count).is_integer()):
-        raise InputError(
-            f"--holdout-groups cannot be {amount}: give a count or a share "
-            f"that leaves some of the {groups} groups."
-        )
+        remedy = f"give a count or a share that leaves some of the {groups} groups"
+        raise InputError(f"--holdout-groups cannot be {amount}: {remedy}.")
     return int(count)
 
 

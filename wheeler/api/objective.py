@@ -15,7 +15,7 @@ from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.faults import Misdefined, describe, plug_ins_running
 from wheeler.evaluation.fingerprint import digest, fingerprint
-from wheeler.evaluation.modules import Points, ScorerFile, points_of
+from wheeler.evaluation.modules import ScorerFile, points_of
 from wheeler.evaluation.scorer import POINTS, Scorer
 from wheeler.evaluation.scorers import SCORERS
 from wheeler.evaluation.scores import minus_metric
@@ -26,14 +26,12 @@ from wheeler.runs.folder import Run
 Point = Callable[..., Any] | None
 
 
-def build_evaluator(
-    dataset: Dataset, scorer: Any = None, optimizer: Any = None, **points: Point
-) -> Evaluator:
+def build_evaluator(data: Dataset, scorer: Any = None, optimizer: Any = None, **points: Point) -> Evaluator:
     """The evaluator's dataset is the given one, regrouped if the scorer has a `partition`.
 
     The plug-ins are tried on a few simple forms, so that a bug in one shows at once.
     """
-    evaluator = evaluator_on(dataset, build_scorer(scorer, optimizer, **points))
+    evaluator = evaluator_on(data, build_scorer(scorer, optimizer, **points))
     evaluator.check()
     return evaluator
 
@@ -105,17 +103,16 @@ def _load(scorer: Any) -> Scorer:
         is_file = text.endswith(".py") or Path(text).name != text
         source = ScorerFile.read(Path(text).expanduser()) if is_file else ScorerFile.find(text)
         if source is None:
-            raise InputError(
-                f"{text!r} is no built-in scorer, .py file or module. {suggestion(text, SCORERS)}"
-            )
-        return _named(Path(text).name if is_file else text, source.points(), digest(source.text))
+            hint = suggestion(text, SCORERS)
+            raise InputError(f"{text!r} is no built-in scorer, .py file or module. {hint}")
+        return _with(Scorer(Path(text).name if is_file else text, digest(source.text)), source.points())
     if inspect.ismodule(scorer) and str(getattr(scorer, "__file__", "")).endswith(".py"):
         text = ScorerFile.read(Path(str(scorer.__file__))).text
         _ship_by_value(scorer)
-        return _named(scorer.__name__, points_of(scorer, scorer.__name__, text), digest(text))
+        return _with(Scorer(scorer.__name__, digest(text)), points_of(scorer, scorer.__name__, text))
     title = getattr(scorer, "__name__", type(scorer).__name__)
     points = points_of(scorer, title)
-    return _named(title, points, fingerprint(points))
+    return _with(Scorer(title, fingerprint(points)), points)
 
 
 def _ship_by_value(module: Any) -> None:
@@ -124,10 +121,6 @@ def _ship_by_value(module: Any) -> None:
 
     if sys.modules.get(module.__name__) is module:
         cloudpickle.register_pickle_by_value(module)
-
-
-def _named(name: str, points: Points, mark: str) -> Scorer:
-    return _with(Scorer(name, mark), points)
 
 
 def _with(scorer: Scorer, points: Mapping[str, Any]) -> Scorer:

@@ -44,7 +44,7 @@ class Contested(InputError):
 class Result(ABC):
     """A law with each group's constants. `print` shows it as text, and a notebook typesets it."""
 
-    dataset: "Dataset"
+    dataset: Dataset
     bounds: Bounds = MappingProxyType({})
 
     @cached_property
@@ -179,7 +179,7 @@ class Result(ABC):
         """The source of a module with `predict(inputs..., group)`, which needs only NumPy."""
         from wheeler.reports.code import to_python
 
-        return to_python(self._fits(), self.columns)
+        return to_python([self.fitted, self.held_out] if self.held_out else [self.fitted], self.columns)
 
     def to_csv(self) -> str:
         """The table of constants."""
@@ -196,9 +196,6 @@ class Result(ABC):
             return expression
         theta = dict(zip(self.fitted.constants, self.fitted.theta[self._find([group])[0]], strict=True))
         return expression.subs({s: theta[s.name] for s in expression.free_symbols if s.name in theta})
-
-    def _fits(self) -> list[Submission]:
-        return [self.fitted, self.held_out] if self.held_out else [self.fitted]
 
     def _constants(self) -> "pa.Table":
         from wheeler.reports.tidy import constants_table
@@ -226,7 +223,7 @@ class FitResult(Result):
     """One known form, fitted to every group."""
 
     submission: Submission
-    dataset: "Dataset"
+    dataset: Dataset
     evaluator: "Evaluator"
     bounds: Bounds = field(default_factory=dict)
 
@@ -264,7 +261,7 @@ class SearchResult(Findings, Result):
     """A run, with its winner under some policy."""
 
     @property
-    def dataset(self) -> "Dataset":  # type: ignore[override]
+    def dataset(self) -> Dataset:  # type: ignore[override]
         return self.run.dataset
 
     @property
@@ -303,7 +300,6 @@ class SearchResult(Findings, Result):
 
     def _settings(self) -> dict[str, Any]:
         manifest, options = self.run.manifest, self.run.manifest.options
-        versions = [f"{name} {number}" for name, number in manifest.versions.items()]
         return {
             "data": list(options.files),
             "sheet": options.data.sheet,
@@ -314,7 +310,7 @@ class SearchResult(Findings, Result):
             "specification": options.statement.spec,
             "describe": options.statement.description,
             "data checksum": manifest.data_fingerprint,
-            "versions": versions,
+            "versions": [f"{name} {number}" for name, number in manifest.versions.items()],
         }
 
     def _document(self, read: Callable[[int], Any]) -> dict[str, Any]:
@@ -324,17 +320,14 @@ class SearchResult(Findings, Result):
         def line(index: int | None) -> Any:
             return None if index is None else read(index)
 
-        def labels(groups: list[int]) -> list[str]:
-            return [self.labels[index] for index in groups]
-
         document = {
             "winner": line(verdict.winner),
             "front": [line(index) for index in verdict.front],
             "contested": verdict.contested and {name: line(at) for name, at in verdict.contested.items()},
             "run": str(self.run.path),
             "rivals": [line(index) for index in verdict.rivals],
-            "poorly_fitted": labels(verdict.poorly_fitted),
-            "unusable": labels(verdict.unusable),
+            "poorly_fitted": [self.labels[index] for index in verdict.poorly_fitted],
+            "unusable": [self.labels[index] for index in verdict.unusable],
             "pooled_score": self.pooled_score,
             "holdout": self.held_out and self.held_out.to_dict(),
             "tests": self.tests,

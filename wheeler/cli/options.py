@@ -9,13 +9,13 @@ def option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
-Data = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="DATA...",
-        help="A CSV, Excel or Parquet file; several, as one group each; or - for standard input.",
-    ),
-]
+def optional(metavar: str, help: str) -> Any:
+    """As the default of a command's own parameter: an option that is None unless it is given."""
+    return typer.Option(None, metavar=metavar, help=help, show_default=False)
+
+
+_ABOUT_DATA = "A CSV, Excel or Parquet file; several, as one group each; or - for standard input."
+Data = Annotated[list[str], typer.Argument(metavar="DATA...", help=_ABOUT_DATA)]
 RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A folder that a search wrote.")]
 Target = Annotated[str | None, option("COL", "The column to explain. Default: the last.")]
 Inputs = Annotated[

@@ -9,12 +9,13 @@ import typer
 
 import wheeler
 from wheeler.cli import options
-from wheeler.cli.options import FailedGroups, Format, Json, RunFolder, option
+from wheeler.cli.options import FailedGroups, Format, Json, RunFolder, option, optional
 from wheeler.cli.output import chosen_format, exit_if_contested, show, write
 from wheeler.errors import InputError
 from wheeler.reports.files import save
 
 _RUN_FILES = ("run.json", "submissions.jsonl", "summary.json", "table.parquet")
+_ABOUT_REFIT = "Fit constants for new groups, to their rows with a target."
 
 Select = Annotated[
     str, option("RULE", "parsimony (the default) weighs fit against complexity; score does not.")
@@ -24,7 +25,7 @@ Figures = Annotated[Path | None, option("DIR", "Also save the report's figures h
 
 def best(
     run: RunFolder,
-    top: Annotated[int | None, option("N", "Also list the N best forms.")] = None,
+    top: int | None = optional("N", "Also list the N best forms."),
     select: Select = "parsimony",
     failed_groups: FailedGroups = None,
     format: Format = "text",
@@ -38,13 +39,11 @@ def best(
 def predict(
     run: RunFolder,
     data: options.Data,
-    band: Annotated[
-        str | None, option("KIND", "confidence brackets the true curve, and prediction a new measurement.")
-    ] = None,
+    band: str | None = optional(
+        "KIND", "confidence brackets the true curve, and prediction a new measurement."
+    ),
     level: Annotated[float, option("SHARE", "The band's level. Default: 0.95.")] = 0.95,
-    refit: Annotated[
-        bool, typer.Option("--refit", help="Fit constants for new groups, to their rows with a target.")
-    ] = False,
+    refit: bool = typer.Option(False, "--refit", help=_ABOUT_REFIT),
     scorer: options.Scorer = None,
     sheet: options.Sheet = None,
     select: Select = "parsimony",

@@ -8,7 +8,7 @@ import typer
 
 import wheeler
 from wheeler.cli import options, progress
-from wheeler.cli.options import option
+from wheeler.cli.options import option, optional
 from wheeler.cli.output import show
 from wheeler.errors import WheelerError
 
@@ -25,49 +25,34 @@ def search(
     sheet: options.Sheet = None,
     scorer: options.Scorer = None,
     optimizer: options.Optimizer = None,
-    cluster_by: Annotated[
-        str | None, option("RULE", "What the buffer sees: raw, round:STEP or pass:THRESHOLD.")
-    ] = None,
+    cluster_by: str | None = optional("RULE", "What the buffer sees: raw, round:STEP or pass:THRESHOLD."),
     failed_groups: options.FailedGroups = None,
     form: Annotated[list[str] | None, option("EXPR", "A candidate of your own. May be repeated.")] = None,
-    proposers: Annotated[
-        str | None, option("NAME,...", "Some of catalogue, eml, evolve and llm, or none.")
-    ] = None,
-    holdout_groups: Annotated[
-        str | None, option("N|SHARE", "Keep groups out of the search, and refit the winner on them.")
-    ] = None,
-    model: Annotated[str | None, option("NAME", "A language model to ask for forms. Default: none.")] = None,
-    base_url: Annotated[str | None, option("URL", "Its OpenAI-compatible server. Default: OpenAI's.")] = None,
-    describe: Annotated[str | None, option("TEXT", "What the data is about, for the model.")] = None,
-    spec: Annotated[str | None, option("FILE", "An LLM-SR specification. It is run, as a scorer is.")] = None,
-    max_calls: Annotated[int | None, option("N", "Most calls to the model. Default: 200.")] = None,
-    call_timeout: Annotated[
-        float | None, option("SECONDS", "The deadline of a call, with its retries. Default: 300.")
-    ] = None,
-    concurrency: Annotated[int | None, option("N", "Calls at a time. Default: 4.")] = None,
-    max_tokens: Annotated[int | None, option("N", "The longest reply. Default: 8192.")] = None,
-    temperature: Annotated[
-        float | None, option("T", "The model's temperature. Default: the server's.")
-    ] = None,
-    buffer: Annotated[str | None, option("PACKAGE", "Another FunSearch buffer, such as llmsr.")] = None,
-    time: Annotated[
-        float | None,
-        option("SECONDS", "How long to search. Default: 30, or until a model's calls are answered."),
-    ] = None,
-    max_forms: Annotated[
-        int | None, option("N", "Stop after N forms. With a seed, the run is repeatable.")
-    ] = None,
-    seed: Annotated[int | None, option("N", "The random seed. Default: 0.")] = None,
+    proposers: str | None = optional("NAME,...", "Some of catalogue, eml, evolve and llm, or none."),
+    holdout_groups: str | None = optional(
+        "N|SHARE", "Keep groups out of the search, and refit the winner on them."
+    ),
+    model: str | None = optional("NAME", "A language model to ask for forms. Default: none."),
+    base_url: str | None = optional("URL", "Its OpenAI-compatible server. Default: OpenAI's."),
+    describe: str | None = optional("TEXT", "What the data is about, for the model."),
+    spec: str | None = optional("FILE", "An LLM-SR specification. It is run, as a scorer is."),
+    max_calls: int | None = optional("N", "Most calls to the model. Default: 200."),
+    call_timeout: float | None = optional(
+        "SECONDS", "The deadline of a call, with its retries. Default: 300."
+    ),
+    concurrency: int | None = optional("N", "Calls at a time. Default: 4."),
+    max_tokens: int | None = optional("N", "The longest reply. Default: 8192."),
+    temperature: float | None = optional("T", "The model's temperature. Default: the server's."),
+    buffer: str | None = optional("PACKAGE", "Another FunSearch buffer, such as llmsr."),
+    time: float | None = optional(
+        "SECONDS", "How long to search. Default: 30, or until a model's calls are answered."
+    ),
+    max_forms: int | None = optional("N", "Stop after N forms. With a seed, the run is repeatable."),
+    seed: int | None = optional("N", "The random seed. Default: 0."),
     jobs: options.Jobs = None,
-    scheduler: Annotated[
-        str | None, option("ADDRESS", "A Dask scheduler whose workers try the forms.")
-    ] = None,
-    out: Annotated[
-        str | None, option("DIR", "The run's folder. Default: a new one under submissions/.")
-    ] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Continue the run in --out, with its options.")
-    ] = False,
+    scheduler: str | None = optional("ADDRESS", "A Dask scheduler whose workers try the forms."),
+    out: str | None = optional("DIR", "The run's folder. Default: a new one under submissions/."),
+    resume: bool = typer.Option(False, "--resume", help="Continue the run in --out, with its options."),
     json: options.Json = False,
 ) -> None:
     """Search for the law that all groups share."""

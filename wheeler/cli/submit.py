@@ -9,15 +9,15 @@ import typer
 
 import wheeler
 from wheeler.cli import options
-from wheeler.cli.options import option
+from wheeler.cli.options import optional
 from wheeler.cli.output import show, write
+
+_ABOUT_FORM = "A formula or a Python function; its file; or standard input."
 
 
 def prompt(
     run: options.RunFolder,
-    describe: Annotated[
-        str | None, option("TEXT", "What the data is about. Default: as the search was told.")
-    ] = None,
+    describe: str | None = optional("TEXT", "What the data is about. Default: as the search was told."),
     seed: options.Seed = 0,
 ) -> None:
     """Print the next prompt of a run, for a person or an agent to answer."""
@@ -26,17 +26,10 @@ def prompt(
 
 def submit(
     run: options.RunFolder,
-    form: Annotated[
-        str,
-        typer.Argument(
-            metavar="FORM|FILE|-", help="A formula or a Python function; its file; or standard input."
-        ),
-    ],
+    form: Annotated[str, typer.Argument(metavar="FORM|FILE|-", help=_ABOUT_FORM)],
     scorer: options.Scorer = None,
     optimizer: options.Optimizer = None,
-    spec: Annotated[
-        str | None, option("FILE", "The run's specification, if its evaluate() did the scoring.")
-    ] = None,
+    spec: str | None = optional("FILE", "The run's specification, if its evaluate() did the scoring."),
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     json: options.Json = False,

@@ -109,13 +109,11 @@ class Client:
         return replace(answer, text=without_keys(answer.text), failure=failure)
 
     async def _post(self, prompt: str) -> bytes:
+        request: Any = {"model": self.options.model, "messages": [{"role": "user", "content": prompt}]}
         while True:
             fields, body = dict(self._fields), bytearray()
             try:
-                messages: Any = [{"role": "user", "content": prompt}]
-                async with self._create(
-                    model=str(self.options.model), messages=messages, **fields
-                ) as response:
+                async with self._create(**request, **fields) as response:
                     async for chunk in response.iter_bytes():
                         body += chunk
                         if len(body) > _MAX_BYTES:

@@ -73,10 +73,8 @@ def _report(parent: Submission) -> str:
         return "Could not be fitted."
     sentences = [f"Score {parent.scores[fitted].mean():.4g}."]
     ascending = fitted[np.argsort(parent.scores[fitted], kind="stable")]
-    worst = [
-        i for i in ascending[:_GROUPS_NAMED] if parent.scores[i] < np.median(parent.scores[fitted]) - 1e-12
-    ]
-    if worst:
+    typical = np.median(parent.scores[fitted]) - 1e-12
+    if worst := [i for i in ascending[:_GROUPS_NAMED] if parent.scores[i] < typical]:
         named = ", ".join(f"{_quoted(parent.labels[i])} ({parent.scores[i]:.3g})" for i in worst)
         sentences.append(f"Fits these groups worst: {named}.")
     if len(failed):

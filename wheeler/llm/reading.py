@@ -106,10 +106,6 @@ class Reader:
 
 def _equations(functions: list[ast.FunctionDef]) -> list[ast.FunctionDef]:
     """Those that are named so or take `params`, unless they only serve another. Failing that, any."""
-    names = [
-        {n.id for n in ast.walk(function) if isinstance(n, ast.Name)} - {function.name}
-        for function in functions
-    ]
-    called = set[str]().union(*names)
+    called = {n.id for f in functions for n in ast.walk(f) if isinstance(n, ast.Name) and n.id != f.name}
     outermost = [f for f in functions if f.name not in called or f.name == "equation"]
     return [function for function in outermost if replies.is_equation(function)] or outermost

@@ -100,10 +100,6 @@ def equal(a: Any, b: Any) -> Any:
     return multiply(less_equal(a, b), less_equal(b, a))
 
 
-def _integers_only(operation: Callable[[int, int], int]) -> Callable[[Any, Any], Node]:
-    return lambda a, b: number(operation(whole(a), whole(b)))
-
-
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = a_min or min, a_max or max
     a = a if low is None else maximum(a, low)
@@ -117,8 +113,8 @@ def _sum(terms: Any, axis: Any = None) -> Any:
     return reduce(add, terms, ZERO)
 
 
-def _extreme(op: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    return lambda *args: reduce(op, args if len(args) > 1 else items(args[0]))
+def _extreme(op: Callable[[Any, Any], Any], *args: Any) -> Any:
+    return reduce(op, args if len(args) > 1 else items(args[0]))
 
 
 def _dot(a: Any, b: Any) -> Any:
@@ -132,13 +128,14 @@ def _range(*args: Any) -> tuple[Node, ...]:
     return items(tuple(map(number, range(*map(whole, args))[: MAX_ITEMS + 1])))
 
 
-def _like(value: Node) -> Callable[..., Node]:
-    def filled(like: Any, dtype: Any = None) -> Node:
-        if not isinstance(like, Node):
-            raise Untraceable
-        return value
+def _full_like(like: Any, fill_value: Any, dtype: Any = None) -> Any:
+    if not isinstance(like, Node):
+        raise Untraceable
+    return fill_value
 
-    return filled
+
+def _polyval(p: Any, x: Any) -> Any:
+    return reduce(add, [multiply(c, power(x, number(k))) for k, c in enumerate(items(p)[::-1])])
 
 
 def _array(a: Any, dtype: Any = None) -> Any:
@@ -157,8 +154,8 @@ OPERATIONS: dict[type, Callable[..., Any]] = {
     ast.Mult: multiply,
     ast.Div: divide,
     ast.Pow: power,
-    ast.FloorDiv: _integers_only(int.__floordiv__),
-    ast.Mod: _integers_only(int.__mod__),
+    ast.FloorDiv: lambda a, b: number(whole(a) // whole(b)),
+    ast.Mod: lambda a, b: number(whole(a) % whole(b)),
     ast.USub: negative,
     ast.UAdd: lambda a: a,
     ast.Lt: less,
@@ -196,29 +193,25 @@ NUMPY: dict[str, Any] = {name: partial(apply, name) for name in OPERATORS} | {
     "logical_and": multiply,
     "logical_or": maximum,
     "logical_not": logical_not,
-    "zeros_like": _like(ZERO),
-    "empty_like": _like(ZERO),
-    "ones_like": _like(ONE),
-    "full_like": lambda like, fill_value, dtype=None: _like(fill_value)(like),
+    **dict.fromkeys(("zeros_like", "empty_like"), lambda like, dtype=None: _full_like(like, ZERO)),
+    "ones_like": lambda like, dtype=None: _full_like(like, ONE),
+    "full_like": _full_like,
     "sum": _sum,
     "dot": _dot,
     "arange": lambda *args: Vector(_range(*args)),
-    "polyval": lambda p, x: reduce(
-        add, [multiply(c, power(x, number(k))) for k, c in enumerate(items(p)[::-1])]
-    ),
+    "polyval": _polyval,
 }
 
 BUILTINS: dict[str, Any] = {
     "abs": NUMPY["abs"],
     "pow": power,
     "float": _array,
-    "min": _extreme(minimum),
-    "max": _extreme(maximum),
+    "min": partial(_extreme, minimum),
+    "max": partial(_extreme, maximum),
     "sum": lambda terms, start=ZERO: reduce(add, items(terms), start),
     "len": lambda sequence: number(len(items(sequence))),
     "range": _range,
-    "list": lambda sequence: tuple(items(sequence)),
-    "tuple": lambda sequence: tuple(items(sequence)),
+    **dict.fromkeys(("list", "tuple"), lambda sequence: tuple(items(sequence))),
     "reversed": lambda sequence: items(sequence)[::-1],
     "zip": lambda *sequences: tuple(zip(*map(items, sequences), strict=False)),
     "enumerate": lambda sequence, start=ZERO: tuple(

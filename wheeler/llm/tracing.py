@@ -100,9 +100,8 @@ class _Tracer:
             return self.run([*(statement.body if condition.value else statement.orelse), *rest], scope)
         yes, no = dict(scope), dict(scope)
         if any(isinstance(node, ast.Return) for node in ast.walk(statement)):
-            return where(
-                condition, self.run([*statement.body, *rest], yes), self.run([*statement.orelse, *rest], no)
-            )
+            returned = self.run([*statement.body, *rest], yes), self.run([*statement.orelse, *rest], no)
+            return where(condition, *returned)
         self.run(statement.body, yes)
         self.run(statement.orelse, no)
         for name in yes.keys() & no.keys():
@@ -115,9 +114,8 @@ class _Tracer:
             case ast.Name(name):
                 scope[name] = value
             case ast.Tuple([*names, ast.Starred(others)]):
-                self.assign(
-                    ast.Tuple([*names, others]), (*items(value)[: len(names)], value[len(names) :]), scope
-                )
+                parts = (*items(value)[: len(names)], value[len(names) :])
+                self.assign(ast.Tuple([*names, others]), parts, scope)
             case ast.Tuple(names) | ast.List(names):
                 values = map(_param, range(len(names))) if isinstance(value, _Params) else items(value)
                 for each, item in zip(names, values, strict=True):
@@ -131,9 +129,7 @@ class _Tracer:
         if arguments.vararg or arguments.kwarg or arguments.kwonlyargs or arguments.posonlyargs:
             raise Untraceable
         names = [argument.arg for argument in arguments.args]
-        defaults = dict(
-            zip(names[::-1], [self.value(d, outer) for d in arguments.defaults[::-1]], strict=False)
-        )
+        defaults = dict(zip(names[::-1], self.values(arguments.defaults, outer)[::-1], strict=False))
 
         def called(*args: Any, **keywords: Any) -> Any:
             given = defaults | dict(zip(names[: len(args)], args, strict=True)) | keywords
@@ -202,12 +198,10 @@ class _Tracer:
             return owner  # x[mask] is x, in the rows where `y[mask] = ...` will put it.
         if not isinstance(index, ast.Slice):
             position = whole(self.value(index, scope))
-            return (
-                _param(position) if isinstance(owner, _Params) and position >= 0 else items(owner)[position]
-            )
-        ends: list[Any] = [
-            part and whole(self.value(part, scope)) for part in (index.lower, index.upper, index.step)
-        ]
+            is_param = isinstance(owner, _Params) and position >= 0
+            return _param(position) if is_param else items(owner)[position]
+        parts = (index.lower, index.upper, index.step)
+        ends: list[Any] = [part and whole(self.value(part, scope)) for part in parts]
         if isinstance(owner, _Params) and isinstance(ends[1], int) and ends[1] > len(owner):
             owner = Vector(map(_param, range(ends[1])[: 10 * len(owner)]))
         part = items(owner)[slice(*ends)]
@@ -219,9 +213,7 @@ class _Tracer:
             raise Untraceable
         return mask
 
-    def comprehension(
-        self, element: ast.expr, loops: Sequence[ast.comprehension], scope: Scope
-    ) -> tuple[Any, ...]:
+    def comprehension(self, element: ast.expr, loops: Sequence[ast.comprehension], scope: Scope) -> Any:
         if not loops:
             return (self.value(element, scope),)
         found: tuple[Any, ...] = ()

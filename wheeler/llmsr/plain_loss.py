@@ -42,17 +42,13 @@ def _reads_as_mse(score: SpecScore) -> bool:
                 if name in ("minimize", "average") and len(args) > 1 + (name == "minimize"):
                     return False
                 means += name in _MEANS
-            case (
-                ast.BinOp(ast.List(), ast.Mult())
-                | ast.BinOp(_, ast.Pow(), ast.Constant(2))
-                | ast.BinOp(_, ast.Sub())
-            ):
+            case ast.BinOp(_, ast.Sub()) | ast.BinOp(_, ast.Pow(), ast.Constant(2)):
+                pass
+            case ast.BinOp(ast.List(), ast.Mult()) | ast.Slice(None, None, None):
                 pass
             case ast.BinOp(_, ast.Mult() | ast.Div()):
                 products += 1
             case ast.keyword(keyword) if keyword in _KEYWORDS:
-                pass
-            case ast.Slice(None, None, None):
                 pass
             case ast.Call() | ast.BinOp() | ast.AugAssign() | ast.keyword() | ast.Slice():
                 return False

@@ -7,7 +7,7 @@ that it is handed evaluates a graph or calls the sandbox, so a model's code neve
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from types import CodeType, FrameType
 from typing import Any
 
@@ -43,9 +43,8 @@ class EquationSpy:
         if hasattr(columns[0], "detach"):
             return self._with_gradient(columns, params)
         self.seen.append(np.array(params, dtype=float))
-        return self.equation(
-            np.stack(np.broadcast_arrays(*map(np.atleast_1d, columns)), -1), self.seen[-1][: self.size]
-        )
+        X = np.stack(np.broadcast_arrays(*map(np.atleast_1d, columns)), -1)
+        return self.equation(X, self.seen[-1][: self.size])
 
     def _with_gradient(self, columns: list[Any], params: Any) -> Any:
         """The form's tangent at these constants: its value and gradient are all that torch asks for."""
@@ -54,9 +53,7 @@ class EquationSpy:
         tensor = torch.stack([torch.as_tensor(each).reshape(()) for each in params]).double()
         self.seen.append(tensor.detach().numpy().copy())
         X, theta = torch.stack(columns, -1).detach().numpy(), self.seen[-1][: self.size]
-        jacobian = torch.from_numpy(
-            central_differences(lambda values: self.equation(X, values), theta).reshape(-1, len(X))
-        )
+        jacobian = torch.from_numpy(central_differences(partial(self.equation, X), theta).reshape(-1, len(X)))
         return torch.tensor(self.equation(X, theta)) + (tensor - tensor.detach())[: self.size] @ jacobian
 
     def theta(self) -> Array:
@@ -65,12 +62,8 @@ class EquationSpy:
             raise GroupFailure("evaluate() never called the equation")
         held = self.frame.f_locals.values() if self.frame else ()
         values = [item for value in held for item in (value if isinstance(value, list) else [value])]
-        results = [
-            result
-            for result in values
-            if type(result).__name__ == "OptimizeResult"
-            and any(np.array_equal(result.x, p) for p in self.seen[::-1])
-        ]
+        results = [value for value in values if type(value).__name__ == "OptimizeResult"]
+        results = [each for each in results if any(np.array_equal(each.x, p) for p in self.seen[::-1])]
         best = min(results, key=lambda result: result.get("cost", result.fun), default=None)
         return (self.seen[-1] if best is None else best.x)[: self.size]
 

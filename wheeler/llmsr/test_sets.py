@@ -40,9 +40,8 @@ class TestSets:
         with run.editing_summary() as summary:
             for fitted in map(run.log.__getitem__, sorted(named)):
                 if form := fitted.form(inputs) if fitted.expression else programs.get(fitted.source or ""):
-                    summary.tests[fitted.id] = {
-                        name: _error(form, fitted, data) for name, data in self.datasets.items()
-                    }
+                    errors = {name: _error(form, fitted, data) for name, data in self.datasets.items()}
+                    summary.tests[fitted.id] = errors
 
 
 def _read(file: Path, evaluator: Evaluator) -> Dataset:

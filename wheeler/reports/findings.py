@@ -7,7 +7,6 @@ from typing import TypeVar
 
 import msgspec
 
-from wheeler.errors import InputError
 from wheeler.inference.winner import Verdict
 from wheeler.runs.folder import Run, Summary
 from wheeler.runs.submission import Entry, Submission, read_submission
@@ -54,7 +53,7 @@ class Findings:
         return (self.winner or self.submission(0)).labels
 
     @cached_property
-    def summary(self) -> Summary | None:
+    def summary(self) -> Summary:
         return self.run.summary
 
     def _of_winner(self, by_id: Mapping[int, Fact]) -> Fact | None:
@@ -63,25 +62,20 @@ class Findings:
     @cached_property
     def held_out(self) -> Submission | None:
         """The winner, refitted on the groups that the search never saw."""
-        line = self._of_winner(self.summary.held_out) if self.summary else None
-        if line is None:
+        if (line := self._of_winner(self.summary.held_out)) is None:
             return None
-        try:
+        with self.run.reading("summary.json"):
             refitted = read_submission(msgspec.json.encode(line))
             if refitted.constants != self.entries[refitted.id].constants:
                 raise ValueError("the held-out groups have other constants than the winner")
-        except (ValueError, LookupError, OverflowError, msgspec.MsgspecError) as error:
-            raise InputError(
-                f"{self.run.path / 'summary.json'} is damaged ({error}). Restore it from a copy."
-            ) from None
         return refitted
 
     @property
     def pooled_score(self) -> float | None:
         """The winner's mean score when all groups must share one theta."""
-        return self._of_winner(self.summary.pooled) if self.summary else None
+        return self._of_winner(self.summary.pooled)
 
     @property
     def tests(self) -> dict[str, float | None] | None:
         """The winner's normalised error on each test file."""
-        return self._of_winner(self.summary.tests) if self.summary else None
+        return self._of_winner(self.summary.tests)

@@ -31,21 +31,19 @@ def search_sections(found: Findings, most: int = outline.MOST_GROUPS) -> list[Se
 def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]:
     columns = found.run.manifest.columns
     provenance = outline.provenance(winner)
-    if winner.origin == "baseline" and found.summary and found.summary.out_of_time:
+    if winner.origin == "baseline" and found.summary.out_of_time:
         scored = counted(found.summary.tried - found.summary.screened_out, "form")
         provenance = f"A constant for each group: time ran out with {scored} scored. Give more --time."
     yield Section("Law", [outline.equation(winner, columns), provenance, *outline.legend(columns)])
     scores = [outline.score_line(winner)]
     if found.pooled_score is not None:
-        scores.append(
-            f"With one set of constants for all groups, it would be {score_text(found.pooled_score)}."
-        )
+        pooled = score_text(found.pooled_score)
+        scores.append(f"With one set of constants for all groups, it would be {pooled}.")
     yield Section("Constants", [*outline.constants(winner, columns, most), *scores])
     yield Section("Failed groups", outline.failures(winner, found.verdict.unusable))
     if poor := [winner.labels[index] for index in found.verdict.poorly_fitted]:
-        yield Section(
-            "Poorly fitted groups", [f"The law fits these far worse than the rest: {listed(poor)}."]
-        )
+        remark = f"The law fits these far worse than the rest: {listed(poor)}."
+        yield Section("Poorly fitted groups", [remark])
     if held := found.held_out:
         intro = "The search never saw these groups. The law is refitted on them."
         table = outline.constants(held, columns, most)
@@ -54,10 +52,8 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
         yield Section("Held-out groups", [f"This form was not refitted on {listed(labels)}."])
     if tests := found.tests:
         errors = ["not finite" if error is None else f"{error:.3g}" for error in tests.values()]
-        table_of_tests = Table(
-            [Column("File", list(tests)), Column("Normalised error", errors, numeric=True)]
-        )
-        yield Section("Test errors", [table_of_tests])
+        by_file = Table([Column("File", list(tests)), Column("Normalised error", errors, numeric=True)])
+        yield Section("Test errors", [by_file])
 
 
 def _contest(found: Findings) -> Iterator[Section]:
@@ -77,9 +73,8 @@ def _contest(found: Findings) -> Iterator[Section]:
 def _unusable(found: Findings) -> list[str]:
     if not found.verdict.unusable:
         return []
-    labels, reasons = found.labels, (found.winner or found.submission(0)).failures
-    names = [labels[index] for index in found.verdict.unusable]
-    reason = reasons.get(found.verdict.unusable[0], "no score")
+    names = [found.labels[index] for index in found.verdict.unusable]
+    reason = (found.winner or found.submission(0)).failures.get(found.verdict.unusable[0], "no score")
     return [f"Left out: {listed(names)}. In {names[0]}: {reason}"]
 
 
@@ -105,15 +100,14 @@ def _forms(found: Findings, indices: Sequence[int], explain: bool = False) -> li
         Column("Shared", [", ".join(entry.shared) for entry in entries]),
         Column("Form", formulas),
     ]
-    note = "Merit is what forms are ranked by, counted from the first." + " * marks the winner." * (
-        verdict.winner is not None
-    )
+    star = "" if verdict.winner is None else " * marks the winner."
+    note = f"Merit is what forms are ranked by, counted from the first.{star}"
     return [Table([column for column in table if any(column.cells)]), *[note] * explain]
 
 
 def accounts(found: Findings) -> Iterator[str]:
     summary, logged = found.summary, len(found.entries)
-    if summary is None or not summary.tried:
+    if not summary.tried:
         yield f"{counted(logged, 'form')} logged. The search is still going, or was cut short."
         return
     yield (

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 Document = TypeVar("Document")
+_DAMAGE = (OSError, ValueError, LookupError, OverflowError, RecursionError, msgspec.MsgspecError)
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -76,7 +77,7 @@ class Run:
             raise InputError(
                 f"{self.path} has format {version}, and this Wheeler reads up to {FORMAT}. Upgrade Wheeler."
             )
-        with self._reading("run.json"):
+        with self.reading("run.json"):
             if version == 1 and "options" not in stored:
                 stored["options"] = options_of_format_1(stored)
             self.manifest = msgspec.convert(stored, Manifest)
@@ -124,8 +125,9 @@ class Run:
         return storage.load(self.path / "table.parquet")
 
     @property
-    def summary(self) -> Summary | None:
-        return self._read("summary.json", Summary) if (self.path / "summary.json").exists() else None
+    def summary(self) -> Summary:
+        """Empty if the search has not written one yet."""
+        return self._read("summary.json", Summary) if (self.path / "summary.json").exists() else Summary()
 
     @contextmanager
     def editing_summary(self) -> Iterator[Summary]:
@@ -133,7 +135,7 @@ class Run:
         from filelock import FileLock
 
         with FileLock(self.path / ".summary.lock"):
-            yield (summary := self.summary or Summary())
+            yield (summary := self.summary)
             self._save("summary.json", summary)
 
     def _save(self, name: str, document: object) -> None:
@@ -143,14 +145,15 @@ class Run:
             raise WheelerError(f"Cannot write to {self.path}: {error.strerror}. The log is safe.") from None
 
     def _read(self, name: str, kind: type[Document]) -> Document:
-        with self._reading(name):
+        with self.reading(name):
             return msgspec.json.decode((self.path / name).read_bytes(), type=kind)
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
+    def reading(self, name: str) -> Iterator[None]:
+        """Whatever goes wrong in making sense of one of the run's files shows that it is damaged."""
         try:
             yield
-        except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        except _DAMAGE as error:
             raise InputError(f"{self.path / name} is damaged ({error}). Restore it from a copy.") from None
 
 
