@@ -57,7 +57,9 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
+    """A table to be shown. `data.Table` is one that was read."""
+
     columns: Sequence[Column]
 
     @property
@@ -65,7 +67,7 @@ class Table:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
 
-Block = str | Formula | Program | Table  # Text is a paragraph.
+Block = str | Formula | Program | TableBlock  # Text is a paragraph.
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import numpy as np
 from wheeler.data.schema import Schema
 from wheeler.inference.curves import form_of
 from wheeler.reports import outline
-from wheeler.reports.blocks import Cell, Estimate, Formula, Table
+from wheeler.reports.blocks import Cell, Estimate, Formula, TableBlock
 from wheeler.reports.typeset import LATEX, latex_text
 from wheeler.runs.submission import Submission
 
@@ -33,7 +33,7 @@ def _constants(fitted: Submission, columns: Schema) -> list[str]:
     return [*map(_tabular, tables if kept else ()), *map(latex_text, outline.failures(fitted))]
 
 
-def _tabular(table: Table) -> str:
+def _tabular(table: TableBlock) -> str:
     rows = [[column.heading for column in table.columns], *table.rows]
     heading, *body = ("  " + " & ".join(map(_cell, row)) + r" \\" for row in rows)
     kind = "tabular" if len(body) <= _ROWS_ON_A_PAGE else "longtable"

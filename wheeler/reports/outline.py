@@ -14,7 +14,7 @@ from wheeler.reports.blocks import (
     Formula,
     Program,
     Section,
-    Table,
+    TableBlock,
     counted,
     listed,
 )
@@ -110,15 +110,15 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
     ]
 
 
-def shared_table(fitted: Submission) -> Table:
+def shared_table(fitted: Submission) -> TableBlock:
     first = int(np.argmin(fitted.failed))
     shared = [j for j, name in enumerate(fitted.constants) if name in fitted.shared]
     values = [Estimate.of(fitted.theta[first, j], fitted.errors[first, j]) for j in shared]
     names = [Formula(fitted.constants[j]) for j in shared]
-    return Table([Column("Shared by all groups", names), Column("Value", values, numeric=True)])
+    return TableBlock([Column("Shared by all groups", names), Column("Value", values, numeric=True)])
 
 
-def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> Table:
+def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> TableBlock:
     table = [Column(group_heading(columns), [fitted.labels[index] for index in groups])]
     for j, name in _own(fitted):
         values, errors = fitted.theta[groups, j].tolist(), fitted.errors[groups, j].tolist()
@@ -127,14 +127,14 @@ def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> T
     table.append(Column("Score", score_texts(fitted.scores[groups]), numeric=True))
     if any(flags := [", ".join(fitted.flags.get(index, ())) for index in groups]):
         table.append(Column("Flags", flags))
-    return Table(table)
+    return TableBlock(table)
 
 
 def _own(fitted: Submission) -> list[tuple[int, str]]:
     return [(j, name) for j, name in enumerate(fitted.constants) if name not in fitted.shared]
 
 
-def _spread_table(fitted: Submission) -> Table:
+def _spread_table(fitted: Submission) -> TableBlock:
     quantiles = {"Lowest": 0, "25%": 0.25, "Median": 0.5, "75%": 0.75, "Highest": 1}
     table = [Column("", list(quantiles))]
     measures: dict[str | Formula, Array] = {Formula(name): fitted.theta[:, j] for j, name in _own(fitted)}
@@ -142,7 +142,7 @@ def _spread_table(fitted: Submission) -> Table:
         if len(finite := values[np.isfinite(values) & ~fitted.failed]):
             spread = np.quantile(finite, list(quantiles.values()))
             table.append(Column(name, [Estimate(f"{value:.4g}") for value in spread], numeric=True))
-    return Table(table)
+    return TableBlock(table)
 
 
 def failures(fitted: Submission, ignored: Collection[int] = ()) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from wheeler.data import Dataset
 from wheeler.inference.curves import Curves
-from wheeler.reports.blocks import Column, Section, Table, counted, listed
+from wheeler.reports.blocks import Column, Section, TableBlock, counted, listed
 from wheeler.reports.figures.gallery import gallery
 from wheeler.reports.figures.style import styled
 from wheeler.reports.files import checked_page, save
@@ -30,7 +30,8 @@ def write_page(
     with styled():
         plates = {name: draw() for name, draw in gallery(laws, found).items()}
     names, values = zip(*_flattened({**_about(data), **settings}), strict=True)
-    made = [*(accounts(found) if found else ()), Table([Column("Setting", names), Column("Value", values)])]
+    table = TableBlock([Column("Setting", names), Column("Value", values)])
+    made = [*(accounts(found) if found else ()), table]
     # A page gets passed around, so it leaves out where the run lies on this machine.
     sections = [*(each for each in sections if each.title != "Search"), Section("How it was made", made)]
     save(path, [to_page(*_headings(data, found), sections, plates).encode()])

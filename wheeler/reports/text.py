@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from wheeler.reports.blocks import Block, Column, Estimate, Formula, Program, Section, Table, printable
+from wheeler.reports.blocks import Block, Column, Estimate, Formula, Program, Section, TableBlock, printable
 
 _WIDEST = 40  # A longer label pushes its own row to the right, and no other.
 
@@ -16,7 +16,7 @@ def to_text(sections: Sequence[Section], plus_minus: str = "±") -> str:
 def _section(section: Section, plus_minus: str) -> Iterator[str]:
     yield f"{section.title}\n"
     for position, block in enumerate(section.blocks):
-        if position and isinstance(block, Table) | isinstance(section.blocks[position - 1], Table):
+        if position and any(isinstance(each, TableBlock) for each in (block, section.blocks[position - 1])):
             yield "\n"
         for line in _lines(block, plus_minus):
             yield f"  {line}".rstrip() + "\n"
@@ -24,7 +24,7 @@ def _section(section: Section, plus_minus: str) -> Iterator[str]:
 
 def _lines(block: Block, plus_minus: str) -> list[str]:
     match block:
-        case Table(columns):
+        case TableBlock(columns):
             return ["  ".join(row) for row in zip(*(_column(c, plus_minus) for c in columns), strict=True)]
         case Program(source):
             return [printable(line) for line in source.expandtabs().splitlines()]

@@ -6,7 +6,7 @@ import numpy as np
 
 from wheeler.inference.policy import REJECT
 from wheeler.reports import outline
-from wheeler.reports.blocks import Block, Column, Formula, Section, Table, counted, listed
+from wheeler.reports.blocks import Block, Column, Formula, Section, TableBlock, counted, listed
 from wheeler.reports.findings import Findings
 from wheeler.reports.outline import mean_score, score_text
 from wheeler.runs.submission import Submission
@@ -52,7 +52,7 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
         yield Section("Held-out groups", [f"This form was not refitted on {listed(labels)}."])
     if tests := found.tests:
         errors = ["not finite" if error is None else f"{error:.3g}" for error in tests.values()]
-        by_file = Table([Column("File", list(tests)), Column("Normalised error", errors, numeric=True)])
+        by_file = TableBlock([Column("File", list(tests)), Column("Normalised error", errors, numeric=True)])
         yield Section("Test errors", [by_file])
 
 
@@ -102,7 +102,7 @@ def _forms(found: Findings, indices: Sequence[int], explain: bool = False) -> li
     ]
     star = "" if verdict.winner is None else " * marks the winner."
     note = f"Merit is what forms are ranked by, counted from the first.{star}"
-    return [Table([column for column in table if any(column.cells)]), *[note] * explain]
+    return [TableBlock([column for column in table if any(column.cells)]), *[note] * explain]
 
 
 def accounts(found: Findings) -> Iterator[str]:
