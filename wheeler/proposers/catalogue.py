@@ -3,6 +3,7 @@
 import itertools
 import tomllib
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from importlib import resources
 
 from wheeler import tuning
@@ -26,8 +27,14 @@ def classic_laws(space: Space) -> list[Proposal]:
 
 
 def eml_trees(space: Space) -> Iterator[Proposal]:
-    for form in family.forms(space.inputs):
+    for form in _family(space.inputs):
         yield Proposal(Form(lettered(form.graph, space.taken)[0], form.inputs), "eml", derived=True)
+
+
+@cache
+def _family(inputs: tuple[str, ...]) -> tuple[Form, ...]:
+    """Working names depend only on the number of inputs, so later searches reuse the list."""
+    return tuple(family.forms(inputs))
 
 
 def given_forms(forms: Sequence[AnyForm], space: Space) -> Iterator[Proposal]:
