@@ -103,9 +103,8 @@ class Archive:
         """Best first, by merit."""
         members = list(self._members)
         parts = zip(*(traits.evidence for traits in self._members.values()), strict=True)
-        worth = self._merit.worth(
-            Evidence(*map(np.concatenate, parts)), [m.fit for m in members], self._scale
-        )
+        evidence = Evidence(*map(np.concatenate, parts))
+        worth = self._merit.worth(evidence, [m.fit for m in members], self._scale)
         return [members[index] for index in np.argsort(-worth.merit, kind="stable")]
 
     def nats_by_group(self, candidate: Candidate) -> Array:

@@ -16,16 +16,14 @@ from wheeler.forms import Array
 from wheeler.proposers.proposal import Candidate
 from wheeler.runs.submission import Entry
 
-Rule = Callable[
-    [Mapping[str, float]], Mapping[str, float]
-]  # From each group's score to what the buffer sees.
+# From each group's score to what the buffer sees.
+Rule = Callable[[Mapping[str, float]], Mapping[str, float]]
+_MODULES = ("buffer", "code_manipulation", "config")
 
 
 def load_buffer(package: str) -> list[Any]:
     try:
-        return [
-            importlib.import_module(f"{package}.{name}") for name in ("buffer", "code_manipulation", "config")
-        ]
+        return [importlib.import_module(f"{package}.{name}") for name in _MODULES]
     except (ImportError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot load the buffer {package!r} ({error}). "
@@ -70,12 +68,11 @@ class Buffer:
         else:
             seen = dict(zip(fit.labels, (np.round(nats / fit.rows / step) * step).tolist(), strict=True))
         body = f"    return {fit.expression}  # form {len(self._registered)}"
+        program = self._code.Function("equation", self._arguments, body)
         self._registered.append(candidate)
         self._signatures.add(hash(tuple(seen.values())))
         with self._own_randomness():
-            self._buffer.register_program(
-                self._code.Function("equation", self._arguments, body), fit.island, seen
-            )
+            self._buffer.register_program(program, fit.island, seen)
 
     def draw(self) -> tuple[list[Candidate], int]:
         """The next prompt's parents, worst first, and their island."""

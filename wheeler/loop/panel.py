@@ -54,9 +54,7 @@ class Panel:
 def _chosen_groups(sample: Sample) -> Indices:
     ranking, sizes = sample.ranking, sample.sizes
     # Forms fail where inputs are extreme, so groups that hold the extremes are in.
-    lows, highs = (
-        bound.reduceat(sample.X, sample.offsets[:-1])[ranking] for bound in (np.minimum, np.maximum)
-    )
+    lows, highs = (f.reduceat(sample.X, sample.offsets[:-1])[ranking] for f in (np.minimum, np.maximum))
     extreme = ranking[np.union1d(lows.argmin(axis=0), highs.argmax(axis=0))]
     extreme = extreme[evenly_spread(len(extreme), tuning.EXTREME_GROUPS)]
     is_ample = sizes >= min(np.sort(sizes)[-tuning.PANEL_GROUPS :][0], tuning.AMPLE_ROWS)

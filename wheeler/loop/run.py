@@ -90,9 +90,8 @@ def _earlier_work(run: Run, inputs: Sequence[str]) -> tuple[list[Proposal], set[
     if len(entries) > 1:
         verdict = choose(entries, run.manifest.likelihood, PENALIZE)
         best = [entries[id] for id in dict.fromkeys(verdict.front + verdict.ranking[: tuning.RESUMED_FORMS])]
-    proposals = [
-        Proposal(forms[e.id], e.origin, e.law) for e in best if e.id and e.id in forms and not e.shared
-    ]
+    own = [entry for entry in best if entry.id and entry.id in forms and not entry.shared]
+    proposals = [Proposal(forms[entry.id], entry.origin, entry.law) for entry in own]
     return proposals, {form.key for form in forms.values()}
 
 

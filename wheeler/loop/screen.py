@@ -103,7 +103,7 @@ def is_aliased(screened: Screened, space: Space) -> bool:
     """Whether an angle turns many times from row to row. cos(age**2) is a table of random numbers."""
     form, sample, group = screened.form, space.sample, space.screened[0]
     X = sample.X[sample.offsets[group] : sample.offsets[group + 1]]
-    values = dict(zip((*form.inputs, *form.constants), (*X.T, *screened.theta[0]), strict=True))
+    values = form.leaves(X, screened.theta[0])
     for node in walk(form.graph):
         if node.args and node.varies and OPERATORS[node.op].periodic:
             low, high = np.quantile(evaluate(node.args[0], values), [0.25, 0.75])

@@ -103,9 +103,8 @@ class Worker:
             margin = fit - snapshot.thresholds[min(size, len(snapshot.thresholds) - 1)]
             if entrant.proposal.keep or margin > -slack:
                 # Where there is no threshold yet, the best fit goes first.
-                passed.append(
-                    (fit, size, margin / size if margin < math.inf else fit - slack * size, entrant)
-                )
+                promise = margin / size if margin < math.inf else fit - slack * size
+                passed.append((fit, size, promise, entrant))
 
         def priority(one: tuple[float, int, float, _Entrant]) -> tuple[bool, int, float]:
             fit, size, promise, entrant = one

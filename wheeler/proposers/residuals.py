@@ -7,8 +7,7 @@ and only the best are fitted.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Node, evaluate
 from wheeler.forms.graph import ONE, add, constant, multiply, variable
 from wheeler.proposers.evolve import usable_pieces
-from wheeler.proposers.proposal import Parent, Proposal, derived, simplified
+from wheeler.proposers.proposal import Parent, Proposal, Values, derived, simplified
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.sites import Path, replaced, sites
 from wheeler.proposers.space import Space
@@ -42,22 +41,17 @@ class _Scanner:
         self.inputs = inputs = space.inputs
         rows = Rows.of(space.proxy)[self.chosen]
         self.sizes = np.minimum(rows.sizes, tuning.SCAN_ROWS)
-        places = np.concatenate(
-            [first + np.arange(size) for first, size in zip(rows.spans[:, 0], self.sizes, strict=True)]
-        )
+        spans = zip(rows.spans[:, 0], self.sizes, strict=True)
+        places = np.concatenate([first + np.arange(size) for first, size in spans])
         *X, self.y, self.root_weight = rows.columns[:, places]
         self.columns = dict(zip(inputs, X, strict=True))
-        self.groups = [
-            slice(end - size, end) for size, end in zip(self.sizes, np.cumsum(self.sizes), strict=True)
-        ]
+        self.groups = [slice(*ends) for ends in itertools.pairwise([0, *np.cumsum(self.sizes)])]
 
         singles = list(usable_pieces(dict.fromkeys(FEATURES, 1.0), inputs, np.transpose(X)))
         simplest = sorted(singles, key=lambda feature: feature.size)[: tuning.MOST_PAIRED]
         features = [ONE, *singles, *(multiply(a, b) for a, b in itertools.combinations(simplest, 2))]
         with np.errstate(all="ignore"):
-            values = np.array(
-                [evaluate(feature, self.columns) + np.zeros(len(places)) for feature in features]
-            )
+            values = np.array([evaluate(each, self.columns) + np.zeros(len(places)) for each in features])
             values /= np.abs(values).max(axis=1, keepdims=True)
         finite = np.isfinite(values).all(axis=1)
         self.features, self.values = list(itertools.compress(features, finite)), values[finite]
@@ -66,9 +60,8 @@ class _Scanner:
     def extensions(self, parent: Parent, island: int) -> Iterator[Proposal]:
         """The form with one more term or factor, likeliest first."""
         graph, values = simplified(parent.form.graph, parent.values)
-        known = self.columns | {
-            name: np.repeat(values[name][self.chosen], self.sizes) for name in graph.constants
-        }
+        by_row = {name: np.repeat(values[name][self.chosen], self.sizes) for name in graph.constants}
+        known = self.columns | by_row
         with np.errstate(all="ignore"):
             changes, directions = self._directions(graph, known)
             gains = self._gains(graph, known, directions) / self.prices
@@ -83,9 +76,7 @@ class _Scanner:
                 new = multiply(part, add(ONE, term)) if scales else add(part, term)
                 yield derived(replaced(graph, path, new), starts, self.inputs, "evolve", island)
 
-    def _directions(
-        self, graph: Node, known: Mapping[str, Any]
-    ) -> tuple[list[tuple[Path, Node, bool]], Array]:
+    def _directions(self, graph: Node, known: Values) -> tuple[list[tuple[Path, Node, bool]], Array]:
         """How the predictions move when something is added at each place, or scales what is there."""
         output = evaluate(graph, known)
         changes, directions, seen = [], [], set()
@@ -108,13 +99,11 @@ class _Scanner:
                     directions.append(direction)
         return changes, np.nan_to_num(directions)
 
-    def _gains(self, graph: Node, known: Mapping[str, Any], directions: Array) -> Array:
+    def _gains(self, graph: Node, known: Values, directions: Array) -> Array:
         """For each direction and feature: the share of the residuals explained, summed over the groups."""
         output = evaluate(graph, known)
-        nudged = [
-            evaluate(graph, {**known, name: known[name] * (1 + _STEP)})
-            for name in dict.fromkeys(graph.constants)
-        ]
+        names = dict.fromkeys(graph.constants)
+        nudged = [evaluate(graph, {**known, name: known[name] * (1 + _STEP)}) for name in names]
         jacobian = (np.reshape(nudged, (-1, len(self.y))) - output) * self.root_weight
         residuals = (self.y - output) * self.root_weight
         gains = np.zeros((len(directions), len(self.features)))
