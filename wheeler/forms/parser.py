@@ -86,20 +86,20 @@ def _node(tree: ast.expr, inputs: Sequence[str], depth: int) -> Node:
     """Turn Python's syntax tree into a graph, and refuse whatever is not arithmetic."""
     if depth > MAX_DEPTH:
         raise InputError(_TOO_DEEP)
-    read = partial(_node, inputs=inputs, depth=depth + 1)
+    depth += 1
     match tree:
         case ast.Constant(int() | float() as value) if not isinstance(value, bool):
             node = number(value if abs(value) < 1e308 else math.inf)
         case ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy" | "math"), "pi" as name):
             node = _leaf(name, inputs)
         case ast.UnaryOp(ast.USub(), operand):
-            node = negate(read(operand))
+            node = negate(_node(operand, inputs, depth))
         case ast.UnaryOp(ast.UAdd(), operand):
-            node = read(operand)
+            node = _node(operand, inputs, depth)
         case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if type(sign) in _BINARY:
-            node = _BINARY[type(sign)](read(left), read(right))
+            node = _BINARY[type(sign)](_node(left, inputs, depth), _node(right, inputs, depth))
         case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy" | "math"), name), args, []):
-            node = _function(name, list(map(read, args)))
+            node = _function(name, [_node(arg, inputs, depth) for arg in args])
         case _:
             shown = ast.unparse(tree)[:40]
             raise InputError(f"it may hold numbers, names, + - * / ** and functions, but not {shown}.")

@@ -49,10 +49,10 @@ class Notation(ABC):
         return self.spellings[kind] % parts
 
     def row(self, *parts: str) -> str:
-        return self.spell("row", self.gap.join(parts))
+        return self.gap.join(parts)
 
     def brackets(self, inside: str, kind: str = "brackets") -> str:
-        return self.spell(kind, inside)
+        return self.spellings[kind] % inside
 
     def within(self, node: Node, precedence: int) -> str:
         return self.binding(self.walk(node), precedence)
@@ -126,7 +126,7 @@ _SIGNS = {"negative": "-", "minus": " - ", "plus": " + ", "dot": "*", "less": " 
 class Text(Notation):
     """A Python expression, which `parse` reads back. A prefix, like "np.", goes before functions."""
 
-    spellings = _SIGNS | {"row": "%s", "brackets": "(%s)"}
+    spellings = _SIGNS | {"brackets": "(%s)"}
 
     def __init__(self, prefix: str = ""):
         self.prefix = prefix

@@ -39,7 +39,6 @@ _LAYOUTS = {
     "equals": ("=", "<mo>=</mo>"),
     "less": ("<", "<mo>&lt;</mo>"),
     "less_equal": (r"\le", "<mo>≤</mo>"),
-    "row": ("%s", "<mrow>%s</mrow>"),
     "brackets": (r"\left(%s\right)", "<mrow><mo>(</mo>%s<mo>)</mo></mrow>"),
     "abs": (r"\left|%s\right|", "<mrow><mo>|</mo>%s<mo>|</mo></mrow>"),
     "digits": ("%s", "<mn>%s</mn>"),
@@ -153,6 +152,9 @@ class _MathML(Typeset):
 
     def function_name(self, name: str) -> str:
         return f"<mi>{name}</mi>"
+
+    def row(self, *parts: str) -> str:
+        return f"<mrow>{''.join(parts)}</mrow>"
 
     def brackets(self, inside: str, kind: str = "brackets") -> str:
         stretchy = "true" if re.search("<m(frac|table|sqrt|root)", inside) else "false"
