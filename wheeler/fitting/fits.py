@@ -22,14 +22,29 @@ class Fits:
     kurtosis: Array  # Of the weighted residuals.
     converged: Mask
     pole: Mask  # The curve passes through infinity between two rows.
+    unfinished: Mask  # The residuals show a far worse fit than the noise or the other groups allow.
+    pressed: Indices  # Which of the model's requirements holds the fit on its boundary, or -1.
+    overflowed: Mask  # The fit failed only because a constant is too large or small for a float.
+    units: Array  # `gram` is for theta/units. They are 1, but for constants whose squares are no floats.
 
     @classmethod
     def of(cls, theta: Array, loss: Array, observations: Indices, gram: Array | None = None) -> "Fits":
         """Fits of which no more than this is known."""
         count, size = theta.shape
         gram = np.full((count, size + 1, size + 1), np.nan) if gram is None else gram
-        nothing = np.full(count, np.nan)
-        return cls(theta, loss, gram, observations, nothing, np.ones(count, bool), np.zeros(count, bool))
+        return cls(
+            theta=theta,
+            loss=loss,
+            gram=gram,
+            observations=observations,
+            kurtosis=np.full(count, np.nan),
+            converged=np.ones(count, bool),
+            pole=np.zeros(count, bool),
+            unfinished=np.zeros(count, bool),
+            pressed=np.full(count, -1),
+            overflowed=np.zeros(count, bool),
+            units=np.ones((count, size)),
+        )
 
     @classmethod
     def none(cls, count: int, size: int) -> "Fits":

@@ -95,6 +95,10 @@ class Problem:
             kurtosis=results[:, solver.KURTOSIS],
             converged=results[:, solver.CONVERGED] > 0,
             pole=results[:, solver.POLE] > 0,
+            unfinished=np.zeros(len(rows), bool),
+            pressed=np.full(len(rows), -1),
+            overflowed=np.zeros(len(rows), bool),
+            units=np.ones((len(rows), size)),
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from wheeler.forms import AnyForm, Array
 from wheeler.models.noise import EVEN, Noise
+from wheeler.models.requirement import Requirement
 from wheeler.models.sample import Indices, Mask
 
 Bounds = Mapping[str, tuple[float, float]]
@@ -31,6 +32,7 @@ class Model:
     noise: Noise = EVEN
     fixed: Fixed = field(default_factory=dict)
     bounds: Bounds = field(default_factory=dict)
+    require: tuple[Requirement, ...] = ()
 
     def role(self, name: str) -> Role:
         return Role.FIXED if name in self.fixed else Role.SHARED if name in self.form.shared else Role.OWN
@@ -41,6 +43,16 @@ class Model:
 
     def fixing(self, values: Fixed) -> "Model":
         return replace(self, fixed={**self.fixed, **values})
+
+    def holds(self, theta: Array) -> Mask:
+        """Whether all requirements are met, by one theta or by each of a stack of them."""
+        values, met = self.named(theta), np.ones(theta.shape[:-1], bool)
+        for requirement in self.require:
+            met &= requirement.holds(values)
+        return met
+
+    def named(self, theta: Array) -> dict[str, Array]:
+        return {name: theta[..., j] for j, name in enumerate(self.form.constants)}
 
     def limits(self, groups: Indices) -> Array:
         """The least and greatest value of each constant in these groups: (groups, 2, constants)."""
