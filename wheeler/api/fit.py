@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from wheeler.evaluation.evaluator import CANNOT_SHARE
 from wheeler.fitting.effort import THOROUGH
 from wheeler.forms import Array, Form
 from wheeler.models.model import Bounds, Model
+from wheeler.models.requirement import Requirement
 
 _HELD = "Shared constants take their joint least-squares values, and the scorer fits the others."
 
@@ -34,6 +35,7 @@ def fit(
     shared: Names | None = None,
     start: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    require: str | Sequence[str] = (),
     scorer: Any = None,
     optimizer: Any = None,
     seed: int = 0,
@@ -48,6 +50,7 @@ def fit(
         shared: Constants that take one value in all groups.
         start: Values to start from, by constant. They are tried first, beside the usual draws.
         bounds: (low, high) by constant, with None for no limit.
+        require: Inequalities between constants that must hold in every group, such as "ka > ke".
         scorer: A built-in's name, or your own file, module or object.
         optimizer: "auto", "lm", "bfgs", "nelder-mead", "differential-evolution", "adam" or a function.
         points: Plug-ins as plain functions: partition, bind, score, metric, constrain, optimize.
@@ -69,10 +72,13 @@ def fit(
     limits = _limits(parsed, bounds or {})
     fixed = {name: low for name, (low, high) in limits.items() if low == high}
     ranges = {name: span for name, span in limits.items() if name not in fixed}
-    model = Model(parsed, evaluator.scorer.noise, fixed, ranges)
+    required = tuple(
+        Requirement.read(text, parsed) for text in ([require] if isinstance(require, str) else require)
+    )
+    model = Model(parsed, evaluator.scorer.noise, fixed, ranges, required)
     effort = replace(THOROUGH, keep_branch=bool(start), seed=checked_seed(seed), jobs=job_count(jobs))
     starts = np.tile(_start(parsed, start, limits), (len(evaluator.dataset), 1)) if start else None
-    submission = evaluator.evaluate_model(model, effort, starts, strict=True)
+    submission = evaluator.evaluate_model(model, effort, starts, evaluator.scorer.unknown, strict=True)
     held = [_HELD] if parsed.shared and not evaluator.scorer.is_batched else []
     for note in (*held, *submission.notes):
         logging.getLogger("wheeler").warning(note)

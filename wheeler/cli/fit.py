@@ -30,6 +30,10 @@ def fit(
     bounds: Annotated[
         list[str] | None, option("NAME=LOW:HIGH", "A constant's limits. Either may be left out.")
     ] = None,
+    require: Annotated[
+        list[str] | None,
+        option("INEQUALITY", 'Must hold in every group, such as "ka > ke". May be repeated.'),
+    ] = None,
     scorer: options.Scorer = None,
     optimizer: options.Optimizer = None,
     seed: options.Seed = 0,
@@ -63,6 +67,7 @@ def fit(
             name: (low, high)
             for name, (low, high) in _assignments(bounds, "--bounds", "NAME=LOW:HIGH").items()
         },
+        require=require or (),
         scorer=scorer,
         optimizer=optimizer,
         seed=seed,

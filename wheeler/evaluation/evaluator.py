@@ -17,14 +17,17 @@ from wheeler.evaluation.scorer import Scorer
 from wheeler.evaluation.scores import LossScore
 from wheeler.fitting.effort import TRIAL, Effort
 from wheeler.fitting.engine import fit
+from wheeler.fitting.fits import Fits
 from wheeler.forms import AnyForm, Array, Form, constant_names
 from wheeler.forms.graph import add, constant, multiply, variable
 from wheeler.inference.curves import Curves
+from wheeler.inference.learning import Unknown, fit_and_learn
 from wheeler.models.model import Bounds, Model, Role
 from wheeler.models.sample import Sample
 from wheeler.runs.submission import Submission
 
 CANNOT_SHARE = "shared constants need an expression, and a bind() that gives least squares a guide"
+_OVERFLOWED = "a constant is too large or small to be a float. Count the input from its start, as in x - 2000"
 
 
 class Evaluator:
@@ -54,28 +57,45 @@ class Evaluator:
         return Evaluator(dataset, self.scorer)
 
     def evaluate(self, form: AnyForm, effort: Effort, starts: Array | None = None) -> Submission:
-        return self.evaluate_model(Model(form, self.scorer.noise), effort, starts)
+        """One of a search's forms. They are all judged under one kind of noise, the scorer's own."""
+        return self.evaluate_model(
+            Model(form, self.scorer.noise), effort, starts, self.scorer.unknown & ~Unknown.KIND
+        )
 
     def evaluate_model(
-        self, model: Model, effort: Effort, starts: Array | None = None, *, strict: bool = False
+        self,
+        model: Model,
+        effort: Effort,
+        starts: Array | None = None,
+        unknown: Unknown = Unknown.NOTHING,
+        *,
+        strict: bool = False,
     ) -> Submission:
         """If `strict`, a plug-in that raises on every group has a bug, and an InputError shows it."""
-        form, score, labels = model.form, self.scorer.score, self.dataset.labels
-        if self.scorer.is_batched and isinstance(form, Form):
-            assert isinstance(score, LossScore)
-            fits = fit(model, self.sample, effort, starts)
-            scores = score.of_losses(fits.loss, self.sample, model.noise, model.having(Role.OWN).sum())
+        score, labels, sample, learnt = self.scorer.score, self.dataset.labels, self.sample, None
+        if isinstance(score, LossScore) and isinstance(model.form, Form) and self.scorer.is_row_by_row:
+            learnt = fit_and_learn(model, sample, effort, starts, unknown)
+            model, fits = learnt.model, learnt.fits
+        if learnt and isinstance(score, LossScore) and self.scorer.is_batched:
+            scores = score.of_losses(fits.loss, sample, model.noise, int(model.having(Role.OWN).sum()))
             failures = dict.fromkeys(np.flatnonzero(~fits.found).tolist(), not_finite(model, effort))
-            scored = Scored(fits, np.where(fits.found, scores, np.nan), failures, model.noise)
-            return submission_of(model, scored, self.sample, labels, self.sample.sizes)
-
-        if model.having(Role.SHARED).any() and not (isinstance(form, Form) and self._proxy.is_near):
-            outcomes = [Outcome(failure=CANNOT_SHARE)] * len(labels)
+            failures |= dict.fromkeys(np.flatnonzero(fits.overflowed).tolist(), _OVERFLOWED)
+            scored, rows = (
+                Scored(fits, np.where(fits.found, scores, np.nan), failures, model.noise),
+                sample.sizes,
+            )
         else:
-            outcomes = score_groups(*self._prepare(model, effort, starts))
-        if strict and all(outcome.raised for outcome in outcomes):
-            raise _bug(outcomes[0])
-        return submission_of(model, gathered(outcomes, model), self.sample, labels, self._proxy.observations)
+            if model.having(Role.SHARED).any() and not (isinstance(model.form, Form) and self._proxy.is_near):
+                outcomes = [Outcome(failure=CANNOT_SHARE)] * len(labels)
+            else:
+                outcomes = score_groups(
+                    *self._prepare(model, effort, starts, learnt.fits if learnt else None)
+                )
+            if strict and all(outcome.raised for outcome in outcomes):
+                raise _bug(outcomes[0])
+            scored, rows = gathered(outcomes, model), self._proxy.observations
+        submission = submission_of(model, scored, sample, labels, rows, exacting=strict)
+        return replace(submission, misses=True) if learnt and learnt.misses else submission
 
     def extend(self, law: Curves, effort: Effort, bounds: Bounds | None = None) -> Curves:
         """A fitted law on groups that are new to it. Its shared constants stay as they are."""
@@ -135,14 +155,16 @@ class Evaluator:
         x = [variable(name) for name in symbols[:1]]
         return Form(add(*(multiply(constant(next(names)), *x * degree) for degree in range(size))), symbols)
 
-    def _prepare(self, model: Model, effort: Effort, starts: Array | None) -> tuple[Job, list[Case]]:
+    def _prepare(
+        self, model: Model, effort: Effort, starts: Array | None, fits: Fits | None = None
+    ) -> tuple[Job, list[Case]]:
         """Answer every group's first call of `fit` in one batch. That also settles the shared constants."""
-        proxy, fits = self._proxy, None
-        if isinstance(model.form, Form):
+        proxy = self._proxy
+        if fits is None and isinstance(model.form, Form):
             fits = fit(replace(model, noise=proxy.noise), proxy.sample, effort, starts)
-            if fits.found.any():
-                theta = dict(zip(model.form.constants, fits.theta[fits.found][0], strict=True))
-                model = model.fixing({name: theta[name] for name in model.form.shared})
+        if fits and fits.found.any():
+            theta = model.named(fits.theta[fits.found][0])
+            model = model.fixing({name: float(theta[name]) for name in model.form.shared})
         cases = [
             Case(
                 index,

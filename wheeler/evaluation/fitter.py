@@ -102,7 +102,7 @@ class Fitter:
             observed = np.ravel(plan.observed)
             X = squares.group.X if len(observed) == len(squares.group) else np.empty((len(observed), 0))
             sample = Sample.single(X, observed, squares.weights)
-            found = reweighted(noise, sample, solve, lambda theta: np.ravel(plan.predict(theta[0])))
+            found = reweighted(job.model, sample, solve, lambda theta: np.ravel(plan.predict(theta[0])))
         if case.answer and job.scorer.is_row_by_row and squares.equals(case.first_call):
             fell_short = found.loss[0] > 1.01 * case.answer.loss[0] + 1e-12 * case.group.y.var()
             if fell_short and NEVER_MOVED not in self.notes:

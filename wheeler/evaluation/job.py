@@ -15,7 +15,6 @@ from wheeler.fitting.effort import Effort
 from wheeler.fitting.fits import Fits
 from wheeler.forms import Array
 from wheeler.models.model import Model
-from wheeler.models.noise import Counts
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,5 +99,5 @@ class Job:
 
 
 def not_finite(model: Model, effort: Effort) -> str:
-    negative = ", or predicts a count below zero" * isinstance(model.noise, Counts)
+    negative = ", or predicts a count below zero" * model.noise.counts
     return "not finite on every row" + negative + ", or has a pole among them" * effort.forbid_poles

@@ -17,6 +17,7 @@ from wheeler.evaluation.binding import BoundForm
 from wheeler.evaluation.faults import plug_ins_running
 from wheeler.evaluation.job import Squares
 from wheeler.evaluation.scorer import Scorer
+from wheeler.fitting.reweighting import first_weights
 from wheeler.forms import AnyForm, Array
 from wheeler.models.model import Model
 from wheeler.models.noise import EVEN, Noise
@@ -51,7 +52,7 @@ class Proxy:
     @cached_property
     def screened(self) -> Sample:
         """The sample with the weights that the noise suggests before any fit, for plain least squares."""
-        return replace(self.sample, precision=self.noise.first_weights(self.sample))
+        return replace(self.sample, precision=first_weights(self.noise, self.sample))
 
 
 class _Asked(BaseException):

@@ -1,18 +1,20 @@
-"""Every group's fit and score, gathered into a submission with errors and flags."""
+"""Every group's fit and score, gathered into a submission with errors, statistics and flags."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wheeler.fitting.fits import Fits
 from wheeler.forms import Array, Form
 from wheeler.forms.form import count_frequencies
-from wheeler.inference.uncertainty import Uncertainty
+from wheeler.inference import flags
+from wheeler.inference.goodness import goodness
+from wheeler.inference.uncertainty import Information, Uncertainty
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
-from wheeler.models.sample import ROUNDING, Indices, Mask, Sample
+from wheeler.models.sample import ROUNDING, Indices, Sample
+from wheeler.models.scatter import Scatter
 from wheeler.runs.submission import Submission
 
 
@@ -27,18 +29,38 @@ class Scored:
     notes: tuple[str, ...] = ()
 
 
+@np.errstate(all="ignore")
 def submission_of(
-    model: Model, scored: Scored, sample: Sample, labels: tuple[str, ...], rows: Indices
+    model: Model, scored: Scored, sample: Sample, labels: tuple[str, ...], rows: Indices, *, exacting: bool
 ) -> Submission:
     """`rows` counts the values that each group's predictions are compared with."""
-    form, fits, squares = model.form, scored.fits, scored.fits.squares
-    uncertainty = Uncertainty.of(model, fits.gram[:, :-1, :-1], squares, fits.observations)
-    exact = (squares <= ROUNDING * sample.scale) | (sample.is_flat & (squares <= 2 * sample.total))
+    model, form, fits = (
+        replace(model, noise=scored.noise or model.noise.but(levels=None)),
+        model.form,
+        scored.fits,
+    )
+    own, squares = int(model.having(Role.OWN).sum()), fits.squares
+    information, scatter = Information(fits.gram[:, :-1, :-1], squares, fits.observations, fits.units), None
+    if scored.noise and isinstance(form, Form) and (scored.noise.drift or not scored.noise.is_even):
+        scatter = Scatter(model.noise, sample, form.predict(sample.X, sample.each(fits.theta)), own)
+        information = Information.of(form, fits.theta, scatter) if model.noise.drift else information
+    uncertainty = Uncertainty.of(model, information)
+    errors, cautions = uncertainty.errors, {}
+    is_judged = scored.noise and (scatter or scored.noise.is_even)
+    statistics, overall = goodness(model, sample, squares, uncertainty, scatter) if is_judged else ({}, {})
+    if scored.noise and isinstance(form, Form):
+        cautions = flags.beyond_the_data(form, sample, fits.theta, errors)
+        if exacting and not model.noise.drift:
+            weighted = (
+                replace(sample, precision=np.nan_to_num(scatter.weights, nan=1.0)) if scatter else sample
+            )
+            cautions = flags.understated(model, weighted, fits, errors, uncertainty.variance) | cautions
+
+    exact = (fits.loss <= ROUNDING * sample.scale) | (sample.is_flat & (fits.loss <= 2 * sample.total))
     exact &= scored.noise is not None
-    spare = fits.observations > model.having(Role.OWN).sum()
     noisy = (
-        np.isfinite(fits.kurtosis) & spare & ~exact & (squares > 1e-17 * sample.total)
-    )  # Not mere rounding.
+        np.isfinite(fits.kurtosis) & (fits.observations > own) & ~exact & (fits.loss > 1e-17 * sample.total)
+    )
     return Submission(
         expression=form.expression,
         constants=form.constants,
@@ -51,30 +73,16 @@ def submission_of(
         labels=labels,
         rows=rows,
         theta=fits.theta,
-        errors=uncertainty.errors,
+        errors=errors,
         scores=scored.scores + 0.0,  # Minus a loss of zero is -0.0.
         losses=np.where(np.isnan(scored.scores) | ~fits.found, np.nan, np.where(exact, 0.0, fits.loss)),
+        statistics=statistics,
+        overall=overall,
         failures=scored.failures,
-        flags=_flags(model, fits, uncertainty, spare),
+        flags=flags.flags_of(model, fits, errors, cautions),
         source=getattr(form, "source", None),
         notes=scored.notes,
     )
-
-
-def _flags(model: Model, fits: Fits, uncertainty: Uncertainty, spare: Mask) -> dict[int, list[str]]:
-    names, by_squares = model.form.constants, np.isfinite(fits.squares)[:, None]
-    undetermined = np.where(by_squares, np.isnan(uncertainty.errors), ~spare[:, None]) & ~model.having(
-        Role.FIXED
-    )
-    conditions = {f"{name} undetermined": undetermined[:, j] for j, name in enumerate(names)}
-    for name, bounds in model.bounds.items():
-        conditions[f"{name} on its bound"] = np.isin(fits.theta[:, names.index(name)], bounds)
-    conditions |= {"not converged": ~fits.converged, "pole among the rows": fits.pole}
-    flags, found = defaultdict(list), fits.found
-    for flag, groups in conditions.items():
-        for index in np.flatnonzero(groups & found).tolist():
-            flags[index].append(flag)
-    return dict(flags)
 
 
 def _excess(kurtosis: Array, sizes: Indices) -> float:

@@ -10,6 +10,7 @@ from wheeler.evaluation.scores import LossScore, gain
 from wheeler.fitting.context import Optimizer
 from wheeler.fitting.optimizers import ON_THE_ENGINE
 from wheeler.forms import AnyForm
+from wheeler.inference.learning import Unknown
 from wheeler.models.noise import EVEN, Noise
 from wheeler.runs.submission import Likelihood
 
@@ -33,6 +34,7 @@ class Scorer:
     fingerprint: str = "default"  # Changes with the objective, so that a run is never continued with another.
     likelihood: Likelihood = "gain"
     noise: Noise = EVEN  # What a plain call of `fit` assumes.
+    unknown: Unknown = Unknown.LEVELS | Unknown.KIND  # What of that is learnt, if the score is a LossScore.
     partition: Callable[[Group], Iterable[Group]] | None = None
     bind: Bind | None = None  # By default, a value for each row is compared with the target.
     score: Callable[..., float] = gain

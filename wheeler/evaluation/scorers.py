@@ -8,7 +8,8 @@ from wheeler.evaluation import spikes
 from wheeler.evaluation.scorer import Scorer
 from wheeler.evaluation.scores import cross_validated, minus_loss, minus_metric, mse
 from wheeler.evaluation.shape import with_gain_and_offset
-from wheeler.models.noise import Counts, Noise
+from wheeler.inference.learning import Unknown
+from wheeler.models.noise import KNOWN, POISSON, RELATIVE, ROBUST, Noise
 from wheeler.runs.submission import Likelihood
 
 
@@ -42,12 +43,28 @@ SCORERS = {
     scorer.name: scorer
     for scorer in (
         Scorer(),
-        _built_in("mse", "squares", score=mse),
-        _built_in("chi2", "squares", score=minus_loss, check=_needs_sigma),
+        _built_in("even", "gain", unknown=Unknown.LEVELS),
+        _built_in("mse", "squares", score=mse, unknown=Unknown.NOTHING),
+        _built_in(
+            "chi2",
+            "squares",
+            score=minus_loss,
+            noise=Noise(levels=KNOWN),
+            unknown=Unknown.NOTHING,
+            check=_needs_sigma,
+        ),
         _built_in("shape", "gain", adapt=with_gain_and_offset),
-        _built_in("robust", "gain", noise=Noise(tails=3)),
-        _built_in("poisson", "log-likelihood", noise=Counts(), check=_has_counts),
-        _built_in("relative", "gain", noise=Noise(power=2), check=_has_no_sigma),
+        _built_in("robust", "gain", noise=ROBUST, unknown=Unknown.LEVELS),
+        _built_in(
+            "poisson",
+            "log-likelihood",
+            noise=POISSON,
+            unknown=Unknown.LEVELS | Unknown.DISPERSION,
+            check=_has_counts,
+        ),
+        _built_in(
+            "relative", "gain", noise=RELATIVE, unknown=Unknown.LEVELS | Unknown.FLOOR, check=_has_no_sigma
+        ),
         _built_in("cv", "gain", score=cross_validated),
         _for_spikes("event-count", score=minus_metric, metric=spikes.event_count),
         _for_spikes("van-rossum", score=spikes.on_own_timescale(spikes.van_rossum)),

@@ -9,7 +9,8 @@ from wheeler.data import Group
 from wheeler.evaluation.binding import BoundForm, Fit
 from wheeler.evaluation.faults import GroupFailure
 from wheeler.forms import Array
-from wheeler.models.noise import Noise, gain_over
+from wheeler.models import scatter
+from wheeler.models.noise import Noise
 from wheeler.models.sample import Sample
 
 FOLDS = 5
@@ -31,7 +32,7 @@ class LossScore:
 
 def _gain(loss: Array, sample: Sample, noise: Noise, own: int) -> Array:
     """The log-likelihood per row gained over a constant. Passing through every point shows nothing."""
-    return np.where(sample.sizes > own, noise.gain(sample, loss), 0.0)
+    return np.where(sample.sizes > own, scatter.gain(noise, sample, loss), 0.0)
 
 
 def _mse(loss: Array, sample: Sample, noise: Noise, own: int) -> Array:
@@ -67,4 +68,4 @@ def cross_validated(form: BoundForm, group: Group, fit: Fit) -> float:
     fit(form, group)  # The log keeps the constants of the last fit.
     if not np.isfinite(loss[0]):
         raise GroupFailure("not finite on the rows that a fold held out")
-    return float(gain_over(loss, reference, sample)[0])
+    return float(scatter.gain_over(loss, reference, sample)[0])

@@ -35,7 +35,7 @@ def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = Non
         assert isinstance(model.form, Form)
         return model.form.predict(sample.X, sample.each(theta))
 
-    return reweighted(model.noise, sample, weighted, predict, together=is_joint)
+    return reweighted(model, sample, weighted, predict, starts)
 
 
 def fits_at(form: Form, sample: Sample, theta: Array) -> Fits:

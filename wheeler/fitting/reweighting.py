@@ -2,37 +2,92 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from wheeler.fitting.fits import Fits
 from wheeler.forms import Array
+from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.sample import Indices, Sample
+from wheeler.models.scatter import Scatter
 
 # Given a weight for every row, fits some groups: from their last constants, or at first from None.
 Solver = Callable[[Array, Indices, Array | None], Fits]
 
 _ROUNDS = 60
 _FULL_STEPS = 6  # After so many, weights that follow the signal take half steps, which ends any swinging.
-_SETTLED = 1e-3  # Weights that change by less than this share have converged.
+_SETTLED = 2e-3  # Weights that change by less than this share have converged.
 
 
 @np.errstate(all="ignore")
 def reweighted(
-    noise: Noise, sample: Sample, solve: Solver, predict: Callable[[Array], Array], together: bool = False
+    model: Model,
+    sample: Sample,
+    solve: Solver,
+    predict: Callable[[Array], Array],
+    starts: Array | None = None,
 ) -> Fits:
-    """A group drops out once its weights have settled, unless all are fitted `together`."""
-    weights, everyone = noise.first_weights(sample), np.arange(len(sample))
+    """A group drops out once its weights have settled, unless the fit is a joint one."""
+    noise, own, is_joint = model.noise, int(model.having(Role.OWN).sum()), model.having(Role.SHARED).any()
+    guess = None if starts is None else Scatter(noise, sample, predict(starts), own)
+    weights, everyone = first_weights(noise, sample, guess), np.arange(len(sample))
     fits = solve(weights, everyone, None)
-    predicted = predict(fits.theta)
+    scatter = Scatter(noise, sample, predict(fits.theta), own)
+    if guess and noise.tails and not is_joint and (better := guess.loss < scatter.loss).any():
+        # The first weights also distrust a real feature that only one or two rows show.
+        fits.theta[better] = starts[better]  # type: ignore[index]
+        scatter = Scatter(noise, sample, predict(fits.theta), own)
     for done in range(_ROUNDS):
-        change = np.nan_to_num(noise.weights(sample, predicted) / weights, nan=1.0)
+        change = np.where(np.isfinite(scatter.weights), scatter.weights / weights, 1.0)
         moving = np.maximum.reduceat(np.abs(change - 1), sample.offsets[:-1]) > _SETTLED
         if not moving.any():
             break
         weights = weights * (np.sqrt(change) if noise.power and done >= _FULL_STEPS else change)
-        groups = everyone if together else np.flatnonzero(moving)
+        groups = everyone if is_joint else np.flatnonzero(moving)
         fits[groups] = solve(weights, groups, fits.theta[groups])
-        predicted = predict(fits.theta)
-    return replace(fits, loss=np.where(fits.found, noise.loss(sample, predicted), np.inf))
+        scatter = Scatter(noise, sample, predict(fits.theta), own)
+    fits.gram[:, -1, -1] = scatter.squares / scatter.level
+    return replace(fits, loss=np.where(fits.found, scatter.loss, np.inf))
+
+
+@np.errstate(all="ignore")
+def first_weights(noise: Noise, sample: Sample, guess: Scatter | None = None) -> Array:
+    """Those to begin with: from a guess at the curve, or else from the measurements themselves."""
+    curve = _local_medians(sample) if noise.tails else sample.y
+    if noise.counts:
+        curve = curve + 0.1 * sample.each(sample.means(sample.y))
+    scatter = Scatter(noise.but(tails=None), sample, curve, 0)
+    weights = (
+        scatter.weights
+        if guess is None
+        else Scatter(scatter.noise, sample, guess.predicted, guess.own).weights
+    )
+    weights = np.where(np.isfinite(weights), weights, scatter.weights)
+    if not noise.tails:
+        return weights
+    squares = scatter.residuals**2  # Rows unlike their neighbours may be outliers.
+    usual = np.maximum(
+        4 * sample.medians(squares), 1e-3 * sample.total / sample.sums(scatter.variance) + 1e-300
+    )
+    return weights * (noise.tails + 1) / (noise.tails + squares / sample.each(usual))
+
+
+@lru_cache(maxsize=4)
+def _local_medians(sample: Sample) -> Array:
+    """The median target of each row and its four nearest neighbours. Small groups keep theirs."""
+    X, medians = sample.X, sample.y.copy()
+    rows = np.flatnonzero(sample.each(sample.sizes >= 8))
+    if len(rows) and X.shape[1] == 1:
+        order, groups = sample.sorted_rows(X[:, 0]), sample.owners[rows]
+        middles = rows.clip(sample.offsets[groups] + 2, sample.offsets[groups + 1] - 3)
+        medians[order[rows]] = np.median(sample.y[order[middles[:, None] + np.arange(-2, 3)]], axis=1)
+    elif len(rows) and X.shape[1]:
+        from scipy.spatial import KDTree
+
+        centred = X - sample.each(sample.sums(X) / sample.sizes[:, None])
+        places = centred / sample.each(np.sqrt(sample.sums(centred**2)).clip(1e-300))
+        places = np.column_stack([places, 100.0 * sample.owners])  # That keeps the groups apart.
+        medians[rows] = np.median(sample.y[KDTree(places).query(places[rows], k=5)[1]], axis=1)
+    return medians

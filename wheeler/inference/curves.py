@@ -14,15 +14,14 @@ from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
 from wheeler.forms.graph import input_names
 from wheeler.forms.jacobian import jacobian_at
-from wheeler.inference.uncertainty import Uncertainty
+from wheeler.inference.uncertainty import Information, Uncertainty, in_parts
 from wheeler.models.model import Model, Role
-from wheeler.models.noise import EVEN
+from wheeler.models.noise import CERTAIN, EVEN
 from wheeler.models.sample import Indices, Sample
+from wheeler.models.scatter import Scatter
 from wheeler.runs.submission import Entry, Submission
 
 BANDS = ("confidence", "prediction")
-
-_NUMBERS_AT_ONCE = 2**20
 
 
 def form_of(entry: Entry, columns: Schema) -> Form:
@@ -84,10 +83,9 @@ class Curves:
             {name: theta[name] for name in self.fitted.fixed if name in theta},
         )
 
-    @cached_property
+    @property
     def owners(self) -> Indices:
-        """The group of each row of the data."""
-        return np.repeat(np.arange(len(self.data)), self.data.sizes)
+        return self.sample.owners
 
     @property
     def is_row_by_row(self) -> bool:
@@ -97,7 +95,7 @@ class Curves:
     def at(self, X: Array, groups: Indices) -> Array:
         """NaN in a group that failed."""
         predicted = np.empty(len(X))
-        for part in self._parts(len(X)):
+        for part in in_parts(len(X), len(self.form.constants)):
             predicted[part] = self.form.predict(X[part], self.fitted.theta[groups[part]])
         predicted[self.fitted.failed[groups]] = np.nan
         return predicted
@@ -107,11 +105,14 @@ class Curves:
         return self.at(self.data.X, self.owners)
 
     @cached_property
+    def scatter(self) -> Scatter:
+        return Scatter(self.model.noise, self.sample, self.predicted, int(self.model.having(Role.OWN).sum()))
+
+    @cached_property
     @np.errstate(all="ignore")
     def residuals(self) -> Array:
         """Each over its row's share of the noise."""
-        variance = self.model.noise.variance(self.sample, self.predicted)
-        return (self.data.y - self.predicted) * np.sqrt(self.sample.weights / variance)
+        return self.scatter.residuals
 
     @cached_property
     def squares(self) -> Array:
@@ -121,7 +122,7 @@ class Curves:
     @property
     def has_bands(self) -> bool:
         """A fit by a loss or weights of the scorer's own has none, since they would misstate it."""
-        return self.fitted.noise is not None and not self.fitted.noise.tails
+        return self.fitted.noise is not None
 
     @np.errstate(all="ignore")
     def half_width(
@@ -130,51 +131,38 @@ class Curves:
         """Of the band that holds the true curve, or a new measurement with this sigma, at each row."""
         from scipy.special import stdtrit
 
-        uncertainty, variance = self.uncertainty, np.empty(len(X))
-        for part in self._parts(len(X)):
+        uncertainty, scatter, variance = self.uncertainty, self.scatter, np.empty(len(X))
+        for part in in_parts(len(X), len(self.form.constants)):
             jacobian = jacobian_at(self.form, X[part], self.fitted.theta[groups[part]])
+            jacobian *= uncertainty.units[groups[part]]
             covariance = uncertainty.covariance[groups[part]]
             variance[part] = np.einsum("ri,rij,rj->r", jacobian, covariance, jacobian).clip(0)
-        if band == "prediction":
-            noise = self.model.noise.variance(self.sample, self.predicted, at=(self.at(X, groups), groups))
-            variance += uncertainty.variance[groups] * noise * (1.0 if sigma is None else sigma**2)
         freedoms, which = np.unique(uncertainty.freedom, return_inverse=True)
-        return stdtrit(freedoms, (1 + level) / 2)[which[groups]] * np.sqrt(variance)
+        reach = stdtrit(freedoms, (1 + level) / 2)[which]
+        if band == "prediction":
+            noise = uncertainty.variance * scatter.level
+            if tails := scatter.noise.tails:
+                scale = scatter.student_scale * self.data.sizes / scatter.spare
+                noise = scale * (stdtrit(tails, (1 + level) / 2) / stdtrit(CERTAIN, (1 + level) / 2)) ** 2
+            noise = noise[groups] * scatter.variance_at(self.at(X, groups), groups)
+            variance += noise * (1.0 if sigma is None else sigma**2)
+        return reach[groups] * np.sqrt(variance)
+
+    @cached_property
+    def information(self) -> Information:
+        return Information.of(self.form, self.fitted.theta, self.scatter)
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        shared, basis = self.model.having(Role.SHARED), self.basis
-        if basis is None or not shared.any():
-            return Uncertainty.of(self.model, self._gram, self.squares, self.data.sizes)
+        shared, own = self.model.having(Role.SHARED), self.information
+        if self.basis is None or not shared.any():
+            return Uncertainty.of(self.model, own)
         # These groups had no say in the shared constants, so they inherit those errors and shrink none.
-        gram = self._gram - eliminate(self._gram, np.flatnonzero(self.model.having(Role.OWN)))[0] * np.outer(
-            shared, shared
-        )
-        joint = Uncertainty.of(
-            self.model,
-            np.concatenate([gram, basis._gram]),
-            np.concatenate([self.squares, basis.squares]),
-            np.concatenate([self.data.sizes, basis.data.sizes]),
-        )
-        return Uncertainty(**{name: value[: len(gram)] for name, value in vars(joint).items()})
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def _gram(self) -> Array:
-        """J'WJ for each group."""
-        data, size = self.data, len(self.form.constants)
-        roots = np.sqrt(self.model.noise.weights(self.sample, self.predicted))
-        gram = np.zeros((len(data), size, size))
-        for part in self._parts(len(data.y)):
-            owners = self.owners[part]
-            jacobian = jacobian_at(self.form, data.X[part], self.fitted.theta[owners]) * roots[part, None]
-            starts = np.flatnonzero(np.diff(owners, prepend=-1))
-            gram[owners[starts]] += np.add.reduceat(np.einsum("ri,rj->rij", jacobian, jacobian), starts)
-        return gram
-
-    def _parts(self, rows: int) -> list[slice]:
-        step = max(1, _NUMBERS_AT_ONCE // (len(self.form.constants) ** 2 + 16))
-        return [slice(start, start + step) for start in range(0, rows, step)]
+        said = eliminate(own.gram, np.flatnonzero(self.model.having(Role.OWN)))[0] * np.outer(shared, shared)
+        parts = zip(own._replace(gram=own.gram - said), self.basis.information, strict=True)
+        both = Information(*(None if a is None or b is None else np.concatenate([a, b]) for a, b in parts))  # type: ignore[arg-type]
+        joint = Uncertainty.of(self.model, both)
+        return Uncertainty(**{name: value[: len(said)] for name, value in vars(joint).items()})
 
 
 def positions(labels: tuple[str, ...]) -> Mapping[str, int]:

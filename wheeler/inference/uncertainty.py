@@ -1,18 +1,76 @@
 """Covariances of fitted constants from the normal equations, for all groups at once."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from wheeler.fitting.sweep import DEPENDENT, eliminate
-from wheeler.forms import Array
+from wheeler.forms import Array, Form
+from wheeler.forms.jacobian import jacobian_at
 from wheeler.models.model import Model, Role
+from wheeler.models.noise import CERTAIN
 from wheeler.models.sample import Indices, Mask
+from wheeler.models.scatter import Scatter
+
+_NUMBERS_AT_ONCE = 2**21
+
+
+class Information(NamedTuple):
+    """What each group's rows say of its constants, with J the Jacobian and W the weights."""
+
+    gram: Array  # J'WJ.
+    squares: Array  # The weighted sum of squares that gives the noise level. NaN where there is no fit.
+    rows: Indices
+    units: Array  # The Jacobian is by theta/units, so that its squares are floats.
+    meat: Array | None = (
+        None  # Of the sandwich, where rows are correlated: J'WJ with their correlations inside.
+    )
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, form: Form, theta: Array, scatter: Scatter) -> "Information":
+        sample, drift, size = scatter.sample, scatter.noise.drift, theta.shape[1]
+        order, linked = sample.sequence(drift.along) if drift else (np.arange(len(sample.y)), None)
+        gram, lagged = np.zeros((2, len(sample), size, size))
+        before, units = (
+            np.zeros(size),
+            np.where((np.abs(np.log10(np.abs(theta))) > 100) & (theta != 0), np.abs(theta), 1.0),
+        )
+        for part in in_parts(len(order), size):
+            rows, owners = order[part], sample.owners[part]
+            jacobian = (
+                jacobian_at(form, sample.X[rows], theta[owners]) * np.sqrt(scatter.weights[rows])[:, None]
+            )
+            jacobian = np.nan_to_num(jacobian * units[owners])
+            starts = np.flatnonzero(np.diff(owners, prepend=-1))
+            gram[owners[starts]] += np.add.reduceat(jacobian[:, :, None] * jacobian[:, None, :], starts)
+            if drift and linked is not None:
+                carried = _carried(jacobian, drift.correlation * linked[part], before)
+                lagged[owners[starts]] += np.add.reduceat(jacobian[:, :, None] * carried[:, None, :], starts)
+                before = carried[-1] + jacobian[-1]
+        meat = gram + drift.share * (lagged + lagged.mT) if drift else None
+        return cls(gram, scatter.squares / scatter.level, sample.sizes, units, meat)
+
+
+def in_parts(rows: int, size: int) -> list[slice]:
+    """So that a matrix for each row of a part takes little memory."""
+    step = max(1, _NUMBERS_AT_ONCE // (size**2 + 16))
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def _carried(values: Array, factors: np.ndarray, before: Array) -> Array:
+    """c[i] = factors[i]*(c[i - 1] + values[i - 1]), in steps that each double the rows reached."""
+    carried, reach = factors[:, None] * np.vstack([before, values[:-1]]), 1
+    while reach < len(values) and factors[reach:].max() > 1e-6:
+        carried[reach:] += factors[reach:, None] * carried[:-reach]
+        factors, reach = np.append(np.zeros(reach), factors[reach:] * factors[:-reach]), 2 * reach
+    return carried
 
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """Linearised, with the noise estimated from the residuals. NaN where no rows are left to estimate it."""
+    """Linearised. NaN where the noise level must come from the residuals, and no rows are left for that."""
 
     covariance: Array  # (groups, constants, constants). Right for predictions even with undetermined ones.
     undetermined: (
@@ -20,38 +78,58 @@ class Uncertainty:
     )
     variance: Array  # Per group: of a row of unit weight.
     freedom: Array  # Per group: the degrees of freedom behind that variance.
+    spare: Array  # Per group: its rows, less the constants that it determines, and its part of shared ones.
+    units: (
+        Array  # (groups, constants): the covariance is of theta/units. They are 1 but for extreme constants.
+    )
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, model: Model, gram: Array, loss: Array, rows: Indices) -> "Uncertainty":
-        """`gram` is J'WJ per group. With shared constants the fit is one problem, with one variance."""
-        fitted, shared, free = np.isfinite(loss), model.having(Role.SHARED), ~model.having(Role.FIXED)
-        gram = np.where(fitted[:, None, None] & free & free[:, None], gram, 0.0)
+    def of(cls, model: Model, information: Information) -> "Uncertainty":
+        """With shared constants the fit is one problem."""
+        gram, squares, rows, units, meat = information
+        fitted, shared, free = np.isfinite(squares), model.having(Role.SHARED), ~model.having(Role.FIXED)
+        counts = fitted[:, None, None] & free & free[:, None]
+        gram = np.where(counts, gram, 0.0)
         swept, dependent = eliminate(gram, np.flatnonzero(~shared))
         solved = ~dependent & ~shared
         inverse = -swept * solved[:, :, None] * solved[:, None, :]
         undetermined = _entangled(gram, swept, solved, dependent)
-        freedom = (rows - solved.sum(axis=1)).astype(float)
+        spare = freedom = (rows - solved.sum(axis=1)).astype(float)
+        meat = None if meat is None else np.where(counts, meat, 0.0)
+        covariance = inverse if meat is None else inverse @ meat @ inverse
         if shared.any():
             # A shared constant's error moves each group's own constants along their regression on it.
             reduced = swept[:, shared][:, :, shared].sum(axis=0, keepdims=True)
             joint, lost = eliminate(reduced, range(shared.sum()))
             lost |= np.einsum("gii->gi", reduced) <= DEPENDENT * np.einsum("gii->i", gram)[shared]
             response = np.eye(len(shared))[:, shared] - swept[:, :, shared] * solved[:, :, None]
-            inverse -= (
-                response @ (joint * ~lost[:, :, None] * ~lost[:, None, :]) @ response.transpose(0, 2, 1)
-            )
+            moved = response @ (-joint * ~lost[:, :, None] * ~lost[:, None, :])
+            if meat is None:
+                covariance = covariance + moved @ response.mT
+            else:
+                cross = inverse @ meat @ response @ moved.mT
+                covariance += (
+                    moved @ (response.mT @ meat @ response).sum(axis=0) @ moved.mT + cross + cross.mT
+                )
             undetermined[:, shared] = _entangled(reduced, joint, ~lost, lost)
             undetermined |= _entangled(gram, swept, solved, undetermined & shared)
-            freedom = np.full(len(rows), freedom[fitted].sum() - (~lost).sum())
-            loss = np.where(fitted, loss[fitted].sum(), np.nan)
-        variance = np.where(fitted & (freedom > 0), loss / freedom, np.nan)
-        return cls(inverse * variance[:, None, None], undetermined, variance, freedom)
+            freedom = np.full(len(rows), spare[fitted].sum() - (~lost).sum())
+            squares = np.where(fitted, squares[fitted].sum(), np.nan)
+            spare = spare * freedom / spare[fitted].sum().clip(1)
+        variance = np.where(fitted & (freedom > 0), squares / freedom, np.nan)
+        if model.noise.is_known:
+            variance, freedom = np.where(fitted, 1.0, np.nan), np.full(len(rows), CERTAIN)
+        elif prior := model.noise.levels:  # The weights hold each group's level already.
+            variance, freedom = np.where(fitted, 1.0, np.nan), spare + prior.freedom
+        return cls(covariance * variance[:, None, None], undetermined, variance, freedom, spare, units)
 
     @property
     def errors(self) -> Array:
         with np.errstate(invalid="ignore"):
-            return np.where(self.undetermined, np.nan, np.sqrt(np.einsum("gii->gi", self.covariance)))
+            return np.where(
+                self.undetermined, np.nan, np.sqrt(np.einsum("gii->gi", self.covariance)) * self.units
+            )
 
 
 def _entangled(gram: Array, swept: Array, solved: Mask, dependent: Mask) -> Mask:

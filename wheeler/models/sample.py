@@ -1,6 +1,8 @@
 """Measurements in groups, as plain arrays."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +16,7 @@ Mask = NDArray[np.bool_]
 
 EXACT = 1e-20  # A fit that leaves less than this share of the variance unexplained is exact.
 ROUNDING = 1e-26  # Of a group's sum of squares: what float64 cannot resolve.
+_TIME = re.compile(r"t|time(_\w+|stamp)?|date|(second|minute|hour|day|week|month|year)s?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +27,17 @@ class Sample:
     y: Array
     offsets: Indices
     precision: Array | None = None  # 1/sigma**2 for each row, if that is known up to a factor.
+    clocks: Mapping[str, Array] = field(default_factory=dict)  # Columns along which noise may drift, by name.
 
     @classmethod
     def of(cls, data: Dataset) -> "Sample":
-        return cls(data.X, data.y, data.offsets, None if data.sigma is None else data.sigma**-2.0)
+        clocks = dict(zip(data.inputs, data.X.T, strict=True))
+        for name, symbol in data.table.symbols.items():
+            if name not in (*clocks, data.target, *data.schema.group_by) and _TIME.fullmatch(symbol):
+                times = data.whole()[name]
+                if times.dtype == float and np.isfinite(times).all():
+                    clocks[name] = times
+        return cls(data.X, data.y, data.offsets, None if data.sigma is None else data.sigma**-2.0, clocks)
 
     @classmethod
     def single(cls, X: Array, y: Array, precision: Array | None = None) -> "Sample":
@@ -39,6 +49,11 @@ class Sample:
     @cached_property
     def sizes(self) -> Indices:
         return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def owners(self) -> Indices:
+        """Each row's group."""
+        return self.each(np.arange(len(self)))
 
     @cached_property
     def weights(self) -> Array:
@@ -58,6 +73,41 @@ class Sample:
     @cached_property
     def is_flat(self) -> Mask:
         return self.total <= 100 * ROUNDING * self.scale
+
+    @cached_property
+    def magnitude(self) -> Array:
+        """Each group's root mean square, or 1 if that is 0."""
+        squares = self.means(self.y**2)
+        return np.sqrt(squares + (squares == 0))
+
+    @cached_property
+    def smallest(self) -> Array:
+        """The size of each group's smallest measurement but 0."""
+        sizes = np.where(self.y == 0, np.inf, np.abs(self.y))
+        return np.minimum(np.minimum.reduceat(sizes, self.offsets[:-1]), self.magnitude)
+
+    @cached_property
+    def replicates(self) -> Indices | None:
+        """A number for each row, the same for rows of a group that have equal inputs. None if no two do."""
+        mixed = sum(
+            (np.pi**-j * x / (np.abs(x).max() or 1) for j, x in enumerate(self.X.T)), np.zeros(len(self.y))
+        )
+        order = self.sorted_rows(mixed)
+        is_new = np.append(True, (self.X[order[1:]] != self.X[order[:-1]]).any(axis=1))
+        is_new[self.offsets[:-1]] = True
+        if is_new.all():
+            return None
+        numbers = np.empty(len(order), np.int64)
+        numbers[order] = is_new.cumsum() - 1
+        return numbers
+
+    def sequence(self, clock: str) -> tuple[Indices, Mask]:
+        """The rows in order of a clock, and whether each comes after the one before, in the same group."""
+        times = self.clocks.get(clock, np.zeros(len(self.y)))
+        order = self.sorted_rows(times)
+        linked = np.append(False, np.diff(times[order]) > 0)
+        linked[self.offsets[:-1]] = False
+        return order, linked
 
     def sums(self, by_row: Array) -> Array:
         return np.add.reduceat(by_row, self.offsets[:-1])
@@ -108,9 +158,9 @@ class Sample:
 
     def take(self, groups: Indices) -> "Sample":
         rows, offsets = self.rows_of(groups), np.append(0, self.sizes[groups].cumsum())
-        return Sample(
-            self.X[rows], self.y[rows], offsets, None if self.precision is None else self.precision[rows]
-        )
+        precision = None if self.precision is None else self.precision[rows]
+        clocks = {name: times[rows] for name, times in self.clocks.items()}
+        return Sample(self.X[rows], self.y[rows], offsets, precision, clocks)
 
     def pooled(self) -> "Sample":
         """All rows as one group."""

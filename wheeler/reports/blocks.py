@@ -90,3 +90,11 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Sequence[str], most: int = 8) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def p_text(p: float) -> str:
+    return "-" if math.isnan(p) else "<1e-15" if p < 1e-15 else f"{p:.1e}" if p < 1e-3 else f"{p:#.2g}"
+
+
+def p_value(p: float) -> str:
+    return f"P = {p_text(p)}".replace("= <", "< ")

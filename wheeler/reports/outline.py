@@ -1,12 +1,13 @@
 """What is said about one fitted form: the law, its constants, and the groups that it fails."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
 from wheeler.data.schema import Schema
 from wheeler.forms import Array
+from wheeler.reports.adequacy import adequacy, r2_text
 from wheeler.reports.blocks import (
     Block,
     Column,
@@ -17,6 +18,7 @@ from wheeler.reports.blocks import (
     TableBlock,
     counted,
     listed,
+    p_text,
 )
 from wheeler.runs.submission import Entry, Submission
 
@@ -33,12 +35,21 @@ _ORIGINS = {
     "llm": "Proposed by the language model",
     "baseline": "A constant for each group: no form did enough better",
 }
+_STATISTICS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "df": ("DF", lambda count: f"{count:,.1f}".removesuffix(".0")),
+    "residual_sd": ("Residual SD", "{:#.3g}".format),
+    "r2": ("R²", r2_text),
+    "chi2": ("χ²", "{:#.4g}".format),
+    "chi2_p": ("P", p_text),
+    "lack_of_fit_p": ("Lack-of-fit P", p_text),
+}
 
 
 def fit_sections(fitted: Submission, columns: Schema, most: int = MOST_GROUPS) -> list[Section]:
     sections = [
         Section("Law", [equation(fitted, columns), *legend(columns)]),
-        Section("Constants", [*constants(fitted, columns, most), score_line(fitted)]),
+        Section("Constants", constants(fitted, columns, most)),
+        Section("Fit", [*adequacy(fitted, columns), score_line(fitted)]),
         Section("Failed groups", failures(fitted)),
     ]
     return [section for section in sections if section.blocks]
@@ -95,6 +106,8 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
     blocks: list[Block] = []
     if fitted.shared:
         blocks.append(shared_table(fitted))
+    if fitted.fixed:
+        blocks.append(f"Held fixed: {listed(fitted.fixed)}.")
     if len(kept) <= most:
         return [*blocks, group_table(fitted, columns, kept.tolist())]
     flagged = defaultdict[str, list[str]](list)
@@ -121,13 +134,26 @@ def shared_table(fitted: Submission) -> TableBlock:
 def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> TableBlock:
     table = [Column(group_heading(columns), [fitted.labels[index] for index in groups])]
     for j, name in _own(fitted):
-        values, errors = fitted.theta[groups, j].tolist(), fitted.errors[groups, j].tolist()
-        table.append(Column(Formula(name), list(map(Estimate.of, values, errors)), numeric=True))
+        estimates = map(Estimate.of, fitted.theta[groups, j].tolist(), fitted.errors[groups, j].tolist())
+        table.append(Column(Formula(name), list(estimates), numeric=True))
     table.append(Column("Rows", [f"{rows:,}" for rows in fitted.rows[groups]], numeric=True))
-    table.append(Column("Score", score_texts(fitted.scores[groups]), numeric=True))
-    if any(flags := [", ".join(fitted.flags.get(index, ())) for index in groups]):
+    for key, (heading, text) in _STATISTICS.items():
+        if not np.isnan(values := fitted.statistics.get(key, fitted.scores * np.nan)[groups]).all():
+            table.append(Column(heading, ["-" if np.isnan(v) else text(v) for v in values], numeric=True))
+    if not fitted.statistics:
+        table.append(Column("Score", score_texts(fitted.scores[groups]), numeric=True))
+    if any(flags := [_flag_text(fitted, index) for index in groups]):
         table.append(Column("Flags", flags))
     return TableBlock(table)
+
+
+def _flag_text(fitted: Submission, group: int) -> str:
+    """Constants that have the same flag are listed before it: "a, b undetermined"."""
+    by_flag = defaultdict[str, list[str]](list)
+    for flag in fitted.flags.get(group, ()):
+        name, _, rest = flag.partition(" ")
+        by_flag[rest if name in fitted.constants else flag] += [name] * (name in fitted.constants)
+    return "; ".join(f"{', '.join(names)} {flag}".strip() for flag, names in by_flag.items())
 
 
 def _own(fitted: Submission) -> list[tuple[int, str]]:
@@ -138,7 +164,10 @@ def _spread_table(fitted: Submission) -> TableBlock:
     quantiles = {"Lowest": 0, "25%": 0.25, "Median": 0.5, "75%": 0.75, "Highest": 1}
     table = [Column("", list(quantiles))]
     measures: dict[str | Formula, Array] = {Formula(name): fitted.theta[:, j] for j, name in _own(fitted)}
-    for name, values in (measures | {"Score": fitted.scores}).items():
+    for name, values in (
+        measures
+        | ({"R²": fitted.statistics["r2"]} if "r2" in fitted.statistics else {"Score": fitted.scores})
+    ).items():
         if len(finite := values[np.isfinite(values) & ~fitted.failed]):
             spread = np.quantile(finite, list(quantiles.values()))
             table.append(Column(name, [Estimate(f"{value:.4g}") for value in spread], numeric=True))

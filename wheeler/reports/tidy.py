@@ -12,7 +12,7 @@ from wheeler.data.arrow import from_numpy, from_strings, matching
 from wheeler.data.names import unique_names
 from wheeler.data.schema import Schema
 from wheeler.forms import Array
-from wheeler.runs.submission import Submission
+from wheeler.runs.submission import STATISTICS, Submission
 
 _ROWS_AT_ONCE = 50_000
 _NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -21,7 +21,7 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def constants_table(fitted: Submission, columns: Schema, held_out: Submission | None = None) -> pa.Table:
-    """Label, each constant and its error, rows, score, loss, flags and failure."""
+    """Label, each constant and its error, rows, score, loss, flags, failure and statistics."""
     if held_out:
         parts = [constants_table(each, columns) for each in (fitted, held_out)]
         is_held = from_numpy(np.repeat([0, 1], list(map(len, parts)))).cast(pa.bool_())
@@ -36,7 +36,8 @@ def constants_table(fitted: Submission, columns: Schema, held_out: Submission | 
     flags = {index: "; ".join(each) for index, each in fitted.flags.items()}
     arrays += [from_numpy(fitted.rows), _floats(fitted.scores), _floats(fitted.losses)]
     arrays += [_sparse(texts, len(fitted.labels)) for texts in (flags, fitted.failures)]
-    return _named(arrays, [*names, "rows", "score", "loss", "flags", "failure"])
+    arrays += [_floats(fitted.statistics.get(name, fitted.scores * np.nan)) for name in STATISTICS]
+    return _named(arrays, [*names, "rows", "score", "loss", "flags", "failure", *STATISTICS])
 
 
 def beside(table: Table, columns: Schema, added: Mapping[str, Array]) -> pa.Table:

@@ -10,8 +10,9 @@ import numpy as np
 from wheeler.data import Dataset
 from wheeler.data.schema import Schema
 from wheeler.forms import Form
-from wheeler.models.noise import EVEN, Counts, Noise
+from wheeler.models.noise import EVEN, POISSON, RELATIVE
 from wheeler.models.sample import EXACT, Sample
+from wheeler.models.scatter import Scatter
 from wheeler.runs.options import Statement
 from wheeler.runs.submission import Submission
 
@@ -59,8 +60,8 @@ def with_noise(fitted: Submission, form: Form, data: Dataset) -> Submission:
     if fitted.noise or not kept.any() or not np.array_equal(fitted.rows, sample.sizes):
         return fitted
     predicted = form.predict(data.X, sample.each(fitted.theta))
-    for noise in (EVEN, Counts(), Noise(power=2)):
-        squares = sample.sums(noise.weights(sample, predicted) * (data.y - predicted) ** 2)
+    for noise in (EVEN, POISSON.but(levels=None), RELATIVE):
+        squares = Scatter(noise.but(counts=False), sample, predicted, 0).loss
         if np.isclose(squares, fitted.losses, rtol=1e-3, atol=EXACT * sample.scale)[kept].mean() >= 0.9:
             return replace(fitted, noise=noise)
     return fitted

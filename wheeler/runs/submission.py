@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wheeler.forms import Array, Form, parse
-from wheeler.models.noise import AnyNoise, Noise
+from wheeler.models.noise import Noise
 
 # What a scorer's numbers mean.
 Likelihood = Literal[
@@ -21,6 +21,7 @@ Likelihood = Literal[
     "log-likelihood",  # Per row.
     "unknown",
 ]
+STATISTICS = ("df", "residual_sd", "r2", "chi2", "chi2_p", "lack_of_fit_p")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,9 @@ class Submission(Entry):
     labels: tuple[str, ...]
     theta: Array  # (groups, constants)
     errors: Array  # Standard errors, NaN where there is none.
+    statistics: Mapping[str, Array] = field(default_factory=dict)  # Those of STATISTICS that apply.
+    overall: Mapping[str, float] = field(default_factory=dict)  # The same, over all groups.
+    misses: bool = False  # The residuals follow a pattern that is not noise.
     failures: Mapping[int, str] = field(default_factory=dict)  # Reasons, by the group's position.
     flags: Mapping[int, list[str]] = field(default_factory=dict)  # Cautions about fits that did not fail.
     island: int | None = None  # None stands for all.
@@ -81,6 +85,9 @@ class Submission(Entry):
                 }
                 for theta, errors, score, loss, rows in zip(*columns, self.rows.tolist(), strict=True)
             ]
+            for name, values in self.statistics.items():
+                for group, value in zip(groups, _as_lists(values), strict=True):
+                    group[name] = value
         for index in np.flatnonzero(~np.isfinite(self.theta).all(axis=1)).tolist():
             groups[index].update(constants=None, errors=None)
         for index, flags in self.flags.items():
@@ -94,6 +101,8 @@ class Submission(Entry):
             "shared": list(self.shared),
             "fixed": list(self.fixed),
             "noise": msgspec.to_builtins(self.noise),
+            "overall": {name: value for name, value in self.overall.items() if math.isfinite(value)},
+            "misses": self.misses,
             "law": self.law,
             "origin": self.origin,
             "island": self.island,
@@ -133,6 +142,12 @@ class _Fitted(_Scored, gc=False):
     errors: dict[str, float | None] | None
     failure: str | None
     flags: list[str] | None = None
+    df: float | None = None
+    residual_sd: float | None = None
+    r2: float | None = None
+    chi2: float | None = None
+    chi2_p: float | None = None
+    lack_of_fit_p: float | None = None
 
 
 class _Line(msgspec.Struct, kw_only=True):
@@ -150,7 +165,9 @@ class _Line(msgspec.Struct, kw_only=True):
 
 class _FullLine(_Line, kw_only=True):
     fixed: tuple[str, ...] = ()
-    noise: AnyNoise | None = None
+    noise: Noise | None = None
+    overall: dict[str, float] = {}
+    misses: bool = False
     island: int | None
     source: str | None = None
     groups: dict[str, _Fitted]  # type: ignore[assignment]
@@ -181,11 +198,13 @@ def read_submission(text: bytes) -> Submission:
         values = [row.get(name) for row in rows for name in line.constants]
         return np.array(values, dtype=float).reshape(len(groups), len(line.constants))
 
+    statistics = {name: np.array([getattr(group, name) for group in groups], float) for name in STATISTICS}
     return Submission(
         **_fields(line),
         labels=tuple(line.groups),
         theta=table("constants"),
         errors=table("errors"),
+        statistics={name: values for name, values in statistics.items() if not np.isnan(values).all()},
         failures={index: group.failure for index, group in enumerate(groups) if group.failure is not None},
         flags={index: group.flags for index, group in enumerate(groups) if group.flags},
     )

@@ -1,0 +1,109 @@
+"""Cautions about fits that did not fail, but whose numbers would mislead."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from wheeler.fitting.effort import REFINE
+from wheeler.fitting.engine import fit
+from wheeler.fitting.fits import Fits
+from wheeler.fitting.tape import linear_constants
+from wheeler.forms import Array, Form
+from wheeler.forms.graph import input_names
+from wheeler.models.model import Model, Role
+from wheeler.models.noise import EVEN
+from wheeler.models.sample import Mask, Sample
+
+_VAGUE = 0.15  # An error of more than this share of a constant, or of the data's range, is worth a look.
+_MOST_PROFILED = 2_000_000  # Rows.
+
+
+def flags_of(model: Model, fits: Fits, errors: Array, more: dict[str, Mask]) -> dict[int, list[str]]:
+    """By the group's position. `more` has other flags, with the groups that earn them."""
+    names, too_few = model.form.constants, fits.observations <= model.having(Role.OWN).sum()
+    undetermined = np.where(np.isfinite(fits.squares)[:, None], np.isnan(errors), too_few[:, None])
+    conditions = {
+        f"{name} undetermined": undetermined[:, j] for j, name in enumerate(names) if name not in model.fixed
+    }
+    for name, bounds in model.bounds.items():
+        conditions[f"{name} on its bound"] = np.isin(fits.theta[:, names.index(name)], bounds)
+    for index, requirement in enumerate(model.require):
+        conditions[f"at the limit of {requirement.text}"] = fits.pressed == index
+    conditions |= {
+        "not converged": ~fits.converged,
+        "pole among the rows": fits.pole,
+        "badly fitted": fits.unfinished,
+    }
+    flags, found = defaultdict(list), fits.found
+    for flag, groups in (conditions | more).items():
+        for index in np.flatnonzero(groups & found).tolist():
+            flags[index].append(flag)
+    return dict(flags)
+
+
+@np.errstate(all="ignore")
+def beyond_the_data(form: Form, sample: Sample, theta: Array, errors: Array) -> dict[str, Mask]:
+    """Midpoints, half-saturations and their like that lie well outside an input's range, and are vague."""
+    flags: dict[str, Mask] = {}
+    linear, starts = linear_constants(form.graph), sample.offsets[:-1]
+    for name in input_names(form.graph):
+        x = sample.X[:, (column := form.inputs.index(name))]
+        low, high = np.minimum.reduceat(x, starts)[:, None], np.maximum.reduceat(x, starts)[:, None]
+        least = np.minimum.reduceat(np.where(x > 0, x, np.inf), starts)[:, None]
+        by_ratio = (
+            (low >= 0) & (theta > 0) & ((theta > 2 * high) | (theta < least / 2)) & (errors > _VAGUE * theta)
+        )
+        by_shift = (np.maximum(theta - high, low - theta) > (high - low) / 5) & (
+            errors > _VAGUE * (high - low) / 3
+        )
+        for outside, is_ratio in ((by_ratio, True), (by_shift & (high > low), False)):
+            for j in np.flatnonzero(outside.any(axis=0)).tolist():
+                if form.constants[j] not in linear and _is_a_place(form, sample, theta, column, j, is_ratio):
+                    flag = f"{form.constants[j]} outside the data"
+                    flags[flag] = flags.get(flag, False) | outside[:, j]
+    return flags
+
+
+def _is_a_place(form: Form, sample: Sample, theta: Array, column: int, j: int, is_ratio: bool) -> bool:
+    """Whether the curve depends on the input and the constant only by their ratio, or by their difference."""
+    group = int(np.isfinite(theta).all(axis=1).argmax())
+    X, values = sample.X[sample.offsets[group] : sample.offsets[group + 1]][:32].copy(), theta[group].copy()
+    before, shift = form.predict(X, values), np.ptp(X[:, column]) / 4
+    X[:, column], values[j] = (
+        (1.5 * X[:, column], 1.5 * values[j]) if is_ratio else (X[:, column] + shift, values[j] + shift)
+    )
+    return bool(np.abs(form.predict(X, values) - before).max() <= 1e-7 * np.ptp(before))
+
+
+@np.errstate(all="ignore")
+def understated(model: Model, sample: Sample, fits: Fits, errors: Array, variance: Array) -> dict[str, Mask]:
+    """Constants that can move two errors at little cost, so that their true interval is far wider.
+
+    `sample` has the fit's own weights. Two errors should raise the sum of squares by four variances.
+    """
+    assert isinstance(model.form, Form)
+    flags, shared = (
+        {},
+        {name: value for name, value in model.named(fits.theta).items() if name in model.form.shared},
+    )
+    reach = errors / fits.units * np.sqrt(np.einsum("gii->gi", fits.gram)[:, :-1])
+    suspect = (errors > 2 * _VAGUE * np.abs(fits.theta)) | (
+        reach > 2 * _VAGUE * np.sqrt(sample.total)[:, None]
+    )
+    suspect &= model.having(Role.OWN) & (len(linear_constants(model.form.graph)) < errors.shape[1])
+    for j in np.flatnonzero(suspect.any(axis=0)):
+        groups = np.flatnonzero(suspect[:, j])
+        groups = groups[sample.sizes[groups].cumsum() <= _MOST_PROFILED]
+        if not len(groups):
+            continue
+        name, some, theta = model.form.constants[j], sample.take(groups), fits.theta[groups]
+        fixed = {**model.fixed, **{each: values[groups] for each, values in shared.items()}}
+        losses = []
+        for errors_away in (0, -2, 2):
+            moved = {name: theta[:, j] + errors_away * errors[groups, j]}
+            held = Model(model.form, EVEN, fixed | moved, model.bounds)
+            losses.append(fit(held, some, replace(REFINE, keep_branch=True), theta).loss)
+        flags[f"{name} poorly determined"] = loose = np.zeros(len(sample), bool)
+        loose[groups] = np.minimum(losses[1], losses[2]) - losses[0] < variance[groups]
+    return flags

@@ -1,0 +1,166 @@
+"""The residuals of a fit under a noise model: their weights, their level and their likelihood."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from wheeler.forms import Array
+from wheeler.models.noise import Noise
+from wheeler.models.sample import EXACT, ROUNDING, Indices, Sample
+
+_FEW_ROWS = 1.5  # Huber's correction is for a known scale. So many times it holds 95% down to 8 rows.
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """Arrays are by row, or by group where they say so. Use it under `np.errstate`: a failed group is NaN."""
+
+    noise: Noise
+    sample: Sample
+    predicted: Array
+    own: int  # How many constants each group has fitted for itself.
+
+    def variance_at(self, predicted: Array, groups: Indices) -> Array:
+        """Of any rows in these groups, up to the level and sigma."""
+        noise, sample = self.noise, self.sample
+        if not noise.power:
+            return np.broadcast_to(1.0, len(predicted))
+        # A prediction of zero would have infinite weight.
+        least = 1e-6 * sample.magnitude if noise.counts else sample.smallest / 2
+        floor = noise.floor * (sample.magnitude[groups] if noise.floor_is_relative else 1.0)
+        return np.maximum(np.abs(predicted), least[groups]) ** noise.power + floor**noise.power
+
+    @cached_property
+    def variance(self) -> Array:
+        return self.variance_at(self.predicted, self.sample.owners)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Each over its row's share of the noise."""
+        return (self.sample.y - self.predicted) * np.sqrt(self.sample.weights / self.variance)
+
+    @cached_property
+    def trust(self) -> Array:
+        """Under heavy tails, a row's weight falls as its residual grows."""
+        if not (tails := self.noise.tails):
+            return np.broadcast_to(1.0, len(self.predicted))
+        return (tails + 1) / (tails + self.residuals**2 / self.sample.each(self.student_scale))
+
+    @cached_property
+    def weights(self) -> Array:
+        """Least squares with these, repeated until they settle, is the fit under this noise."""
+        weights = self.sample.weights / self.variance * self.trust
+        return weights / self.sample.each(self.level) if self.noise.levels else weights
+
+    @cached_property
+    def spare(self) -> Indices:
+        """By group: the rows that its own constants leave."""
+        return np.maximum(self.sample.sizes - self.own, 0)
+
+    @cached_property
+    def squares(self) -> Array:
+        """By group: over `spare`, this is the variance by which inv(J'WJ) gives the constants' covariance.
+
+        For independent Gaussian noise it is the sum of squared residuals.
+        """
+        sample, noise, residuals = self.sample, self.noise, self.residuals
+        if noise.tails:
+            residuals = self._pseudo_residuals(noise.tails)
+        if noise.power:  # Where the curve is zero by design, an error has no relative size.
+            zeros = sample.sums(1.0 * (self.predicted == 0))
+            residuals = (
+                residuals
+                * (self.predicted != 0)
+                * sample.each(np.sqrt(1 + zeros / (self.spare - zeros).clip(1)))
+            )
+        if not noise.drift:
+            return sample.sums(residuals**2)
+        # A fit absorbs much of a slow drift, but hardly any of the steps from row to row.
+        order, linked = sample.sequence(noise.drift.along)
+        carried, ordered = noise.drift.correlation * noise.drift.share * linked, residuals[order]
+        return sample.sums((ordered - carried * np.roll(ordered, 1)) ** 2 / (1 - carried**2))
+
+    @cached_property
+    def level(self) -> Array:
+        """By group: the prior's level, moved towards the group's own. Without a prior, 1."""
+        prior, sample = self.noise.levels, self.sample
+        if prior is None or self.noise.is_known:
+            return np.ones(len(sample))
+        expected = prior.typical * sample.magnitude**prior.slope
+        level = (prior.freedom * expected + np.nan_to_num(self.squares)) / (prior.freedom + self.spare)
+        return np.maximum(level, ROUNDING * sample.scale / sample.sums(self.variance))
+
+    @cached_property
+    def loss(self) -> Array:
+        """By group: the deviance of counts, or else the even Gaussian sum of squares that is as likely."""
+        sample, tails = self.sample, self.noise.tails
+        if self.noise.counts:
+            y, rate = sample.y, np.where(sample.y > 0, self.variance, self.predicted.clip(0))
+            deviance = 2 * np.abs(y * np.log(np.where(y > 0, y / rate, 1.0)) + rate - y)
+            return sample.sums(
+                np.where(self.predicted < -1e-3 * sample.each(sample.magnitude), np.inf, deviance)
+            )
+        loss = sample.sums(self.residuals**2)
+        if tails:
+            surprise = sample.means(np.log1p(self.residuals**2 / sample.each(tails * self.student_scale)))
+            loss = np.minimum(sample.sizes * self.student_scale * np.exp((tails + 1) * surprise), 1e3 * loss)
+        return loss * np.exp(sample.means(np.log(self.variance))) if self.noise.power else loss
+
+    @cached_property
+    def student_scale(self) -> Array:
+        """By group: the likeliest squared scale of Student's t, by Newton's method on its logarithm."""
+        sample, tails, squares = self.sample, self.noise.tails, self.residuals**2
+        assert tails
+        typical = sample.means(self.variance)
+        least = np.maximum(EXACT * sample.total, ROUNDING * sample.scale) / sample.sizes / typical
+        # Where the constants can meet most of the rows, the likeliest scale would be zero.
+        goal = np.minimum(1 / (tails + 1), self.spare.clip(1) / (2 * sample.sizes))
+        scale = np.exp(sample.means(np.log(squares + sample.each(least))) + 1)
+        for _ in range(30):
+            shares = squares / (squares + sample.each(tails * scale))
+            mean = sample.means(shares)
+            step = ((mean - goal) / (mean - sample.means(shares**2) + 1e-300)).clip(-2, 2)
+            before, scale = scale, np.maximum(scale * np.exp(step), least)
+            if not (np.abs(scale - before) > 1e-2 * scale).any():
+                break
+        return scale
+
+    def _pseudo_residuals(self, tails: float) -> Array:
+        """Those whose sum of squares gives Huber's (1981) errors of an M-estimate, corrected for few rows."""
+        sample, trust = self.sample, self.trust
+        slope = trust * (2 * trust * tails / (tails + 1) - 1)  # Of the influence, trust*residual.
+        mean = sample.means(slope).clip(0.2)
+        correction = 1 + _FEW_ROWS * self.own / self.spare.clip(1) * (sample.means(slope**2) / mean**2 - 1)
+        return trust * self.residuals * sample.each(correction * np.sqrt(sample.means(trust)) / mean)
+
+
+@np.errstate(all="ignore")
+def gain(noise: Noise, sample: Sample, loss: Array) -> Array:
+    """The log-likelihood per row that fits with these losses gain over a constant."""
+    if noise.counts:
+        return (Scatter(noise, sample, sample.each(sample.means(sample.y)), 1).loss - loss) / (
+            2 * sample.sizes
+        )
+    return gain_over(loss, _loss_of_constant(noise.tails, sample) if noise.tails else sample.total, sample)
+
+
+@np.errstate(all="ignore")
+def gain_over(loss: Array, reference: Array, sample: Sample) -> Array:
+    """-ln(loss/reference)/2. A flat group has nothing to explain: it scores 0 at best."""
+    unexplained = np.maximum(np.maximum(loss, ROUNDING * sample.scale) / reference, EXACT)
+    return -0.5 * np.log(np.where(sample.is_flat, 1 + loss / sample.scale, unexplained)) + 0.0
+
+
+@lru_cache(maxsize=4)
+def _loss_of_constant(tails: float, sample: Sample) -> Array:
+    centre = sample.medians(sample.y)
+    for _ in range(200):
+        scatter = Scatter(Noise(tails=tails), sample, sample.each(centre), 1)
+        before, centre = centre, sample.means(sample.y, scatter.weights)
+        if (
+            (centre - before) ** 2 * sample.sums(sample.weights)
+            <= 1e-7 * scatter.loss + ROUNDING * sample.scale
+        ).all():
+            break
+    return scatter.loss

@@ -1,0 +1,83 @@
+"""What is said of a fit's noise, and of how well it fits."""
+
+import math
+from collections.abc import Iterator
+
+from wheeler.data.schema import Schema
+from wheeler.models.noise import Noise
+from wheeler.reports.blocks import counted, p_value
+from wheeler.runs.submission import Submission
+
+REJECTED = 0.01  # A P below which a test is said to reject the form.
+_NEXT_TO_NOTHING = 0.1  # Of R².
+_CONSTANT = 2  # The complexity of a lone constant.
+_SEVERAL = 5  # With so many groups, a miss shows as a pattern that they share.
+
+
+def adequacy(fitted: Submission, schema: Schema) -> Iterator[str]:
+    overall = fitted.overall
+    if fitted.noise and overall:
+        yield f"Noise: {_noise(fitted.noise, fitted, schema.sigma)}."
+    if overall.get("df", 0) > 0:
+        r2 = f", and R² is {r2_text(overall['r2'])}" if math.isfinite(overall.get("r2", math.nan)) else ""
+        yield f"The residual SD{f', in units of {schema.sigma},' * bool(schema.sigma)} is {overall.get('residual_sd', math.nan):.3g} on {_freedom(overall['df'])}{r2}."
+    if math.isfinite(p := overall.get("chi2_p", math.nan)):
+        verdict = " The form misses, or the noise is larger than was stated." * (p < REJECTED)
+        verdict += " The noise is smaller than was stated." * (p > 1 - REJECTED / 10)
+        yield f"χ² = {overall.get('chi2', math.nan):.4g} on {_freedom(overall.get('df', 0))}, {p_value(p)}.{verdict}"
+    if math.isfinite(p := overall.get("lack_of_fit_p", math.nan)):
+        verdict = (
+            "The replicates show that the form misses the data"
+            if p < REJECTED
+            else "No lack of fit against the replicates"
+        )
+        yield f"{verdict} (F test, {p_value(p)})."
+    if fitted.misses and not p < REJECTED:
+        yield "The form misses the data: its residuals follow a pattern that is not noise."
+    elif overall.get("r2", 1) < _NEXT_TO_NOTHING and fitted.complexity > _CONSTANT:
+        yield "The form misses the data, or there is no signal: it explains almost none of the variation."
+    elif (
+        fitted.noise and fitted.noise.drift and (len(fitted.labels) < _SEVERAL or overall.get("r2", 1) < 0.8)
+    ):
+        yield "The residuals run in stretches, so either the noise drifts or the form misses the data."
+
+
+def r2_text(value: float) -> str:
+    """With digits enough to show how far it is from 1."""
+    if not math.isfinite(value):
+        return "-"
+    return f"{value:z.{min(max(3, 1 - math.floor(math.log10(max(1 - value, 1e-9)))), 6)}f}"
+
+
+def _freedom(count: float) -> str:
+    return f"{counted(round(count), 'degree')} of freedom"
+
+
+def _noise(noise: Noise, fitted: Submission, sigma: str | None) -> str:
+    level, several = fitted.overall.get("noise_level", math.nan), len(fitted.labels) > 1
+    if noise.counts:
+        parts = ["Poisson" if noise.is_known else "like that of counts, but with a dispersion of its own"]
+    elif noise.is_known:
+        parts = [f"as {sigma} gives it"]
+    elif noise.power:
+        growth = (
+            f"about {100 * level:.2g}% of the signal"
+            if noise.power == 2
+            else "growing as the root of the signal"
+        )
+        unit = "% of a group's typical size" if noise.floor_is_relative else ""
+        floor = noise.floor * (100 if unit else 1)
+        parts = [growth + f", and even where the signal is below {floor:.2g}{unit}" * bool(floor)]
+    else:
+        parts = [f"in proportion to {sigma}" if sigma else "even"]
+    if noise.tails:
+        parts.append("with outliers, which get little weight")
+    if drift := noise.drift:
+        neighbours = drift.correlation * drift.share
+        parts.append(
+            f"correlated along {drift.along} ({neighbours:.2f} from row to row), which widens the errors"
+        )
+    if several and not noise.is_known:
+        is_pooled = fitted.shared and not noise.levels
+        parts.append("at one level in all groups" if is_pooled else "at each group's own level")
+    return "; ".join(parts) if len(parts) > 2 or "," in parts[0] else ", ".join(parts)
