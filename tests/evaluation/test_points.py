@@ -175,9 +175,11 @@ def test_bounds_hold(fit, options):
     assert found.flags[0] == ["b on its bound"]
 
 
-@pytest.mark.parametrize("options", [{"scorer": "robust"}, {"metric": squared_error}])
+@pytest.mark.parametrize("options", [{"scorer": "cv"}, {"metric": squared_error}])
 def test_shared_constants_keep_their_joint_value(fit, options):
-    assert_allclose(fit(shared="b", **options).theta[:, 1], fit(shared="b").theta[0, 1], rtol=0.05)
+    assert_allclose(
+        fit(shared="b", **options).theta[:, 1], fit(shared="b", scorer="mse").theta[0, 1], rtol=0.05
+    )
     assert np.ptp(fit(shared="b", **options).theta[:, 1]) == 0
 
 

@@ -59,7 +59,7 @@ def test_robust_reaches_the_student_maximum_through_outliers(fit, exact):
     assert_allclose(found.theta[0], theta[:2], rtol=1e-4)
     assert found.scores[0] == pytest.approx(best - flat, abs=1e-4)
     assert_allclose(found.theta, truth(exact), rtol=0.02)
-    assert not np.allclose(fit(EXPONENTIAL, spoiled).theta, truth(exact), rtol=0.2)
+    assert not np.allclose(fit(EXPONENTIAL, spoiled, scorer="even").theta, truth(exact), rtol=0.2)
 
 
 def test_relative_agrees_with_a_gamma_regression(fit, exact):

@@ -84,7 +84,7 @@ def test_a_straight_line_has_the_textbook_bands(fit, kinetics):
     variance = ((table.y - line.intercept - line.slope * x) ** 2).sum() / (n - 2)
     leverage = 1 / n + (x - x.mean()) ** 2 / ((x - x.mean()) ** 2).sum()
     for band, extra in (("confidence", 0), ("prediction", 1)):
-        bands = fit(table, "a + b*x").predict(table, band=band, level=0.9)
+        bands = fit(table, "a + b*x", scorer="mse").predict(table, band=band, level=0.9)
         expected = stats.t.ppf(0.95, n - 2) * np.sqrt(variance * (leverage + extra))
         assert (bands.upper - bands.predicted).to_numpy() == pytest.approx(expected.to_numpy())
 
@@ -130,7 +130,7 @@ def test_bands_of_refitted_groups_carry_the_error_of_a_shared_constant(fit):
 
 
 def test_there_are_no_bands_for_another_loss(fit, kinetics):
-    result = fit(kinetics, "a*x/(b + x)", scorer="robust")
+    result = fit(kinetics, "a*x/(b + x)", metric=lambda pred, y: np.abs(pred - y).sum())
     with pytest.raises(InputError, match="no bands"):
         result.predict(band="confidence")
     assert result.predict().notna().all()

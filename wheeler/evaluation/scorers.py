@@ -53,7 +53,7 @@ SCORERS = {
             unknown=Unknown.NOTHING,
             check=_needs_sigma,
         ),
-        _built_in("shape", "gain", adapt=with_gain_and_offset),
+        _built_in("shape", "gain", adapt=with_gain_and_offset, unknown=Unknown.LEVELS),
         _built_in("robust", "gain", noise=ROBUST, unknown=Unknown.LEVELS),
         _built_in(
             "poisson",

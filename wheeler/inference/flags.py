@@ -1,7 +1,9 @@
 """Cautions about fits that did not fail, but whose numbers would mislead."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,14 @@ from wheeler.models.model import Model, Role
 from wheeler.models.noise import EVEN
 from wheeler.models.sample import Mask, Sample
 
-_VAGUE = 0.15  # An error of more than this share of a constant, or of the data's range, is worth a look.
+# Where a constant may stand for a place along an input, or along its logarithm: V50, EC50, and log EC50.
+_PLACES: tuple[tuple[Callable[[Any], Any], bool], ...] = (
+    (np.positive, False),
+    (np.log, True),
+    (np.positive, True),
+    (lambda exponent: exponent * np.log(10), True),
+)
+_VAGUE = 0.3  # An error of more than this share of a constant, or of the signal, is worth a look.
 _MOST_PROFILED = 2_000_000  # Rows.
 
 
@@ -48,32 +57,42 @@ def beyond_the_data(form: Form, sample: Sample, theta: Array, errors: Array) -> 
     flags: dict[str, Mask] = {}
     linear, starts = linear_constants(form.graph), sample.offsets[:-1]
     for name in input_names(form.graph):
-        x = sample.X[:, (column := form.inputs.index(name))]
-        low, high = np.minimum.reduceat(x, starts)[:, None], np.maximum.reduceat(x, starts)[:, None]
-        least = np.minimum.reduceat(np.where(x > 0, x, np.inf), starts)[:, None]
-        by_ratio = (
-            (low >= 0) & (theta > 0) & ((theta > 2 * high) | (theta < least / 2)) & (errors > _VAGUE * theta)
-        )
-        by_shift = (np.maximum(theta - high, low - theta) > (high - low) / 5) & (
-            errors > _VAGUE * (high - low) / 3
-        )
-        for outside, is_ratio in ((by_ratio, True), (by_shift & (high > low), False)):
+        column = form.inputs.index(name)
+        for place, is_logarithmic in _PLACES:
+            x = np.log(sample.X[:, column]) if is_logarithmic else sample.X[:, column]
+            x = np.where(np.isfinite(x), x, np.nan)  # A control's dose of zero has no logarithm.
+            low, high = np.fmin.reduceat(x, starts)[:, None], np.fmax.reduceat(x, starts)[:, None]
+            margin = np.log(2) if is_logarithmic else (high - low) / 5
+            places = place(theta)
+            outside = (np.maximum(places - high, low - places) > margin) & (
+                np.abs(place(theta + errors) - places) > margin / 4
+            )
             for j in np.flatnonzero(outside.any(axis=0)).tolist():
-                if form.constants[j] not in linear and _is_a_place(form, sample, theta, column, j, is_ratio):
+                if form.constants[j] not in linear and _is_a_place(
+                    form, sample, theta, column, j, place, is_logarithmic
+                ):
                     flag = f"{form.constants[j]} outside the data"
                     flags[flag] = flags.get(flag, False) | outside[:, j]
     return flags
 
 
-def _is_a_place(form: Form, sample: Sample, theta: Array, column: int, j: int, is_ratio: bool) -> bool:
-    """Whether the curve depends on the input and the constant only by their ratio, or by their difference."""
-    group = int(np.isfinite(theta).all(axis=1).argmax())
-    X, values = sample.X[sample.offsets[group] : sample.offsets[group + 1]][:32].copy(), theta[group].copy()
-    before, shift = form.predict(X, values), np.ptp(X[:, column]) / 4
-    X[:, column], values[j] = (
-        (1.5 * X[:, column], 1.5 * values[j]) if is_ratio else (X[:, column] + shift, values[j] + shift)
-    )
-    return bool(np.abs(form.predict(X, values) - before).max() <= 1e-7 * np.ptp(before))
+def _is_a_place(
+    form: Form,
+    sample: Sample,
+    theta: Array,
+    column: int,
+    j: int,
+    place: Callable[[Any], Any],
+    is_logarithmic: bool,
+) -> bool:
+    """Whether moving the constant and the input by the same distance leaves the curve as it is."""
+    group = int(np.isfinite(place(theta[:, j])).argmax())
+    X, moved = sample.X[sample.offsets[group] : sample.offsets[group + 1]][:32].copy(), theta[group].copy()
+    before = form.predict(X, moved)
+    moved[j] *= 1.1
+    distance = place(moved[j]) - place(theta[group, j])
+    X[:, column] = X[:, column] * np.exp(distance) if is_logarithmic else X[:, column] + distance
+    return bool(np.abs(form.predict(X, moved) - before).max() < 1e-7 * np.ptp(before))
 
 
 @np.errstate(all="ignore")
@@ -88,9 +107,7 @@ def understated(model: Model, sample: Sample, fits: Fits, errors: Array, varianc
         {name: value for name, value in model.named(fits.theta).items() if name in model.form.shared},
     )
     reach = errors / fits.units * np.sqrt(np.einsum("gii->gi", fits.gram)[:, :-1])
-    suspect = (errors > 2 * _VAGUE * np.abs(fits.theta)) | (
-        reach > 2 * _VAGUE * np.sqrt(sample.total)[:, None]
-    )
+    suspect = (errors > _VAGUE * np.abs(fits.theta)) | (reach > _VAGUE * np.sqrt(sample.total)[:, None])
     suspect &= model.having(Role.OWN) & (len(linear_constants(model.form.graph)) < errors.shape[1])
     for j in np.flatnonzero(suspect.any(axis=0)):
         groups = np.flatnonzero(suspect[:, j])

@@ -79,8 +79,17 @@ def fit_and_learn(
         # Misfit passes for uneven noise, and weights that followed it would draw the curve beside its data.
         learnt, evidence = first, _Evidence.of(first, sample) or evidence
         pattern = evidence.pattern(plain)._replace(misfit=pattern.misfit)
-    model = replace(learnt.model, noise=learnt.model.noise.but(drift=pattern.drift))
-    return Learnt(model, learnt.fits, pattern.misfit > _MATERIAL)
+    noise = learnt.model.noise.but(drift=pattern.drift)
+    learnt = learnt._replace(model=replace(model, noise=noise))
+    if noise.drift and noise.levels:  # Drift makes levels seem to differ more than they do.
+        pooled = replace(model, noise=noise.but(levels=None))
+        learnt = _with_levels(
+            Learnt(pooled, fit(pooled, sample, replace(effort, draws=0), learnt.fits.theta)),
+            sample,
+            effort,
+            unknown,
+        )
+    return learnt._replace(misses=pattern.misfit > _MATERIAL)
 
 
 def _with_levels(learnt: Learnt, sample: Sample, effort: Effort, unknown: Unknown) -> Learnt:
