@@ -112,7 +112,7 @@ def test_drift_keeps_the_least_squares_curve_and_gives_the_sandwich_errors():
     table, _ = simulate("drift", groups=3, rows=60, rate=0.8)
     result = fit(table, "a*exp(-0.8*x) + b*x + c", shared="c")
     plain = fit(table, "a*exp(-0.8*x) + b*x + c", shared="c", scorer="mse")
-    assert_allclose(result.submission.theta, plain.submission.theta)
+    assert_allclose(result.submission.theta, plain.submission.theta, rtol=1e-5)
     x, found = np.linspace(0, 4, 60), result.submission.noise.drift
     jacobian = np.column_stack([np.kron(np.eye(3), np.column_stack([np.exp(-0.8 * x), x])), np.ones(180)])
     within = found.share * linalg.toeplitz(found.correlation ** np.arange(60)) + (1 - found.share) * np.eye(

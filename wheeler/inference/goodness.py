@@ -13,7 +13,7 @@ from wheeler.models.scatter import Scatter
 def goodness(
     model: Model, sample: Sample, squares: Array, uncertainty: Uncertainty, scatter: Scatter | None
 ) -> tuple[dict[str, Array], dict[str, float]]:
-    """By group, and over all. `squares` is as in `Fits`. Without `scatter`, the fit was by plain least squares."""
+    """By group, and over all. Without `scatter`, the fit was by plain least squares."""
     found = np.isfinite(squares)
     if not found.any():
         return {}, {}

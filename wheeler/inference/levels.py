@@ -43,7 +43,7 @@ def learn_levels(squares: Array, spare: Indices, sample: Sample) -> Levels | Non
 
 
 def is_poisson(sample: Sample, predicted: Array, own: int) -> bool:
-    """Whether counts scatter as much as Poisson noise does, by Pearson's test on rows that expect one or more."""
+    """Whether counts scatter as much as Poisson noise does: Pearson's test, on rows that expect 1 or more."""
     if (sample.y % 1).any():
         return False
     rate = np.where(predicted >= 1, predicted, np.nan)

@@ -50,7 +50,7 @@ class Linearised:
         return replace(self, columns=self.columns * np.sqrt(weights)[:, :, None])
 
     def with_trends(self, count: int) -> "Linearised":
-        """With smooth functions of the key before the residuals, in each group as many as leave half its spare rows."""
+        """With smooth functions of the key before the residuals: up to half of each group's spare rows."""
         steps = np.cumsum(
             np.diff(self.key, prepend=self.key[:, :1]) > 0, axis=1
         )  # Replicates have one place.
@@ -99,7 +99,7 @@ class Linearised:
         )
 
     def solved(self, gram: Array) -> tuple[Array, Array]:
-        """From the normal equations of whitened columns: the restricted log-likelihood, and the log of the RSS."""
+        """From whitened normal equations: the restricted log-likelihood, and the log of the RSS."""
         kept = self.independent
         gram = np.where(kept[:, :, None] & kept[:, None, :], gram, np.eye(kept.shape[1]))
         of_jacobian = np.linalg.slogdet(gram[..., :-1, :-1])[1]

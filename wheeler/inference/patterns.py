@@ -54,7 +54,7 @@ def learn_pattern(fit: Linearised, along: str) -> Pattern:
 
 
 def _is_suspect(fit: Linearised) -> bool:
-    """Durbin and Watson's test. Fitting makes neighbours' residuals differ, by as much as the hat matrix says."""
+    """Durbin and Watson's test. A fit makes neighbours' residuals differ, as the hat matrix says."""
     residuals = fit.residuals * np.sqrt(fit.spare / fit.squares)[:, None]
     excess = (residuals[:, 1:] * residuals[:, :-1]).sum() + fit.hat(lag=1).sum()
     return bool(excess > _SUSPECT * np.sqrt(fit.spare.sum()))
@@ -85,7 +85,7 @@ def _merit(likelihoods: Array, drifts: Array) -> Array:
 
 
 def _trend_test(fit: Linearised, flexible: Linearised, log_ratios: Array) -> Array:
-    """Every group's F test at once, as a normal deviate: by Bartlett's and Wilson and Hilferty's approximations."""
+    """All groups' F tests as one normal deviate, after Bartlett, and Wilson and Hilferty."""
     added = fit.spare - flexible.spare
     freedom = max(added.sum(), 1)
     chi_squared = (log_ratios * (flexible.spare + added / 2 - 1).clip(0)).sum(axis=1)

@@ -11,7 +11,7 @@ from wheeler.models.noise import ROBUST, Noise
 from wheeler.models.sample import Sample
 from wheeler.models.scatter import Scatter
 
-DECISIVE = 4.0  # Nats that a departure from even noise must gain. Even noise gives as much less than once in 200 times.
+DECISIVE = 4.0  # Nats that a departure from even noise must gain. By chance, under 1 in 200 does.
 _MATERIAL = 0.01  # And so many nats for each spare row, since linearising is not exact.
 _PLAINER = 2.0  # Nats by which relative errors over an absolute floor are preferred to their rivals.
 _SUSPECT = 2.0  # Standard deviations of a quick test, below which nothing is tried.

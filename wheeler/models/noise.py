@@ -12,7 +12,7 @@ CERTAIN = 1e9  # Degrees of freedom that leave no doubt.
 
 
 class Levels(msgspec.Struct, frozen=True):
-    """What is known of a group's noise level before its own residuals are seen: an inverse chi-squared prior."""
+    """An inverse chi-squared prior for each group's noise level."""
 
     typical: Size  # The variance, for a group whose signal is of size 1.
     slope: float  # It goes as this power of the group's root mean square.

@@ -1,6 +1,7 @@
 """What is said of a fit's noise, and of how well it fits."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 from wheeler.data.schema import Schema
@@ -9,36 +10,35 @@ from wheeler.reports.blocks import counted, p_value
 from wheeler.runs.submission import Submission
 
 REJECTED = 0.01  # A P below which a test is said to reject the form.
-_NEXT_TO_NOTHING = 0.1  # Of R².
+_NEXT_TO_NOTHING, _MOST = 0.1, 0.8  # Of R².
 _CONSTANT = 2  # The complexity of a lone constant.
 _SEVERAL = 5  # With so many groups, a miss shows as a pattern that they share.
 
 
 def adequacy(fitted: Submission, schema: Schema) -> Iterator[str]:
-    overall = fitted.overall
-    if fitted.noise and overall:
-        yield f"Noise: {_noise(fitted.noise, fitted, schema.sigma)}."
-    if overall.get("df", 0) > 0:
-        r2 = f", and R² is {r2_text(overall['r2'])}" if math.isfinite(overall.get("r2", math.nan)) else ""
-        yield f"The residual SD{f', in units of {schema.sigma},' * bool(schema.sigma)} is {overall.get('residual_sd', math.nan):.3g} on {_freedom(overall['df'])}{r2}."
-    if math.isfinite(p := overall.get("chi2_p", math.nan)):
+    if not (fitted.noise and fitted.overall):
+        return
+    overall = defaultdict(lambda: math.nan, fitted.overall)
+    yield f"Noise: {_noise(fitted.noise, fitted, schema.sigma)}."
+    freedom = f"{counted(round(fitted.overall.get('df', 0)), 'degree')} of freedom"
+    if overall["df"] > 0:
+        units = f", in units of {schema.sigma}," * bool(schema.sigma)
+        r2 = f", and R² is {r2_text(overall['r2'])}" * math.isfinite(overall["r2"])
+        yield f"The residual SD{units} is {overall['residual_sd']:.3g} on {freedom}{r2}."
+    if math.isfinite(p := overall["chi2_p"]):
         verdict = " The form misses, or the noise is larger than was stated." * (p < REJECTED)
         verdict += " The noise is smaller than was stated." * (p > 1 - REJECTED / 10)
-        yield f"χ² = {overall.get('chi2', math.nan):.4g} on {_freedom(overall.get('df', 0))}, {p_value(p)}.{verdict}"
-    if math.isfinite(p := overall.get("lack_of_fit_p", math.nan)):
-        verdict = (
-            "The replicates show that the form misses the data"
-            if p < REJECTED
-            else "No lack of fit against the replicates"
-        )
-        yield f"{verdict} (F test, {p_value(p)})."
-    if fitted.misses and not p < REJECTED:
+        yield f"χ² = {overall['chi2']:.4g} on {freedom}, {p_value(p)}.{verdict}"
+    if (p := overall["lack_of_fit_p"]) < REJECTED:
+        yield f"The replicates show that the form misses the data (F test, {p_value(p)})."
+        return
+    if math.isfinite(p):
+        yield f"No lack of fit against the replicates (F test, {p_value(p)})."
+    if fitted.misses:
         yield "The form misses the data: its residuals follow a pattern that is not noise."
-    elif overall.get("r2", 1) < _NEXT_TO_NOTHING and fitted.complexity > _CONSTANT:
+    elif overall["r2"] < _NEXT_TO_NOTHING and fitted.complexity > _CONSTANT:
         yield "The form misses the data, or there is no signal: it explains almost none of the variation."
-    elif (
-        fitted.noise and fitted.noise.drift and (len(fitted.labels) < _SEVERAL or overall.get("r2", 1) < 0.8)
-    ):
+    elif fitted.noise.drift and (len(fitted.labels) < _SEVERAL or overall["r2"] < _MOST):
         yield "The residuals run in stretches, so either the noise drifts or the form misses the data."
 
 
@@ -47,10 +47,6 @@ def r2_text(value: float) -> str:
     if not math.isfinite(value):
         return "-"
     return f"{value:z.{min(max(3, 1 - math.floor(math.log10(max(1 - value, 1e-9)))), 6)}f}"
-
-
-def _freedom(count: float) -> str:
-    return f"{counted(round(count), 'degree')} of freedom"
 
 
 def _noise(noise: Noise, fitted: Submission, sigma: str | None) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from wheeler.inference.policy import REJECT
 from wheeler.reports import outline
+from wheeler.reports.adequacy import adequacy
 from wheeler.reports.blocks import Block, Column, Formula, Section, TableBlock, counted, listed
 from wheeler.reports.findings import Findings
 from wheeler.reports.outline import mean_score, score_text
@@ -39,7 +40,8 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
     if found.pooled_score is not None:
         pooled = score_text(found.pooled_score)
         scores.append(f"With one set of constants for all groups, it would be {pooled}.")
-    yield Section("Constants", [*outline.constants(winner, columns, most), *scores])
+    yield Section("Constants", outline.constants(winner, columns, most))
+    yield Section("Fit", [*adequacy(winner, columns), *scores])
     yield Section("Failed groups", outline.failures(winner, found.verdict.unusable))
     if poor := [winner.labels[index] for index in found.verdict.poorly_fitted]:
         remark = f"The law fits these far worse than the rest: {listed(poor)}."
