@@ -41,7 +41,7 @@ def test_a_fixed_constant_has_no_error_and_costs_nothing():
 @pytest.mark.parametrize("form", ["100/(1 + (c/x)**d)", "100/(1 + 10**((c - log10(x))*d))", "d*x/(c + x)"])
 def test_a_midpoint_far_beyond_the_doses_is_flagged(form):
     flags = fit(DOSES, 100 / (1 + 4e-5 / DOSES), form, 0.3)[1].submission.flags[0]
-    assert {"c outside the data", "c undetermined"} & {*flags}
+    assert ("c poorly determined" if form.startswith("d") else "c outside the data") in flags
     assert not fit(DOSES, 100 / (1 + 4e-8 / DOSES), form, 2)[1].submission.flags
 
 
