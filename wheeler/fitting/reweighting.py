@@ -16,9 +16,10 @@ from wheeler.models.scatter import Scatter
 # Given a weight for every row, fits some groups: from their last constants, or at first from None.
 Solver = Callable[[Array, Indices, Array | None], Fits]
 
-_ROUNDS = 60
+_ROUNDS = 25
 _FULL_STEPS = 6  # After so many, weights that follow the signal take half steps, which ends any swinging.
 _SETTLED = 2e-3  # Weights that change by less than this share have converged.
+_STILL = 0.01  # So has a fit that moves by less than so many standard errors. Heavy tails can creep for long.
 
 
 @np.errstate(all="ignore")
@@ -39,15 +40,22 @@ def reweighted(
         # The first weights also distrust a real feature that only one or two rows show.
         fits.theta[better] = starts[better]  # type: ignore[index]
         scatter = Scatter(noise, sample, predict(fits.theta), own)
+    moving = np.ones(len(sample), bool)
     for done in range(_ROUNDS):
         change = np.where(np.isfinite(scatter.weights), scatter.weights / weights, 1.0)
-        moving = np.maximum.reduceat(np.abs(change - 1), sample.offsets[:-1]) > _SETTLED
+        moving &= np.maximum.reduceat(np.abs(change - 1), sample.offsets[:-1]) > _SETTLED
         if not moving.any():
             break
         weights = weights * (np.sqrt(change) if noise.power and done >= _FULL_STEPS else change)
-        groups = everyone if is_joint else np.flatnonzero(moving)
+        moving |= is_joint
+        groups, before = np.flatnonzero(moving), scatter.predicted
         fits[groups] = solve(weights, groups, fits.theta[groups])
         scatter = Scatter(noise, sample, predict(fits.theta), own)
+        if noise.tails and done > 1:
+            moving &= (
+                sample.sums(weights * (scatter.predicted - before) ** 2)
+                > _STILL**2 * fits.squares / sample.sizes
+            )
     fits.gram[:, -1, -1] = scatter.squares / scatter.level
     return replace(fits, loss=np.where(fits.found, scatter.loss, np.inf))
 

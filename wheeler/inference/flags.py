@@ -58,10 +58,13 @@ def beyond_the_data(form: Form, sample: Sample, theta: Array, errors: Array) -> 
     linear, starts = linear_constants(form.graph), sample.offsets[:-1]
     for name in input_names(form.graph):
         column = form.inputs.index(name)
+        x = sample.X[:, column]
+        least, greatest = np.minimum.reduceat(x, starts)[:, None], np.maximum.reduceat(x, starts)[:, None]
+        least_positive = np.minimum.reduceat(np.where(x > 0, x, np.inf), starts)[
+            :, None
+        ]  # Not the control's.
         for place, is_logarithmic in _PLACES:
-            x = np.log(sample.X[:, column]) if is_logarithmic else sample.X[:, column]
-            x = np.where(np.isfinite(x), x, np.nan)  # A control's dose of zero has no logarithm.
-            low, high = np.fmin.reduceat(x, starts)[:, None], np.fmax.reduceat(x, starts)[:, None]
+            low, high = np.log([least_positive, greatest]) if is_logarithmic else (least, greatest)
             margin = np.log(2) if is_logarithmic else (high - low) / 5
             places = place(theta)
             outside = (np.maximum(places - high, low - places) > margin) & (

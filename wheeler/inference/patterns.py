@@ -14,6 +14,7 @@ _CORRELATIONS = (0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.87, 0.93, 0.97, 0.99)
 _SHARES = (1.0, 0.75, 0.5, 0.25)
 _PLAINER = 2.0  # Nats by which pure AR(1) noise is preferred to a mixture with independent noise.
 _SUSPECT = 1.5  # Standard deviations of the correlation between neighbours, below which nothing is tried.
+_FAINT = 0.05  # A correlation too small to matter.
 _PLAUSIBLE = 4.0  # Nats. A trend must stand out under every drift that is within so many of the likeliest.
 _PARTS = 12  # Of a group, in which residuals are summed to compare them with another group's.
 _CLEAR = 3.7  # Standard deviations of the test for a trend: P = 1e-4.
@@ -57,7 +58,7 @@ def _is_suspect(fit: Linearised) -> bool:
     """Durbin and Watson's test. A fit makes neighbours' residuals differ, as the hat matrix says."""
     residuals = fit.residuals * np.sqrt(fit.spare / fit.squares)[:, None]
     excess = (residuals[:, 1:] * residuals[:, :-1]).sum() + fit.hat(lag=1).sum()
-    return bool(excess > _SUSPECT * np.sqrt(fit.spare.sum()))
+    return bool(excess > max(_SUSPECT * np.sqrt(fit.spare.sum()), _FAINT * fit.spare.sum()))
 
 
 def _shared_misfit(fit: Linearised) -> float:

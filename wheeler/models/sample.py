@@ -89,9 +89,9 @@ class Sample:
     @cached_property
     def replicates(self) -> Indices | None:
         """A number for each row, the same for rows of a group that have equal inputs. None if no two do."""
-        mixed = sum(
-            (np.pi**-j * x / (np.abs(x).max() or 1) for j, x in enumerate(self.X.T)), np.zeros(len(self.y))
-        )
+        mixed = (self.X / np.abs(self.X).max(axis=0).clip(1e-300)) @ np.pi ** -np.arange(self.X.shape[1])
+        if np.diff(np.sort(mixed)).all():
+            return None
         order = self.sorted_rows(mixed)
         is_new = np.append(True, (self.X[order[1:]] != self.X[order[:-1]]).any(axis=1))
         is_new[self.offsets[:-1]] = True
