@@ -1,4 +1,4 @@
-"""From the keywords of `wheeler.search` to typed options, with a resumed run's own for those left out."""
+"""From a function's keywords to typed options, with a resumed run's own for those left out."""
 
 import inspect
 import os
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
-from msgspec.structs import asdict, fields, replace
+from msgspec.structs import FieldInfo, asdict, fields, replace
 
 from wheeler.api.options import job_count, names_in
 from wheeler.data import Source
@@ -17,60 +17,89 @@ from wheeler.evaluation.scorer import POINTS
 from wheeler.inference.policy import Policy
 from wheeler.proposers.table import PROPOSERS
 from wheeler.runs.folder import Run
-from wheeler.runs.options import DataOptions, ModelOptions, Options, SearchOptions
+from wheeler.runs.options import DataOptions, FitOptions, ModelOptions, Options, SearchOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_FIELDS = {field.name: field for kind in (DataOptions, SearchOptions, ModelOptions) for field in fields(kind)}
+Kind = TypeVar("Kind", bound=msgspec.Struct)
+OF_SEARCH = (DataOptions, SearchOptions, ModelOptions)
+OF_FIT = (DataOptions, FitOptions)
 
 
-def listing_options(function: Function) -> Function:
+def listing_options(*kinds: type[msgspec.Struct]) -> Callable[[Function], Function]:
     """Show each option in the function's signature, for `help` and for completion in a notebook."""
-    signature = inspect.signature(function)
-    *own, rest = signature.parameters.values()
-    listed = [
-        inspect.Parameter(name, rest.KEYWORD_ONLY, default=field.default, annotation=field.type)
-        for name, field in _FIELDS.items()
-        if name not in signature.parameters
-    ]
-    function.__signature__ = signature.replace(parameters=[*own, *listed, rest])  # type: ignore[attr-defined]
-    return function
+
+    def listing(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *own, rest = signature.parameters.values()
+        listed = [
+            inspect.Parameter(name, rest.KEYWORD_ONLY, default=getattr(kind(), name), annotation=field.type)
+            for kind in kinds
+            for name, field in _fields([kind]).items()
+            if name not in signature.parameters
+        ]
+        function.__signature__ = signature.replace(parameters=[*own, *listed, rest])  # type: ignore[attr-defined]
+        return function
+
+    return listing
+
+
+def sort_keywords(
+    keywords: Mapping[str, Any], kinds: Iterable[type[msgspec.Struct]], *others: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that were given, each as its type, and the plug-in points. None counts as not given.
+
+    `others` are the function's remaining keywords, which a mistyped one may have meant.
+    """
+    known = _fields(kinds)
+    for name in keywords.keys() - known.keys() - POINTS.keys():
+        hint = suggestion(name, [*known, *POINTS, "scorer", "optimizer", *others])
+        raise InputError(f"There is no option or plug-in point {name!r}. {hint}")
+    given = {name: _checked(known[name], keywords[name]) for name in known if keywords.get(name) is not None}
+    return given, {name: keywords[name] for name in keywords.keys() - known.keys()}
+
+
+def updated(options: Kind, given: Mapping[str, Any]) -> Kind:
+    return type(options)(**{name: given.get(name, old) for name, old in asdict(options).items()})
+
+
+def file_names(data: Source) -> tuple[str, ...]:
+    sources = data if isinstance(data, list | tuple) else [data]
+    return tuple(_storable(Path(each).name) for each in sources if isinstance(each, str | os.PathLike))
 
 
 def read_keywords(
     data: Source, keywords: Mapping[str, Any], earlier: Run | None
 ) -> tuple[Options, dict[str, Any]]:
-    """The options, and the plug-in points. None counts as not given."""
-    for name in keywords.keys() - _FIELDS.keys() - POINTS.keys():
-        hint = suggestion(name, [*_FIELDS, *POINTS, "scorer", "optimizer", "spec", "scheduler", "resume"])
-        raise InputError(f"There is no option or plug-in point {name!r}. {hint}")
-    given = {name: _checked(name, keywords[name]) for name in _FIELDS if keywords.get(name) is not None}
-    sources = data if isinstance(data, list | tuple) else [data]
-    files = tuple(_storable(Path(each).name) for each in sources if isinstance(each, str | os.PathLike))
+    """A search's options, and the plug-in points."""
+    given, points = sort_keywords(keywords, OF_SEARCH, "spec", "scheduler", "resume")
+    files = file_names(data)
     base = _carried_over(earlier.manifest.options, given, files) if earlier else Options()
-
-    def updated(options: Any) -> Any:
-        return type(options)(**{name: given.get(name, old) for name, old in asdict(options).items()})
-
-    search, model = updated(base.search), updated(base.model)
+    search, model = updated(base.search, given), updated(base.model, given)
     if search.failed_groups:
         Policy.parse(search.failed_groups)
     search = replace(search, proposers=_proposers(search.proposers, model.model is not None))
-    options = replace(base, files=files, data=updated(base.data), search=search, model=model)
-    return options, {name: keywords[name] for name in keywords.keys() - _FIELDS.keys()}
+    return replace(base, files=files, data=updated(base.data, given), search=search, model=model), points
 
 
-def _checked(name: str, value: Any) -> Any:
+def _fields(kinds: Iterable[type[msgspec.Struct]]) -> dict[str, FieldInfo]:
+    return {field.name: field for kind in kinds for field in fields(kind)}
+
+
+def _checked(field: FieldInfo, value: Any) -> Any:
     """The value as its field's type. NumPy's numbers, and any collection of names, will do."""
+    name = field.name
     if name in ("target", "sigma") or (name in ("inputs", "group_by") and not isinstance(value, Iterable)):
         value = str(value)  # A DataFrame's columns may have labels of any type.
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str):
         value = _storable(value)
+    elif hasattr(value, "items"):  # A dictionary or a Series, by constant.
+        value = {str(key): np.asarray(each).tolist() for key, each in value.items()}
     elif isinstance(value, Iterable):
         value = tuple(map(str, value))
     try:
-        return msgspec.convert(value, _FIELDS[name].type, strict=isinstance(value, str))
+        return msgspec.convert(value, field.type, strict=isinstance(value, str))
     except msgspec.ValidationError as error:
         raise InputError(f"The option {name} cannot be {value!r:.60}. {error}.") from None
 

@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from wheeler.api import llmsr
 from wheeler.api.best import judged
 from wheeler.api.holdout import choose_held_out, split
-from wheeler.api.keywords import listing_options, read_keywords
+from wheeler.api.keywords import OF_SEARCH, listing_options, read_keywords
 from wheeler.api.manifest import manifest_of, recorded
 from wheeler.api.objective import build_evaluator
 from wheeler.api.options import checked_seed, formula_on, job_count, names_in
@@ -43,7 +43,7 @@ class Interrupted(KeyboardInterrupt):
         self.path = path
 
 
-@listing_options
+@listing_options(*OF_SEARCH)
 def search(
     data: Source,
     *,

@@ -2,7 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
+
+import typer
 
 import wheeler
 from wheeler.cli import options
@@ -14,6 +16,7 @@ from wheeler.reports.files import checked_page
 
 
 def fit(
+    context: typer.Context,
     data: options.Data,
     form: Annotated[
         str, option("EXPR", "The formula. Names of columns are inputs, and other names are constants.")
@@ -49,35 +52,22 @@ def fit(
         checked_page(report)
     elif figures:
         raise InputError("--figures saves the figures of a report. Add --report FILE.html.")
-    result = wheeler.fit(
-        options.source(data),
-        form,
-        target=target,
-        inputs=inputs,
-        group_by=group_by,
-        sigma=sigma,
-        sheet=sheet,
-        shared=shared,
-        start={
-            name: value
-            for name, (value,) in _assignments(start, "--start", "NAME=VALUE").items()
-            if value is not None
-        },
-        bounds={
-            name: (low, high)
-            for name, (low, high) in _assignments(bounds, "--bounds", "NAME=LOW:HIGH").items()
-        },
-        require=require or (),
-        scorer=scorer,
-        optimizer=optimizer,
-        seed=seed,
-        jobs=jobs,
-    )
+    result = wheeler.fit(options.source(data), **_keywords(context, "report", "figures"))
     show(result, format)
     if report:
         print(f"Wrote {result.report(report, figures=figures)}.", file=sys.stderr)
     if result.submission.failed.all():
         raise WheelerError(f"The form failed on every group: {result.submission.failures[0]!r}.")
+
+
+def _keywords(context: typer.Context, *own: str) -> dict[str, Any]:
+    given = options.given(context, "format", *own)
+    start = _assignments(given.get("start"), "--start", "NAME=VALUE")
+    bounds = _assignments(given.get("bounds"), "--bounds", "NAME=LOW:HIGH")
+    return given | {
+        "start": {name: value for name, (value,) in start.items() if value is not None},
+        "bounds": bounds,
+    }
 
 
 def _assignments(texts: list[str] | None, flag: str, shape: str) -> dict[str, list[float | None]]:

@@ -39,5 +39,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Format = Annotated[str, option("FORMAT", "text (the default), json, latex, python or csv.", "--format")]
 
 
+def given(context: typer.Context, *own: str) -> dict[str, Any]:
+    """What was typed, as keywords for the Python function. `own` are for the command alone."""
+    left_out = ("data", "json", *own)
+    return {
+        name: each for name, each in context.params.items() if each not in (None, ()) and name not in left_out
+    }
+
+
 def source(data: list[str]) -> str | list[str]:
     return data[0] if len(data) == 1 else data

@@ -58,8 +58,7 @@ def search(
     """Search for the law that all groups share."""
     format = "json" if json else "text"
     # Only what was typed is passed on, so that a resumed run keeps its own options for the rest.
-    given = {name: value for name, value in context.params.items() if value not in (None, ())}
-    del given["data"], given["json"]
+    given = options.given(context)
     try:
         with progress.display() as report:
             result = wheeler.search(options.source(data), progress=report, **given)

@@ -1,7 +1,8 @@
-"""What a search was told. run.json keeps it, so that later commands need not be told again.
+"""What a search or a fit was told. run.json keeps it, so that later commands need not be told again.
 
-Each field of `DataOptions`, `SearchOptions` and `ModelOptions` is a keyword of `wheeler.search`. To add an
-option, give it a field with a default here, and a line of help in `cli/search.py`.
+Each field of `DataOptions`, `SearchOptions` and `ModelOptions` is a keyword of `wheeler.search`, and each of
+`DataOptions` and `FitOptions` one of `wheeler.fit` and `wheeler.compare`. To add an option, give it a field
+with a default here, and a line of help in `cli/search.py` or `cli/fit.py`.
 """
 
 import math
@@ -58,6 +59,17 @@ class SearchOptions(msgspec.Struct, frozen=True, kw_only=True):
         _check_positive(self, "time", "max_forms")
 
 
+class FitOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """What is assumed of a known form's constants, and how they are looked for."""
+
+    shared: Names = ()
+    start: dict[str, float] = {}
+    bounds: dict[str, tuple[float | None, float | None]] = {}
+    require: str | tuple[str, ...] = ()
+    seed: int = 0
+    jobs: int | None = None
+
+
 class ModelOptions(msgspec.Struct, frozen=True, kw_only=True):
     """Which language model to ask, and within what limits."""
 
@@ -100,12 +112,13 @@ class Statement(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):
-    """All the options of a search, and what it made of them."""
+    """All the options of a search or a fit, and what it made of them."""
 
     files: tuple[str, ...] = ()  # The data's, without their folders, since a run may be mailed.
     data: DataOptions = DataOptions()
     scorer: ScorerOptions = ScorerOptions()
     search: SearchOptions = SearchOptions()
+    fit: FitOptions | None = None  # None in a search.
     model: ModelOptions = ModelOptions()
     statement: Statement = Statement()
     server: str | None = None  # Where a model was last asked. It is only ever compared, and never called.
