@@ -21,6 +21,11 @@ class Effort:
     jobs: int = 1
     deadline: float = math.inf  # By time.time().
 
+    @property
+    def is_full(self) -> bool:
+        """Whether to scan for better fits, and to bring all groups to one branch."""
+        return self.draws >= 10
+
     def check_time(self) -> None:
         if time.time() > self.deadline:
             raise TimeoutError

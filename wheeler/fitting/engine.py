@@ -7,9 +7,12 @@ import numpy as np
 
 from wheeler.fitting.effort import REFINE, Effort
 from wheeler.fitting.fits import Fits
+from wheeler.fitting.gaps import off_the_gaps
 from wheeler.fitting.joint import fit_jointly
 from wheeler.fitting.multistart import fit_separately
+from wheeler.fitting.origin import Origin, far_inputs
 from wheeler.fitting.problem import prepare
+from wheeler.fitting.requirements import fit_within
 from wheeler.fitting.reweighting import reweighted
 from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Form
@@ -19,17 +22,44 @@ from wheeler.models.sample import Indices, Sample
 
 def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = None) -> Fits:
     """Every group's constants. `starts` has a row for each group, with NaN for what is not known."""
+    assert isinstance(model.form, Form)
     prepare()
+    solve = partial(fit_within, _from_near_origin) if model.require else _from_near_origin
+    fits = solve(model, sample, effort, starts)
+    if fits.found.all():
+        return fits
+    failed = np.flatnonzero(~fits.found)
+    if (moved := off_the_gaps(model, sample, failed[:1] if effort.rough else failed)) is None:
+        return fits
+    fits = solve(model, moved, effort, starts)
+    no_limit = np.isnan(sample.sums(model.form.predict(sample.X, sample.each(fits.theta))))
+    fits.loss[no_limit], fits.theta[no_limit] = np.inf, np.nan
+    return fits
+
+
+def _from_near_origin(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Fits:
+    if effort.rough or not far_inputs(sample).any() or not (origin := Origin(model, sample)).shifts:
+        return _under_noise(model, sample, effort, starts)
+    model, sample, starts = origin.moved(starts)
+    return origin.restored(_under_noise(model, sample, effort, starts))
+
+
+def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Fits:
     rows, is_joint = Rows.of(sample), bool(model.form.shared and model.having(Role.SHARED).any())
     solve = partial(fit_jointly, sample=sample) if is_joint else fit_separately
     if model.noise.is_even:
         return solve(model, rows, effort, starts)
 
+    unfinished = np.zeros(len(sample), bool)  # Only the first fit is a full one, which can tell.
+
     def weighted(weights: Array, groups: Indices, before: Array | None) -> Fits:
         some = rows.weighted(weights, sample)[groups]
         if before is None:
-            return solve(model, some, effort, starts)
-        return solve(model, some, replace(effort, draws=0, exacting=False, keep_branch=True), before)
+            first = solve(model, some, effort, starts)
+            unfinished[:] = first.unfinished
+            return first
+        again = solve(model, some, replace(effort, draws=0, exacting=False, keep_branch=True), before)
+        return replace(again, unfinished=unfinished[groups])
 
     def predict(theta: Array) -> Array:
         assert isinstance(model.form, Form)

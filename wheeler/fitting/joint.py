@@ -10,7 +10,7 @@ import numpy as np
 
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.fits import Fits
-from wheeler.fitting.multistart import fit_separately
+from wheeler.fitting.multistart import fit_separately, typical
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array
@@ -23,26 +23,35 @@ _TRIAL_GROUPS = 48
 def fit_jointly(model: Model, rows: Rows, effort: Effort, starts: Array | None, *, sample: Sample) -> Fits:
     """Minimise the sum of squares over all groups. Several guesses are followed on a few groups first."""
     if not effort.draws and starts is not None:
-        return _descend(model, rows, effort, _typical(starts), starts, steps=12)
+        return _descend(model, rows, effort, typical(starts), starts, steps=12)
 
     some = rows.ranked[1][evenly_spread(len(rows), _TRIAL_GROUPS)]
     own_starts = None if starts is None else starts[some]
     free = fit_separately(model, rows[some], effort, own_starts).theta
-    # Groups with too few rows say nothing alone, but all rows under one theta do.
-    pooled = fit_separately(model, Rows.of(sample.take(rows.groups[some]).pooled()), effort).theta
-    guesses = [_typical(free), pooled[0], *free[np.argsort(-rows.sizes[some], kind="stable")[:6]]]
+    light = replace(effort, draws=effort.draws / 8, patience=effort.patience / 8, exacting=False)
+    # Groups with too few rows say nothing alone, but all rows under one theta do. It is no use to scan those.
+    together = Rows.of(sample.take(rows.groups[some]).pooled())
+    pooled = fit_separately(model, together, replace(effort, draws=min(effort.draws, 9))).theta
+    guesses = [typical(free), pooled[0], *free[np.argsort(-rows.sizes[some], kind="stable")[:6]]]
     if own_starts is not None:
         guesses.insert(0, np.where(np.isnan(own_starts[0]), guesses[0], own_starts[0]))
-    light = replace(effort, draws=effort.draws / 8, patience=effort.patience / 8, exacting=False)
     trials = [_descend(model, rows[some], light, g, free, steps=15) for g in guesses if np.isfinite(g).all()]
-    best = min(trials, key=_badness).theta if trials else free
-    starts = best[some.argsort()] if len(some) == len(rows) else None
-    return _descend(model, rows, effort, _typical(best), starts, steps=200)
+    best = _first_of_the_best(trials).theta if trials else free
+    known = np.full((len(rows), best.shape[1]), np.nan)
+    known[some] = best
+    fits = _descend(
+        model, rows, effort, typical(best), known if len(some) == len(rows) else starts, steps=200
+    )
+    if len(some) == len(rows) or not (effort.is_full and fits.found.any()):
+        return fits
+    # Most groups' own constants were searched for under a mere guess at the shared ones.
+    return _descend(model, rows, effort, typical(fits.theta), fits.theta, steps=200)
 
 
-def _typical(theta: Array) -> Array:
-    found = theta[np.isfinite(theta).all(axis=1)]
-    return np.median(found, axis=0) if len(found) else np.nan_to_num(theta[0], nan=1.0)
+def _first_of_the_best(trials: list[Fits]) -> Fits:
+    """Rounding must not choose among equal fits: the first guess is on the branch that the groups chose."""
+    failures, loss = min(map(_badness, trials))
+    return next(trial for trial in trials if _badness(trial) <= (failures, loss * (1 + 1e-6)))
 
 
 def _badness(fits: Fits) -> tuple[int, float]:
@@ -61,7 +70,7 @@ def _descend(
     def refit(values: Array, starts: Array | None, effort: Effort) -> Fits:
         return fit_separately(model.fixing(dict(zip(names, values, strict=True))), rows, effort, starts)
 
-    values = guess[shared].clip(low, high)
+    values = np.nan_to_num(guess[shared], nan=1.0).clip(low, high)
     fits, damping = refit(values, starts, effort), 1e-4
     for _ in range(steps):
         effort.check_time()
@@ -76,9 +85,9 @@ def _descend(
         if step @ pull <= 1e-11 * _badness(fits)[1] + 1e-30 * rows.scale.sum():
             return fits
         moved = (values + step).clip(low, high)
-        trial = refit(moved, fits.theta, replace(effort, draws=0, patience=1))
+        trial = refit(moved, fits.theta, replace(effort, draws=0, patience=1, keep_branch=True))
         if _badness(trial) < _badness(fits):
-            values, fits, damping = moved, trial, damping / 10
+            values, fits, damping = moved, replace(trial, unfinished=fits.unfinished), damping / 10
         else:
             damping = max(10 * damping, 1e-6)
     return replace(fits, converged=np.zeros(len(rows), bool))

@@ -2,7 +2,8 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,15 @@ from wheeler.fitting.fits import Fits
 from wheeler.fitting.kernels import solver
 from wheeler.fitting.kernels.machine import this_threads_machine
 from wheeler.fitting.rows import Rows
-from wheeler.fitting.starts import start_rules
+from wheeler.fitting.starts import StartPlan
 from wheeler.fitting.tape import Tape
-from wheeler.forms import Array, Form, Node, parse
+from wheeler.forms import Array, Form, Node, evaluate, parse
+from wheeler.forms.graph import operands, walk
 from wheeler.models.model import Model
-from wheeler.models.sample import Sample
+from wheeler.models.sample import Mask, Sample
 
 _CHUNK_ROWS = 16_384  # Threads take groups in chunks of about this size, however many threads there are.
+_KINKED = "less", "less_equal", "sign", "abs", "minimum", "maximum"
 
 
 class Pass(NamedTuple):
@@ -33,19 +36,47 @@ class Pass(NamedTuple):
     choose_branch: int = 0  # Whether to choose among constants that give the same curve.
     tolerance: float = 1e-5
     drawing: int = 2**31  # Groups after so many make do with their own start and what is lent.
+    reach: float = 0.0  # If not 0, a scan, with frequencies up to so many times what evenly spaced rows show.
+    alone: int = 0  # Whether each group has its own start and no more, so that one may be listed many times.
+    nudging: int = 0  # Whether all of a scan's draws are near the best so far, and not one in four.
 
 
 class Problem:
     """A model as the solver takes it: with the linear constants first, and each group scaled to unit size."""
 
-    def __init__(self, model: Model, effort: Effort):
+    def __init__(self, model: Model, effort: Effort, wishes: Array | None = None):
+        """`wishes` are values, or NaN, whose signs and phases are to be preferred among equal fits."""
         assert isinstance(model.form, Form)
         self.model, self.form, self.effort, self._passes = model, model.form, effort, 0
-        tape, self.code, self.rules = _flattened(
-            self.form.graph, self.form.inputs, (*model.bounds, *model.fixed)
+        limited = (
+            *model.bounds,
+            *model.fixed,
+            *(name for node in model.penalties for name in node.constants),
         )
+        self.plan, self.code, self.rules = _flattened(
+            self.form.graph, self.form.inputs, limited, model.penalties
+        )
+        tape = self.plan.tape
+        self.names, self.theta = tape.order, slice(solver.THETA, solver.THETA + len(tape.order))
         self.order = [self.form.constants.index(name) for name in tape.order]  # Their places in the form.
         self.nonlinear = len(tape.order) - len(tape.linear) - len(model.fixed)  # So many are searched for.
+        self.wishes = np.full(len(self.order), np.nan) if wishes is None else wishes[self.order]
+
+    def reseeded(self) -> "Problem":
+        """The same problem, with draws that owe nothing to the user's seed."""
+        return Problem(self.model, replace(self.effort, seed=0), self.wishes[np.argsort(self.order)])
+
+    @cached_property
+    def has_kinks(self) -> bool:
+        """Whether a constant places a step or a corner, which puts a local minimum between any two rows."""
+        return any(node.op in _KINKED and node.varies and node.constants for node in walk(self.form.graph))
+
+    @cached_property
+    def amplitudes(self) -> set[str]:
+        """The constants that multiply a wave whose frequency is searched for."""
+        searched = self.plan.frequencies.keys() - self.model.fixed.keys()
+        waves = [term for term in operands(self.form.graph, "add") if searched & set(term.constants)]
+        return {factor.value for term in waves for factor in term.args if factor.op == "constant"}
 
     def solve(
         self, rows: Rows, work: Pass, starts: Array | None = None, donors: Array | None = None
@@ -64,7 +95,7 @@ class Problem:
             solver.solve(
                 this_threads_machine(),
                 *(self.code, self.rules, limits, rows.columns, rows.spans[part], own[part], lent),
-                *(tuple(work), seed, effort.forbid_poles, results[part]),
+                *(self.wishes, tuple(work), seed, effort.forbid_poles, results[part]),
             )
 
         if rows.columns.shape[1] <= _CHUNK_ROWS:
@@ -78,6 +109,20 @@ class Problem:
             with ThreadPoolExecutor(effort.jobs) as pool:
                 list(pool.map(run, parts))
         return results
+
+    @np.errstate(all="ignore")
+    def evaluate(self, node: Node, columns: Array, theta: Array) -> Array:
+        """A part of the form, on columns of shape (inputs, groups, rows), with a theta for each group."""
+        inputs = dict(zip(self.form.inputs, columns, strict=False))
+        return evaluate(node, inputs | dict(zip(self.names, theta.T[..., None], strict=True)))
+
+    def holds(self, theta: Array) -> Mask:
+        """Whether the model's requirements are met, by constants in the solver's order."""
+        return self.model.holds(theta[..., np.argsort(self.order)])
+
+    def diagonal(self, results: Array) -> Array:
+        """Of the normal equations: for each constant, the sum of its squared derivatives."""
+        return results[:, self.theta.stop : -1 : len(self.order) + 2]
 
     @np.errstate(all="ignore")
     def fits(self, results: Array, rows: Rows) -> Fits:
@@ -103,13 +148,13 @@ class Problem:
 
 
 @lru_cache(maxsize=256)
-def _flattened(graph: Node, inputs: tuple[str, ...], limited: tuple[str, ...]) -> tuple[Tape, Array, Array]:
+def _flattened(
+    graph: Node, inputs: tuple[str, ...], limited: tuple[str, ...], penalties: tuple[Node, ...]
+) -> tuple[StartPlan, Array, Array]:
     """A form is often fitted many times over: group by group, or with new weights."""
-    tape = Tape(graph, inputs, limited)
-    code, rules = (
-        np.array(each, dtype=float).reshape(-1, 6) for each in (tape.code, start_rules(graph, tape))
-    )
-    return tape, code, rules
+    tape = Tape(graph, inputs, limited, penalties)
+    plan = StartPlan(graph, tape)
+    return plan, np.array(tape.code, float).reshape(-1, 6), np.array(plan.rules, float).reshape(-1, 7)
 
 
 class _CompilationNotice(event.Listener):

@@ -1,5 +1,6 @@
 """A sample's rows, laid out for the kernels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
@@ -69,6 +70,17 @@ class Rows:
     @property
     def sizes(self) -> Indices:
         return self.spans[:, 1]
+
+    def tables(self, most: int) -> Iterator[tuple[Indices, Array]]:
+        """Groups of like size, and their first rows as (columns, groups, rows). Padding has no weight."""
+        sizes = np.minimum(self.sizes, most)
+        kinds = np.frexp(sizes - 1)[1]
+        for kind in set(kinds.tolist()):
+            alike = np.flatnonzero(kinds == kind)
+            places, size = np.arange(sizes[alike].max()), sizes[alike, None]
+            table = self.columns.take(self.spans[alike, :1] + np.minimum(places, size - 1), axis=1)
+            table[-1] *= places < size
+            yield alike, table
 
     @cached_property
     def ranked(self) -> tuple["Rows", Indices, Indices]:

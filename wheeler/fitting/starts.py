@@ -8,7 +8,7 @@ says how large the anchor should be. Nothing depends on the data's units.
 
 from typing import NamedTuple
 
-from wheeler.fitting.tape import Tape
+from wheeler.fitting.tape import Tape, linear_constants
 from wheeler.forms import OPERATORS, Node
 from wheeler.forms.graph import operands
 
@@ -21,24 +21,26 @@ class _Roles(NamedTuple):
     phase: int = 4
     exponent: int = 5
     unit: int = 6  # Of order one.
+    threshold: int = 7  # Comparable with the other side of a comparison, a minimum or a maximum.
 
 
 Role = _Roles()
 
 
-def start_rules(graph: Node, tape: Tape) -> list[float]:
-    """Per nonlinear constant, in the order to draw them: index, role, anchor, sibling, degree, geometric."""
-    planner = _Planner(tape)
-    for term in operands(graph, "add"):
-        planner.plan(term, Role.output, term)
-    return planner.rules
+class StartPlan:
+    """The rules for a form's nonlinear constants, in the order to draw them.
 
+    A rule is: index, role, anchor, sibling, degree, geometric, and for a phase the angle that it shifts.
+    """
 
-class _Planner:
-    def __init__(self, tape: Tape):
+    def __init__(self, graph: Node, tape: Tape):
         self.tape = tape
         self.waiting = set(tape.order[len(tape.linear) :])
         self.rules: list[float] = []
+        self.frequencies: dict[str, tuple[Node, float]] = {}  # Each one's anchor and degree.
+        self.phases: dict[str, int] = {}  # The register of each one's angle.
+        for term in operands(graph, "add"):
+            self.plan(term, Role.output, term)
 
     def scales(self, node: Node) -> bool:
         """Whether some constant still to be drawn can set the node's size."""
@@ -67,6 +69,9 @@ class _Planner:
             registers = self.tape.registers
             places = registers[id(anchor)], registers[id(sibling or anchor)]
             self.rules += (self.tape.order.index(node.value), role, *places, degree, geometric)
+            self.rules.append(self.phases.get(node.value, -1))
+            if role == Role.frequency:
+                self.frequencies[node.value] = anchor, degree
         elif node.op == "multiply":
             carrier = next(filter(self.scales, node.args), None)
             for factor in node.args:
@@ -82,8 +87,8 @@ class _Planner:
                 lead = next((term for term in node.args if not self.scales(term)), lead)
             self.plan(lead, role, anchor, sibling, degree)
             for term in node.args:
-                is_phase = role == Role.frequency and not term.varies
-                self.plan(term, Role.phase if is_phase else Role.term, term, lead)
+                in_angle = Role.frequency if term.varies else Role.phase
+                self.plan(term, in_angle if role == Role.frequency else Role.term, term, lead)
         elif node.op == "sqrt":
             self.plan(node.args[0], role, anchor, sibling, degree / 2)
         elif node.op == "power" and node.args[1].op == "number":
@@ -94,10 +99,12 @@ class _Planner:
             self.plan(base, Role.unit, base)
         elif len(node.args) == 2:
             for own, other in (node.args, node.args[::-1]):
-                self.plan(own, Role.term, own, other)
+                self.plan(own, Role.threshold, own, other)
         else:
             periodic = OPERATORS[node.op].periodic
             for arg in node.args:
+                if periodic:
+                    self.phases |= dict.fromkeys(_shifts(arg), self.tape.registers[id(arg)])
                 self.plan(
                     arg, (Role.frequency if arg.varies else Role.phase) if periodic else Role.argument, arg
                 )
@@ -107,3 +114,13 @@ class _Planner:
         while id(factor) not in self.tape.registers:  # A denominator has no register of its own.
             factor = factor.args[0]
         self.plan(factor, Role.unit, factor)
+
+
+def _shifts(angle: Node) -> list[str]:
+    """The constants that only shift an angle: c in b*x + c, and in b*(x - c)."""
+    if not angle.varies:
+        return [name for name in linear_constants(angle) if angle.constants.count(name) == 1][:1]
+    if angle.op == "add":
+        return [name for term in angle.args for name in _shifts(term)]
+    varying = [factor for factor in angle.args if factor.varies]
+    return _shifts(varying[0]) if angle.op == "multiply" and len(varying) == 1 else []

@@ -6,12 +6,11 @@ from typing import Any
 
 from wheeler.errors import InputError
 from wheeler.forms import OPERATORS, Node
-from wheeler.forms.graph import crossings, operands
+from wheeler.forms.graph import crossings, operands, walk
 from wheeler.forms.parser import MAX_NODES
 
-OPCODES = {
-    name: code for code, name in enumerate([*OPERATORS, "constant", "number", "input", "divide", "guard"])
-}
+_OF_THE_TAPE = "constant", "number", "input", "divide", "guard", "penalty"
+OPCODES = {name: code for code, name in enumerate([*OPERATORS, *_OF_THE_TAPE])}
 Op: Any = namedtuple("Op", OPCODES)(**OPCODES)  # Numba reads a named tuple as constants.
 
 MAX_INSTRUCTIONS = 4 * MAX_NODES
@@ -53,7 +52,13 @@ class Tape:
     The constants come first, in `order`: the linear ones, then the rest. The output comes last.
     """
 
-    def __init__(self, graph: Node, inputs: Sequence[str], searched: Collection[str] = ()):
+    def __init__(
+        self,
+        graph: Node,
+        inputs: Sequence[str],
+        searched: Collection[str] = (),
+        penalties: Sequence[Node] = (),
+    ):
         """`searched` names constants that must not be solved for linearly, such as bounded ones."""
         self.linear = [name for name in linear_constants(graph) if name not in searched]
         self.order = list(dict.fromkeys([*self.linear, *graph.constants]))
@@ -61,9 +66,11 @@ class Tape:
         self.registers: dict[int, int] = {}  # By the id of a node.
         self._stages: list[int] = []
         self._known: dict[tuple[Any, ...], int] = {}
-        self._inputs = inputs
+        self._inputs, self._uses = inputs, graph.constants
         for index in range(len(self.order)):
             self._append(Op.constant, index, -1, 0, LINEAR if index < len(self.linear) else NONLINEAR, 0)
+        for penalty in penalties:
+            self._append(Op.penalty, self._visit(penalty), -1, 0, NONLINEAR, 0)
         output = self._visit(graph)
         if output != len(self._stages) - 1:
             self._append(Op.multiply, output, self._number(1.0), 0, self._stages[output], 0)
@@ -125,7 +132,16 @@ class Tape:
             if only_if is not None:
                 register = self._emit(Op.multiply, register, only_if)
             if (Op.guard, register) not in self._known:
-                self._known[Op.guard, register] = self._append(Op.guard, register, -1, 0, NONLINEAR, 0)
+                guard = Op.guard, register, -1, self._may_cancel(part), NONLINEAR, 0
+                self._known[Op.guard, register] = self._append(*guard)
+
+    def _may_cancel(self, part: Node) -> bool:
+        """Whether its zero might be met by another's. Not if a constant moves it alone, or if it has many."""
+        for term in part.args if part.op == "add" else ():
+            for factor in operands(term, "multiply"):
+                if factor.op == "constant" and self._uses.count(factor.value) == 1:
+                    return False
+        return not any(node.args and OPERATORS[node.op].periodic for node in walk(part))
 
     def _product(self, node: Node) -> int:
         """Factors are taken by stage, so that those which seldom change are multiplied once."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from wheeler.forms.canonical import model_key
 from wheeler.forms.graph import Node, complexity, evaluate, operands, walk
+from wheeler.forms.limits import limit_of, small_steps
 from wheeler.forms.operators import OPERATORS
 from wheeler.forms.printing import to_text
 
@@ -64,10 +65,18 @@ class Form:
     def predict(self, X: Array, theta: ArrayLike) -> Array:
         """The value at each row of X, which has shape (rows, inputs). Overflow gives inf or NaN, silently.
 
-        `theta` is one for all rows, or has a row for each.
+        `theta` is one for all rows, or has a row for each. A row at 0/0 gets the limit, if there is one.
         """
         result = evaluate(self.graph, self.leaves(X, theta))
-        return result if self.graph.varies else np.full(len(X), result)
+        if not self.graph.varies:
+            return np.full(len(X), result)
+        if (gaps := np.isnan(result)).any():
+            X, theta = np.asarray(X, dtype=float), np.asarray(theta)[gaps] if np.ndim(theta) == 2 else theta
+            result = result.copy()
+            result[gaps] = limit_of(
+                lambda near: evaluate(self.graph, self.leaves(near, theta)), X[gaps], small_steps(X)[gaps]
+            )
+        return result
 
     def leaves(self, X: Array, theta: ArrayLike) -> dict[str, Array]:
         """The values of the inputs and constants, by name."""

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from wheeler.forms import AnyForm, Array
+from wheeler.forms import AnyForm, Array, Node
 from wheeler.models.noise import EVEN, Noise
 from wheeler.models.requirement import Requirement
 from wheeler.models.sample import Indices, Mask
@@ -33,6 +33,7 @@ class Model:
     fixed: Fixed = field(default_factory=dict)
     bounds: Bounds = field(default_factory=dict)
     require: tuple[Requirement, ...] = ()
+    penalties: tuple[Node, ...] = ()  # Each adds its square to a group's loss, where it is below zero.
 
     def role(self, name: str) -> Role:
         return Role.FIXED if name in self.fixed else Role.SHARED if name in self.form.shared else Role.OWN
@@ -43,6 +44,11 @@ class Model:
 
     def fixing(self, values: Fixed) -> "Model":
         return replace(self, fixed={**self.fixed, **values})
+
+    def on(self, groups: Indices) -> "Model":
+        """The model for some of its groups."""
+        fixed = self.fixed.items()
+        return self.fixing({name: values[groups] for name, values in fixed if isinstance(values, np.ndarray)})
 
     def holds(self, theta: Array) -> Mask:
         """Whether all requirements are met, by one theta or by each of a stack of them."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import inf
 
-from wheeler.fitting.kernels.interpreter import sweep
+from wheeler.fitting.kernels.equations import sweep
 from wheeler.fitting.kernels.machine import Machine, inlined, kernel
 from wheeler.fitting.tape import LINEAR, NONLINEAR
 from wheeler.forms import Array
@@ -99,7 +99,8 @@ def descend(m: Machine, columns: Array, steps: int, tolerance: float, rival: flo
         trial = project(m, columns) if m.linear else 0.0
         if trial < loss * (1 + 1e-9):
             trial = sweep(m, columns, np.int64(LINEAR if m.linear else NONLINEAR), np.int64(NONLINEAR))
-        if trial < loss:
+        accepted = trial < loss
+        if accepted:
             fall, loss = loss - trial, trial
             _accept(m)
             if step >= 3 and loss - 20 * fall > rival:
@@ -116,7 +117,7 @@ def descend(m: Machine, columns: Array, steps: int, tolerance: float, rival: flo
         enough = tolerance * loss + 1e-31
         _damp(m, strength)
         promised = _solve(m, m.point_gram, m.size)
-        if promised <= 1e3 * enough and trial <= loss:
+        if promised <= 1e3 * enough and accepted:
             # A short step may only mean heavy damping, so ask what an undamped one would give.
             strength *= 1e-3
             _damp(m, strength)

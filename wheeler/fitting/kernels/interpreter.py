@@ -6,7 +6,7 @@ import numpy as np
 from numpy import inf, nan
 
 from wheeler.fitting.kernels import elementary
-from wheeler.fitting.kernels.machine import BLOCK, RESIDUAL, Machine, inlined, kernel
+from wheeler.fitting.kernels.machine import Machine, inlined, kernel
 from wheeler.fitting.kernels.pack import (
     WIDTH,
     Pack,
@@ -17,9 +17,8 @@ from wheeler.fitting.kernels.pack import (
     select,
     spread,
     store,
-    total,
 )
-from wheeler.fitting.tape import FIXED, LINEAR, NONLINEAR, Op
+from wheeler.fitting.tape import Op
 from wheeler.forms import Array
 
 
@@ -55,13 +54,18 @@ def _scalar_function(op: int, x: float) -> tuple[float, float]:
 
 @kernel
 def forward(m: Machine, columns: Array, row: int, stage: int, end: int, start: int, stop: int) -> None:
-    """Compute rows start:stop of the block, in each register before `end` that is of this stage or later."""
+    """Compute rows start:stop of the block, in each register before `end` that is of this stage or later.
+
+    If `row` is negative, the caller has filled the registers of the inputs and constants.
+    """
     v = m.values
     places = range(start, stop, WIDTH)
     for i in range(end):
         if m.code[i, 4] < stage:
             continue
         op, a, b, c = m.code[i, 0], m.code[i, 1], m.code[i, 2], m.code[i, 3]
+        if op == Op.penalty or (row < 0 and (op == Op.input or op == Op.constant)):
+            continue
         if op == Op.multiply:
             for k in places:
                 store(v, i, k, load(v, a, k) * load(v, b, k))
@@ -83,7 +87,8 @@ def forward(m: Machine, columns: Array, row: int, stage: int, end: int, start: i
             for k in places:
                 below |= any_lane(load(v, a, k) < 0.0)
                 above |= any_lane(load(v, a, k) > 0.0)
-            m.pole |= below and above
+            m.pole |= below and above and not c
+            m.crossed |= below and above and c
         elif op == Op.input:
             for k in places:
                 store(v, i, k, load(columns, a, row + k))
@@ -146,13 +151,13 @@ def _chain_rule(slopes: Array, source: int, target: int, k: int, slope: Pack) ->
 
 
 @kernel
-def _backward(m: Machine, stage: int, count: int) -> None:
+def backward(m: Machine, stage: int, count: int) -> None:
     """Reverse-mode differentiation: fill `slopes` with the output's derivative by each register."""
     v, s = m.values, m.slopes
     places = range(0, count, WIDTH)
     for i in range(m.output, m.size - 1, -1):
         op, a, b = m.code[i, 0], m.code[i, 1], m.code[i, 2]
-        if m.code[i, 4] < stage or op == Op.guard or op == Op.less or op == Op.less_equal:
+        if m.code[i, 4] < stage or op == Op.guard or op == Op.penalty or op == Op.less or op == Op.less_equal:
             continue
         if op == Op.where:
             for k in places:
@@ -204,58 +209,3 @@ def _backward(m: Machine, stage: int, count: int) -> None:
                 for k in range(count):
                     change = s[i, k] * _scalar_function(op, v[a, k])[1]
                     s[a, k] += change if abs(change) < inf else 0.0
-
-
-@kernel
-def sweep(m: Machine, columns: Array, changed: int, wanted: int) -> float:
-    """Return the sum of squares at theta, and leave the normal equations in `gram`.
-
-    `changed` is the earliest stage whose constants moved since the last sweep, and `wanted` the
-    earliest whose derivatives are needed. The last two of `columns` are the target and the weight.
-    """
-    size = m.linear if wanted == LINEAR else m.size
-    v, s = m.values, m.slopes
-    for i in range(size + 1):
-        for j in range(i + 1):
-            m.gram[i, j] = 0.0
-    if changed <= NONLINEAR:
-        m.pole = 0
-    fourth = rounding = spread(0.0)
-    for row in range(m.first_row, m.first_row + m.rows, BLOCK):
-        count = min(BLOCK, m.first_row + m.rows - row)
-        places = range(0, count, WIDTH)
-        stage = changed if m.loaded_row == row and m.loaded_rows == count else FIXED
-        m.loaded_row, m.loaded_rows = row, count
-        forward(m, columns, row, stage, m.length, np.int64(0), count)
-        if m.pole and m.forbid_poles:
-            return inf
-        for i in range(m.output + 1):
-            if m.code[i, 4] >= wanted:
-                for k in places:
-                    store(s, i, k, spread(0.0))
-        for k in places:
-            weight = load(columns, len(columns) - 1, row + k)
-            residual = (load(columns, len(columns) - 2, row + k) - load(v, m.output, k)) * weight
-            store(s, m.output, k, weight)
-            store(s, RESIDUAL, k, residual)
-            fourth = fourth + (residual * residual) * (residual * residual)
-        _backward(m, wanted, count)
-        for i in range(m.output + 1 if m.forbid_poles and wanted == NONLINEAR else 0):
-            if m.code[i, 0] == Op.add and m.code[i, 4] != FIXED:
-                for k in places:
-                    effect = load(s, i, k) * load(v, i, k)
-                    rounding = rounding + select(effect == effect, effect * effect, 0.0)
-        for i in range(size + 1):
-            left = i if i < size else RESIDUAL
-            for j in range(i + 1):
-                right = j if j < size else RESIDUAL
-                products = spread(0.0)
-                for k in places:
-                    products = products + load(s, left, k) * load(s, right, k)
-                m.gram[i, j] += total(products)
-    m.fourth_moment = total(fourth)
-    # Refuse a fit that rests on rounding error. In 1e14*log(1 + exp(x - 30)), the rounding of the sum
-    # makes a staircase, and the solver could slide its steps to fit the noise.
-    if total(rounding) * 1e-32 > 1e-8 * m.gram[size, size] + 1e-22:
-        return inf
-    return m.gram[size, size] if m.gram[size, size] < inf else inf

@@ -13,7 +13,7 @@ from wheeler.fitting.tape import MAX_INSTRUCTIONS, OPCODES
 from wheeler.forms.parser import MAX_CONSTANTS
 
 BLOCK = 256  # Rows run at a time, so that the registers stay in cache.
-_REGISTERS = (MAX_INSTRUCTIONS + 1, BLOCK + WIDTH)  # The odd length spreads them over cache sets.
+_REGISTERS = (MAX_INSTRUCTIONS + 1, BLOCK + WIDTH)  # The last pack is for points between rows.
 _SQUARE = (MAX_CONSTANTS + 1, MAX_CONSTANTS + 1)
 RESIDUAL = MAX_INSTRUCTIONS  # The register that holds weighted residuals.
 
@@ -29,7 +29,8 @@ MACHINE = np.dtype(
         # The tape.
         ("code", "i8", (MAX_INSTRUCTIONS, 5)),
         ("numbers", "f8", (MAX_INSTRUCTIONS,)),
-        ("rules", "f8", (MAX_CONSTANTS, 6)),
+        ("rules", "f8", (MAX_CONSTANTS, 5)),
+        ("angle", "i8", (MAX_CONSTANTS,)),  # For a phase, the register of the angle that it shifts. Else -1.
         ("low", "f8", (MAX_CONSTANTS,)),
         ("high", "f8", (MAX_CONSTANTS,)),
         ("length", "i8"),
@@ -47,6 +48,8 @@ MACHINE = np.dtype(
         ("gram", "f8", _SQUARE),
         ("fourth_moment", "f8"),
         ("pole", "i8"),
+        ("crossed", "i8"),  # A denominator changed sign, but its zero may be cancelled by another.
+        ("penalties", "i8"),  # How many the tape has.
         # The solver.
         ("point", "f8", (MAX_CONSTANTS,)),
         ("point_gram", "f8", _SQUARE),
@@ -58,6 +61,9 @@ MACHINE = np.dtype(
         ("converged", "i8"),
         ("template", "f8", (MAX_CONSTANTS,)),
         ("best", "f8", (MAX_CONSTANTS,)),
+        ("reach", "f8"),  # In a scan, the most radians that a drawn frequency may turn through. Else 0.
+        ("wish", "f8", (MAX_CONSTANTS,)),  # Values that choose among equal fits, or 0.
+        ("period", "f8", (MAX_CONSTANTS,)),  # Of each phase.
         ("random", "u8"),
         (_VERSION, "i8"),
     ],

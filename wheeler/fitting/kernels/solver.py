@@ -8,12 +8,12 @@ from numpy import inf, nan
 from numpy.typing import NDArray
 
 from wheeler.fitting.kernels.descent import copy, descend, project
-from wheeler.fitting.kernels.draws import draw, uniform
-from wheeler.fitting.kernels.interpreter import sweep
-from wheeler.fitting.kernels.machine import OPTIONS, Machine, inlined
+from wheeler.fitting.kernels.draws import between, draw, uniform
+from wheeler.fitting.kernels.equations import sweep
+from wheeler.fitting.kernels.machine import OPTIONS, Machine, inlined, kernel
 from wheeler.fitting.kernels.pack import WIDTH
 from wheeler.fitting.kernels.symmetry import choose_usual
-from wheeler.fitting.tape import NONLINEAR
+from wheeler.fitting.tape import NONLINEAR, Op
 from wheeler.forms import Array
 
 # The columns of a result, which theta and then the normal equations follow.
@@ -26,15 +26,16 @@ def _load(m: Machine, code: Array, rules: Array, size: int) -> None:
     m.length, m.size = len(code), size
     m.linear = m.size - len(rules)
     m.output = len(code) - 1
-    m.loaded_row = -1
+    m.loaded_row, m.penalties = -1, 0
     for i in range(len(code)):
         m.numbers[i] = code[i, 5]
         for j in range(5):
             m.code[i, j] = int(code[i, j])
+        m.penalties += m.code[i, 0] == Op.penalty
     for j in range(m.size):
-        m.low[j], m.high[j], m.geometric[j] = -inf, inf, 0
+        m.low[j], m.high[j], m.geometric[j], m.angle[j] = -inf, inf, 0, -1
     for r in range(len(rules)):
-        m.geometric[int(rules[r, 0])] = int(rules[r, 5])
+        m.geometric[int(rules[r, 0])], m.angle[int(rules[r, 0])] = int(rules[r, 5]), int(rules[r, 6])
         for j in range(5):
             m.rules[r, j] = rules[r, j]
 
@@ -49,23 +50,33 @@ def _set_template(m: Machine, source: Array, row: int, column: int) -> None:
 
 
 @inlined
-def _vary_template(m: Machine, afresh: bool) -> None:
+def _vary_template(m: Machine, afresh: bool, nearby: bool, turn: int) -> None:
     """Draw all again, or else a few neighbours in the formula, which tend to make up one term."""
     count = m.size - m.linear
     first, few = int(uniform(m) * count), 1 + int(uniform(m) ** 2 * min(count, 4))
+    if m.reach:  # A scan takes the constants in turn, so as to miss none.
+        first, few = turn % count, 1 + int(uniform(m) * (1.3 if nearby else 3))
     for j in range(m.size):
         redraw = afresh or 0 <= j - m.linear - first < few
         m.template[j] = m.low[j] if m.low[j] == m.high[j] else nan if redraw else m.best[j]
 
 
-@inlined
-def _probe(m: Machine, columns: Array, probes: int, least: float) -> float:
-    """Try the template, and keep in `point` whatever beats the loss `least`."""
+@kernel
+def _probe(m: Machine, columns: Array, probes: int, least: float, nearby: bool) -> float:
+    """Try the template, and keep in `point` whatever beats the loss `least`.
+
+    `nearby` shrinks each draw towards `point`, by a random factor. That carries a step, a kink or a pole
+    past the next few rows, which a descent cannot.
+    """
     open_constants = 0
     for j in range(m.linear, m.size):
         open_constants += math.isnan(m.template[j])
     for _ in range(max(1, probes * open_constants)):
         draw(m, columns)
+        share = between(m, 0.1 / m.rows, 0.3) * np.sign(uniform(m) - 0.5) if nearby else 0.0
+        for j in range(m.linear, m.size if nearby else 0):
+            if math.isnan(m.template[j]):
+                m.theta[j] = min(max(m.point[j] + share * (m.theta[j] - m.point[j]), m.low[j]), m.high[j])
         loss = project(m, columns)
         if loss < least:
             least = loss
@@ -83,7 +94,8 @@ def solve(
     spans: NDArray[np.int64],
     starts: Array,
     donors: Array,
-    work: tuple[int, int, int, int, int, int, float, int],
+    wishes: Array,
+    work: tuple[int, int, int, int, int, int, float, int, float, int, int],
     seed: int,
     forbid_poles: bool,
     results: Array,
@@ -92,23 +104,26 @@ def solve(
 
     `limits` has each group's bounds, or no rows. `work` is a `Pass`.
     """
-    attempts, probes, steps, sample, final_steps, choose_branch, tolerance, drawing = work
+    attempts, probes, steps, sample, final_steps, choose_branch, tolerance, drawing, reach, alone, nudging = (
+        work
+    )
     m = machines[0]
     _load(m, code, rules, limits.shape[2])
     m.forbid_poles = forbid_poles
-    nonlinear = np.int64(NONLINEAR)
+    nonlinear, never = np.int64(NONLINEAR), np.bool_(False)  # Literals would each be compiled anew.
     for g in range(len(spans)):
         m.first_row, rows = spans[g, 0], -(-spans[g, 1] // WIDTH) * WIDTH
-        m.random = np.uint64(seed) * np.uint64(1_000_003) + np.uint64(m.first_row)
-        m.rows = min(rows, sample)
+        m.random = np.uint64(seed) * np.uint64(1_000_003) + np.uint64(m.first_row + alone * g * 7919)
+        m.rows, m.reach = min(rows, sample), reach * math.pi * rows
         for j in range(m.size):
             m.theta[j] = m.best[j] = 1.0
+            m.wish[j] = 0.0 if math.isnan(wishes[j]) else wishes[j]
             if len(limits):
                 m.low[j], m.high[j] = limits[g, 0, j], limits[g, 1, j]
         sweep(m, columns, nonlinear, nonlinear + 1)  # Loads the rows that draws are judged on.
         best = inf
         # First the group's own start, then the best that others lend, then draws.
-        for attempt in range(-2, attempts + 8 if len(rules) else -1):
+        for attempt in range(-2, attempts + 8 if len(rules) and not alone else -1):
             if attempt >= attempts * (g < drawing) and best < inf:
                 break
             least = inf
@@ -117,7 +132,7 @@ def solve(
                     continue
                 if len(starts):
                     _set_template(m, starts, g, 0)
-                least = _probe(m, columns, probes, least)
+                least = _probe(m, columns, probes, least, never)
             elif attempt == -1:
                 recent = min(g, _RECENT)
                 for donor in range(len(donors) + recent):
@@ -125,10 +140,13 @@ def solve(
                         _set_template(m, donors, donor, 0)
                     else:
                         _set_template(m, results, g - 1 - (donor - len(donors)), THETA)
-                    least = _probe(m, columns, np.int64(0), least)
+                    least = _probe(m, columns, np.int64(0), least, never)
             else:
-                _vary_template(m, best == inf or uniform(m) < 0.4)
-                least = _probe(m, columns, probes, least)
+                nearby = best < inf and reach > 0 and (nudging > 0 or attempt % 4 == 3)
+                afresh = best == inf or (attempt % 4 == 0 and not nearby if reach else uniform(m) < 0.4)
+                _vary_template(m, afresh, nearby, attempt if nudging else attempt // 4)
+                copy(m.best, m.point, m.size)
+                least = _probe(m, columns, min(probes, 96) if nearby else probes, least, nearby)
             if least < inf:
                 copy(m.point, m.theta, m.size)
                 loss = descend(m, columns, steps, tolerance, best)
