@@ -34,6 +34,18 @@ RESUMED_FORMS = 200  # The best of a log that a resumed search starts from: more
 MAX_CONSTANTS = 16  # More than any law has, and the engine's cost grows with their square.
 MAX_COMPLEXITY = 120  # Several lines of algebra.
 
+# Learning the noise.
+FIRST_REVIEW, REVIEW_GROWTH = 8, 1.5  # Tasks. A review costs as much as two, so they come ever more rarely.
+MOST_WEIGHINGS = 8  # Each has the archive fitted anew, and noise that has not settled by then never will.
+NEAR_FLOOR, NEAR_REACH = (
+    2.0,
+    1.25,
+)  # Factors on a floor, and on a drift's length, that hardly move the errors.
+NEAR_WEIGHTS = 0.5  # The scatter of the log of the screen's weights about the right ones that is put up with.
+FAR_OFF = 1.5  # A prediction that is out by more than this factor is no guide to its row's noise.
+DWARFED, DWARFED_SHARE = 30, 0.15  # Noise leaves at most 3% of rows so many times below its own size.
+FINAL_REVIEWS, REJUDGED_LEADERS, REJUDGED_LAWS = 2, 12, 4  # If the winner shows other noise than was assumed.
+
 # A task.
 BROOD, SLOW_BROOD = 100, 6  # Forms screened: some 20 ms of work. The second is for a scorer with no proxy.
 READY_FORMS = 50  # Ready-made forms in one task, so that the catalogue is spread over the workers.

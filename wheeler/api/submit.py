@@ -66,7 +66,7 @@ def submit(
     from wheeler.api.holdout import split
     from wheeler.api.objective import evaluator_for
     from wheeler.fitting.effort import PROPOSED
-    from wheeler.loop.winners import refit_winners
+    from wheeler.loop.winners import refit_winners, under_noise_of
 
     opened = Run(run)
     entries, options, inputs = opened.log.entries(), opened.manifest.options, opened.manifest.columns.inputs
@@ -76,6 +76,7 @@ def submit(
     specification = llmsr.specification(spec, opened if needs_spec else None)
     scorer, optimizer, _ = llmsr.choose_scorer(specification, opened, scorer, optimizer, points)
     searched, held_out = split(evaluator_for(opened, scorer, optimizer, **points), opened.manifest.held_out)
+    searched = under_noise_of(entries, searched)
     known = {e.form(tuple(inputs)).key for e in entries if e.expression} | logged_programs(opened.log)
     text = form if isinstance(form, str) else _text_of(Path(form))
     chosen = searched.adapt(_read(text, Question(searched.dataset, options.statement), known))
@@ -86,6 +87,8 @@ def submit(
         SHARED.stop()
     entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)
     ranking = choose(entries, opened.manifest.likelihood, PENALIZE).ranking
+    if (last := [e.id for e in entries[logged.id + 1 :] if e.is_repeat_of(logged)]) and last[-1] in ranking:
+        logged = opened.log[last[-1]]  # It leads, and so has been fitted once more.
     _report_standing(logged.id, ranking, chosen.key in known)
     return FitResult(logged, searched.dataset, searched)
 

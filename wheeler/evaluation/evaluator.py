@@ -22,20 +22,24 @@ from wheeler.forms import AnyForm, Array, Form, constant_names
 from wheeler.forms.graph import add, constant, multiply, variable
 from wheeler.inference.curves import Curves
 from wheeler.inference.learning import Unknown, fit_and_learn
+from wheeler.inference.whitening import share_not_drift
 from wheeler.models.model import Bounds, Model, Role
+from wheeler.models.noise import Noise
 from wheeler.models.sample import Sample
 from wheeler.runs.submission import Submission
 
 CANNOT_SHARE = "shared constants need an expression, and a bind() that gives least squares a guide"
 _OVERFLOWED = "a constant is too large or small to be a float. Count the input from its start, as in x - 2000"
+_SEARCH_WIDE = Unknown.KIND | Unknown.FLOOR  # Learnt once for all of a search's forms, and not by each.
 
 
 class Evaluator:
     """A dataset under a scorer. It turns forms into submissions, for `fit` and for a search alike."""
 
-    def __init__(self, dataset: Dataset, scorer: Scorer):
+    def __init__(self, dataset: Dataset, scorer: Scorer, noise: Noise | None = None):
         self.dataset = dataset
         self.scorer = scorer
+        self.noise = noise or scorer.noise  # That under which a search judges all its forms.
 
     @cached_property
     def sample(self) -> Sample:
@@ -54,12 +58,29 @@ class Evaluator:
 
     def on(self, dataset: Dataset) -> "Evaluator":
         """The same objective on other rows."""
-        return Evaluator(dataset, self.scorer)
+        return Evaluator(dataset, self.scorer, self.noise)
 
-    def evaluate(self, form: AnyForm, effort: Effort, starts: Array | None = None) -> Submission:
-        """One of a search's forms. They are all judged under one kind of noise, the scorer's own."""
-        return self.evaluate_model(
-            Model(form, self.scorer.noise), effort, starts, self.scorer.unknown & ~Unknown.KIND
+    @property
+    def learns_noise(self) -> bool:
+        """Whether a search has to find out what noise to judge its forms under."""
+        return self.scorer.is_batched and bool(self.scorer.unknown & _SEARCH_WIDE)
+
+    def under(self, noise: Noise | None) -> "Evaluator":
+        """The same objective, once a search has learnt its noise."""
+        if noise is None or noise == self.noise or not self.learns_noise:
+            return self
+        evaluator = Evaluator(self.dataset, self.scorer, noise)
+        evaluator.sample = self.sample
+        return evaluator
+
+    def evaluate(
+        self, form: AnyForm, effort: Effort, starts: Array | None = None, *, strict: bool = False
+    ) -> Submission:
+        """One of a search's forms. They are all judged under one noise."""
+        model = Model(form, self.noise)
+        unknown = self.scorer.unknown & ~(_SEARCH_WIDE if self.learns_noise else Unknown.KIND)
+        return self._allowing_for_drift(
+            self.evaluate_model(model, effort, starts, unknown, strict=strict), model
         )
 
     def evaluate_model(
@@ -104,6 +125,7 @@ class Evaluator:
         fixed = {name: typical[names.index(name)] for name in (*fitted.shared, *fitted.fixed)}
         model = Model(law.form, fitted.noise or self.scorer.noise, fixed, bounds or {})
         new = self.evaluate_model(model, effort, np.tile(typical, (len(self.dataset), 1)))
+        new = self._allowing_for_drift(new, model) if self.noise.drift else new
         new = replace(new, id=fitted.id, origin=fitted.origin, law=fitted.law)
         curves = Curves(law.form, new, self.dataset, basis=law)
         if fitted.shared and new.noise and fitted.noise:
@@ -132,14 +154,25 @@ class Evaluator:
         if not self.scorer.is_row_by_row:
             return np.nan  # Traces joined end to end are no trace.
         data, form, scorer = self.dataset, replace(form, shared=()), replace(self.scorer, constrain=None)
-        [theta] = Evaluator(data.regroup([data.whole()]), scorer).evaluate(form, effort).theta
+        [theta] = (
+            Evaluator(data.regroup([data.whole()]), scorer, self.noise.but(drift=None))
+            .evaluate(form, effort)
+            .theta
+        )
         if np.isnan(theta).any():
             return np.nan
-        model = Model(form, scorer.noise, dict(zip(form.constants, theta, strict=True)))
+        model = Model(form, self.noise, dict(zip(form.constants, theta, strict=True)))
         held = Evaluator(data, scorer).evaluate_model(
             model, replace(effort, draws=0), np.tile(theta, (len(data), 1))
         )
-        return float(held.scores.mean())
+        return float(self._allowing_for_drift(held, model).scores.mean())
+
+    def _allowing_for_drift(self, fitted: Submission, model: Model) -> Submission:
+        """With scores and losses that give no credit for following the drift."""
+        if not (model.noise.drift and isinstance(model.form, Form)):
+            return fitted
+        share = np.where(fitted.losses > 0, share_not_drift(model, self.sample, fitted.theta), 1.0)
+        return replace(fitted, scores=fitted.scores - np.log(share) / 2, losses=fitted.losses * share)
 
     @cached_property
     def _groups(self) -> list[Group]:
@@ -178,7 +211,7 @@ class Evaluator:
         return Job(model, self.scorer, effort), cases
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluator, (self.dataset, self.scorer)
+        return Evaluator, (self.dataset, self.scorer, self.noise)
 
 
 def _bug(outcome: Outcome) -> InputError:

@@ -1,4 +1,4 @@
-"""Choosing the winner from a log's entries, whose first is the constant form."""
+"""Choosing the winner from a log's entries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -25,10 +25,25 @@ class Verdict:
     front: list[int]  # The best form at each complexity, where it fits better than all simpler ones.
     ranking: list[int]  # All forms that the policy admits, best first.
     merit: Array  # Per form: nats of fit less the price of complexity, or the mean score.
+    fit: Array  # Per form: its merit before the price of complexity.
+    baseline: int = 0  # The constant form.
     rivals: list[int] = field(default_factory=list)  # The data cannot tell them from the winner.
     contested: dict[str, int | None] | None = None  # Each policy's winner.
     unusable: list[int] = field(default_factory=list)  # Groups that no form can use.
     poorly_fitted: list[int] = field(default_factory=list)  # Groups that the winner fits far worse than most.
+
+
+def current(entries: Sequence[Entry]) -> list[int]:
+    """The forms that were judged under the noise that the search last learnt, with the constant form first.
+
+    The constant form is logged again whenever that noise changes.
+    """
+    last = max((index for index, entry in enumerate(entries) if entry.origin == "baseline"), default=0)
+    if not last:
+        return list(range(len(entries)))
+    noises = [entry.noise and entry.noise.but(levels=None) for entry in entries]  # A joint fit has its own.
+    alike = (index for index, noise in enumerate(noises) if noise == noises[last])
+    return [last, *(index for index in alike if entries[index].origin != "baseline")]
 
 
 def choose(
@@ -38,6 +53,26 @@ def choose(
         raise InputError(f"--select cannot be {select!r}. Use {' or '.join(SELECTIONS)}.")
     if not entries:
         raise WheelerError("The run holds no submission yet. Continue it with --resume.")
+    places = current(entries)
+    verdict = _choose([entries[place] for place in places], likelihood, policy, select)
+    merit, fit = np.full((2, len(entries)), -np.inf)
+    merit[places], fit[places] = verdict.merit, verdict.fit
+
+    def placed(index: int | None) -> int | None:
+        return None if index is None else places[index]
+
+    return replace(
+        verdict,
+        winner=placed(verdict.winner),
+        merit=merit,
+        fit=fit,
+        baseline=places[0],
+        contested=verdict.contested and {name: placed(at) for name, at in verdict.contested.items()},
+        **{name: [places[at] for at in getattr(verdict, name)] for name in ("front", "ranking", "rivals")},
+    )
+
+
+def _choose(entries: Sequence[Entry], likelihood: Likelihood, policy: Policy | None, select: str) -> Verdict:
     usable = ~np.all([entry.failed for entry in entries], axis=0)
     if not usable.any():
         raise WheelerError("Every form failed on every group. The log has the reasons.")
@@ -86,6 +121,9 @@ class _Contest:
     def verdict(self, policy: Policy) -> Verdict:
         groups = self.failed.shape[1]
         admitted = (self.failed.sum(axis=1) <= policy.allowance(groups)) & ~self.failed.all(axis=1)
+        for index, entry in enumerate(self.entries):
+            if entry.checked:
+                admitted[:index] &= [not entry.is_repeat_of(other) for other in self.entries[:index]]
         # A failed group counts as the reference does there, so failing on hard groups gains nothing.
         reference = self.verdict(REJECT).winner if policy.kind == "tolerate" else None
         scores = np.where(
@@ -102,9 +140,14 @@ class _Contest:
                 best_fits.setdefault((entry.expression or index, entry.shared), index)
         ranking = list(best_fits.values())
         if not ranking:
-            return Verdict(None, [], [], merit)
+            return Verdict(None, [], [], merit, merit)
         return Verdict(
-            ranking[0], self._front(ranking, mean_score), ranking, merit, self._rivals(ranking, merit)
+            ranking[0],
+            self._front(ranking, mean_score),
+            ranking,
+            merit,
+            merit + self.structure,
+            rivals=self._rivals(ranking, merit),
         )
 
     def _merit(self, reference: int | None) -> Array:

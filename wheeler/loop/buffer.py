@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,11 +49,16 @@ class Buffer:
             cluster_sampling_temperature_init=tuning.TEMPERATURE,
         )
         self._generator = MT19937(seed)
-        with self._own_randomness():
-            self._buffer = buffer.ExperienceBuffer(settings, template, "equation")
+        self._empty = partial(buffer.ExperienceBuffer, settings, template, "equation")
+        self.clear()
         self._registered: list[Candidate] = []
         self._signatures: set[int] = set()
         self._prompts = 0
+
+    def clear(self) -> None:
+        """Scores under one noise cannot be compared with those under another."""
+        with self._own_randomness():
+            self._buffer = self._empty()
 
     @property
     def clusters(self) -> int:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wheeler.fitting.effort import Effort
+from wheeler.loop.weighing import Weighing
 from wheeler.proposers.proposal import Candidate
 
 
@@ -43,6 +44,7 @@ class Snapshot:
     thresholds: Sequence[float]  # By complexity, up to the largest allowed: the fit on the screen to beat.
     known: Sequence[tuple[float, int]]  # The fit on the screen and complexity of each form held, sorted.
     recent: Recent
+    weighing: Weighing
 
     def applied_to(self, effort: Effort) -> Effort:
         return replace(effort, seed=self.seed, deadline=self.deadline)

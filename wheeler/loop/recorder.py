@@ -9,6 +9,7 @@ from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import Effort
 from wheeler.loop.panel import Panel
+from wheeler.models.noise import Noise
 from wheeler.proposers.proposal import Candidate
 from wheeler.runs.log import Log
 
@@ -41,6 +42,16 @@ class Recorder:
             self.logged.add(candidate.form.key)
         elif candidate.keep:
             self.log_once(candidate)
+
+    def begin_anew(self, noise: Noise, leader: Candidate, baseline: Candidate) -> None:
+        """Log under this noise from now on. A new line for the constant form tells readers so.
+
+        It comes after the leader's, so that a search that is killed between the two loses nothing.
+        """
+        if noise != self._whole.noise:
+            self._whole, self.logged, self._finalists = self._whole.under(noise), set(), 0
+            for candidate in (leader, baseline):
+                self.offer(replace(candidate, keep=True))
 
     def checkpoint(self, ranking: list[Candidate]) -> None:
         if self._finalists <= self._allowance * tuning.CHECKPOINTS_SHARE:

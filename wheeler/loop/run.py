@@ -16,19 +16,18 @@ from wheeler.fitting.effort import FINALIST
 from wheeler.fitting.problem import prepare
 from wheeler.forms import AnyForm
 from wheeler.inference.policy import PENALIZE
-from wheeler.inference.winner import choose
+from wheeler.inference.winner import choose, current
 from wheeler.loop.buffer import Buffer, rule_of
 from wheeler.loop.panel import Panel
 from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.pools import InProcess, Pool, Processes
 from wheeler.loop.recorder import Recorder
 from wheeler.loop.search import Search
-from wheeler.loop.winners import refit_winners
+from wheeler.loop.winners import refit_winners, under_noise_of
 from wheeler.loop.worker import Worker
 from wheeler.proposers.catalogue import given_forms
 from wheeler.proposers.proposal import Proposal
 from wheeler.proposers.protocol import Proposer
-from wheeler.proposers.table import with_built_in
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
 
@@ -53,7 +52,9 @@ def run_search(
     """
     prepare()
     data, scorer = searched.dataset, searched.scorer
-    earlier, logged = _earlier_work(run, data.symbols)
+    entries = run.log.entries()
+    earlier, logged = _earlier_work(entries, run, data.symbols)
+    searched = under_noise_of(entries, searched)
     panel = Panel.of(searched)
     worker = Worker(searched.on(panel.data), plan.max_constants or tuning.MAX_CONSTANTS)
     recorder = Recorder(run.log, searched, panel, replace(FINALIST, seed=plan.seed, jobs=plan.jobs), logged)
@@ -61,7 +62,7 @@ def run_search(
     afresh = replace(plan, seed=plan.seed + 1_000_003 * len(run.log))  # A resumed search takes another path.
 
     with threadpool_limits(1):  # So that sums come out the same here as in a worker.
-        search = Search(afresh, worker, with_built_in(proposers, plan.proposers), buffer, recorder)
+        search = Search(afresh, worker, proposers, buffer, recorder)
         try:
             with contextlib.closing(_pool(worker, plan.jobs, client)) as pool:
                 pool.wait_until_ready()
@@ -82,15 +83,14 @@ def run_search(
         return refit_winners(run, searched, held_out, seed=plan.seed, jobs=plan.jobs, seconds=seconds)
 
 
-def _earlier_work(run: Run, inputs: Sequence[str]) -> tuple[list[Proposal], set[str]]:
-    """The best of a run's logged forms, to build on, and the keys of them all."""
-    entries = run.log.entries()
-    forms = {entry.id: entry.form(inputs) for entry in entries if entry.expression}
+def _earlier_work(entries: list[Entry], run: Run, inputs: Sequence[str]) -> tuple[list[Proposal], set[str]]:
+    """The best of a run's logged forms, to build on, and the keys of all that count."""
+    forms = {id: entries[id].form(inputs) for id in current(entries) if entries[id].expression}
     best = []
     if len(entries) > 1:
         verdict = choose(entries, run.manifest.likelihood, PENALIZE)
         best = [entries[id] for id in dict.fromkeys(verdict.front + verdict.ranking[: tuning.RESUMED_FORMS])]
-    own = [entry for entry in best if entry.id and entry.id in forms and not entry.shared]
+    own = [entry for entry in best if entry.origin != "baseline" and entry.id in forms and not entry.shared]
     proposals = [Proposal(forms[entry.id], entry.origin, entry.law) for entry in own]
     return proposals, {form.key for form in forms.values()}
 

@@ -20,9 +20,11 @@ from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.pools import Pending, Pool
 from wheeler.loop.recorder import Recorder
-from wheeler.loop.worker import Worker
+from wheeler.loop.weighing import reweighed
+from wheeler.loop.worker import Worker, again
 from wheeler.proposers.proposal import Candidate, Proposal
 from wheeler.proposers.protocol import Context, Proposer, Task
+from wheeler.proposers.table import with_built_in
 
 _POLL_SECONDS, _IDLE_SECONDS = 0.2, 0.02
 _logger = logging.getLogger("wheeler")
@@ -39,13 +41,17 @@ class Search:
     log and the buffer. Its proposers see it as a `SearchView`."""
 
     def __init__(
-        self, plan: Plan, worker: Worker, proposers: Sequence[Proposer], buffer: Buffer, recorder: Recorder
+        self, plan: Plan, worker: Worker, others: Sequence[Proposer], buffer: Buffer, recorder: Recorder
     ):
+        """`others` are the proposers beside the built-in ones that the plan names."""
         self.space, self.buffer, self.random = worker.space, buffer, Random(plan.seed)
         self.began = self.deadline = math.inf
         self.evaluated = 1  # Of the forms tried, those that were fitted in full.
         self.is_closing = self.out_of_time = False
-        self._plan, self._proposers, self._recorder = plan, proposers, recorder
+        self._plan, self._worker, self._others, self._recorder = plan, worker, others, recorder
+        self._proposers = with_built_in(others, plan.proposers)
+        self._given: dict[str, Candidate] = {}  # By key: the forms from a person or a model.
+        self._next_review = tuning.FIRST_REVIEW if worker.evaluator.learns_noise else math.inf
         self._forms_per_task = min(tuning.READY_FORMS, 2 * worker.brood)
         self._waiting: deque[Proposal] = deque()
         self._in_flight: deque[_InFlight] = deque()
@@ -102,6 +108,8 @@ class Search:
                 time.sleep(_IDLE_SECONDS)
             else:
                 break
+            if self._committed >= self._next_review and self._spent() < tuning.CLOSING:
+                self._review_noise()
             if report:
                 now = time.time()
                 left = max(self.deadline - now, 0) if self.deadline < math.inf else None
@@ -115,6 +123,34 @@ class Search:
             elif time.time() >= grace or not self._commit_next(max(grace - time.time(), 0)):
                 self._in_flight.popleft()
         self._finish_given(pool)
+
+    def _review_noise(self) -> None:
+        """Learn the noise from the best forms so far. If it is not as assumed, have them all judged anew."""
+        self._next_review = self._committed * tuning.REVIEW_GROWTH
+        worker, before = self._worker, self._worker.weighing
+        members = [member for member in self.ranking if member.parent]
+        closest = max(members, key=lambda member: member.screened)
+        weighing = reweighed(before, worker.evaluator, members[0].fit, closest.fit)
+        if weighing is before:
+            return
+        if weighing.number >= tuning.MOST_WEIGHINGS:
+            self._next_review = math.inf
+        while self._in_flight:
+            self._commit_next(_POLL_SECONDS)
+        members = [m for m in self.ranking if m.parent and not m.keep]
+        leader = next(m for m in self.ranking if not m.fit.shared)
+        worker.adopt(weighing)
+        baseline, leader = worker.baseline(), worker.refitted(leader)
+        archive = Archive(baseline, worker.evaluator.scorer.likelihood)
+        self._recorder.begin_anew(weighing.noise, leader, baseline)
+        self._archive = archive
+        self.buffer.clear()
+        self._register(baseline)
+        self._waiting.extendleft(map(again, reversed([*self._given.values(), *members])))
+        self._recent, self._barren = Recent(), 0
+        if not weighing.is_of_the_kind_of(before):  # The first forms deserve another look too.
+            self._proposers, self._queued = with_built_in(self._others, self._plan.proposers), set()
+        self._consider(leader)
 
     def _is_awaiting(self) -> bool:
         return any(proposer.is_waiting for proposer in self._proposers)
@@ -173,7 +209,8 @@ class Search:
         if given:  # It may have to wait for those before it.
             deadline = max(self.deadline, time.time()) + self._overtime * (1 + len(self._in_flight))
         thresholds, known = self._archive.thresholds[: task.largest + 1], self._archive.known()
-        snapshot = Snapshot(self.random.getrandbits(30), deadline, thresholds, known, self._recent.copy())
+        seed, weighing = self.random.getrandbits(30), self._worker.weighing
+        snapshot = Snapshot(seed, deadline, thresholds, known, self._recent.copy(), weighing)
         self._in_flight.append(_InFlight(pool.submit(task, snapshot), deadline, given))
 
     def _finish_given(self, pool: Pool) -> None:
@@ -222,6 +259,8 @@ class Search:
         for note in sorted(set(candidate.fit.notes) - self._noted):
             self._noted.add(note)
             _logger.warning(note)
+        if candidate.keep:
+            self._given[candidate.form.key] = candidate
         is_known = self.has_held(candidate.form.key)
         is_admitted = self._archive.admit(candidate)
         if is_admitted or candidate.keep:

@@ -12,10 +12,16 @@ from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import THOROUGH
 from wheeler.inference.curves import Curves
 from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER, Policy
-from wheeler.inference.winner import SELECTIONS, Verdict, choose
+from wheeler.inference.winner import SELECTIONS, Verdict, choose, current
 from wheeler.loop.alarm import time_limit
+from wheeler.loop.finish import finish
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
+
+
+def under_noise_of(entries: Sequence[Entry], evaluator: Evaluator) -> Evaluator:
+    """The evaluator whose scores can be compared with those that count in a log."""
+    return evaluator.under(entries[place].noise if entries and (place := current(entries)[0]) else None)
 
 
 def verdicts(run: Run, entries: list[Entry], selections: Sequence[str] = SELECTIONS) -> Iterator[Verdict]:
@@ -40,6 +46,9 @@ def refit_winners(
     under one theta. The results go into the summary. Returns the log's entries."""
     data, entries = searched.dataset, run.log.entries()
     effort = replace(THOROUGH, seed=seed, jobs=jobs)
+    if seconds and searched.scorer.is_batched:
+        entries = finish(run, entries, under_noise_of(entries, searched), effort)
+    searched = under_noise_of(entries, searched)
     ids = {verdict.winner for verdict in verdicts(run, entries, SELECTIONS if held_out else SELECTIONS[:1])}
     winners = [entry for entry in entries if entry.id in ids and entry.expression]
 
@@ -53,5 +62,7 @@ def refit_winners(
         if held_out:
             for entry in winners:
                 law = Curves.of(run.log[entry.id], data.schema, data)
-                summary.held_out[entry.id] = held_out.extend(law, effort).fitted.to_dict()
+                summary.held_out[entry.id] = (
+                    held_out.under(searched.noise).extend(law, effort).fitted.to_dict()
+                )
     return entries

@@ -20,6 +20,7 @@ from wheeler.inference.merit import is_listed
 from wheeler.loop.alarm import time_limit
 from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.screen import Screened, SquaresScreen, TrialScreen, is_aliased
+from wheeler.loop.weighing import Weighing
 from wheeler.proposers.proposal import Candidate, Parent, Proposal, Values, simplified
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
@@ -37,7 +38,15 @@ class Worker:
 
     def __init__(self, evaluator: Evaluator, max_constants: int):
         self.evaluator, self._max_constants = evaluator, max_constants
-        self.space = space = Space(evaluator.dataset, evaluator.proxy)
+        self.adopt(Weighing(evaluator.noise))
+
+    def adopt(self, weighing: Weighing) -> None:
+        """Judge forms under this noise from now on."""
+        self.evaluator = evaluator = self.evaluator.under(weighing.noise)
+        self.weighing, proxy = weighing, evaluator.proxy
+        if weighing.weights is not None:
+            proxy = replace(evaluator.sample, precision=weighing.weights)
+        self.space = space = Space(evaluator.dataset, proxy)
         self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
         self._quota = tuning.QUOTA if evaluator.scorer.is_batched else tuning.SLOW_QUOTA
         self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
@@ -50,8 +59,14 @@ class Worker:
         form = Form(constant(next(constant_names(self.space.taken))), self.space.inputs)
         return self._evaluate(Proposal(form, "baseline", keep=True), GIVEN)
 
+    def refitted(self, member: Candidate) -> Candidate:
+        """A form that was fitted under other noise."""
+        return self._evaluate(again(member), REFINE)
+
     def run(self, task: Task, snapshot: Snapshot) -> Batch:
         """When time runs out, the batch holds what was done by then."""
+        if snapshot.weighing.number != self.weighing.number:
+            self.adopt(snapshot.weighing)
         batch, quota = Batch(), task.quotas * self._quota
         if task.retries:
             snapshot = replace(snapshot, recent=Recent())
@@ -167,6 +182,13 @@ class Worker:
         if isinstance(working, Form) and not working.shared:
             parent = Parent(working, dict(zip(names, fit.theta.T, strict=True)))
         return Candidate(form, fit, proposal.keep, parent)
+
+
+def again(member: Candidate) -> Proposal:
+    """A fitted form as a proposal, which starts from its constants."""
+    fit, form = member.fit, member.parent.form if member.parent else member.form
+    starts = dict(zip(fit.constants, fit.theta.T, strict=True))
+    return Proposal(form, fit.origin, fit.law, island=fit.island, starts=starts, keep=member.keep)
 
 
 def _is_new(made: set[int], recent: Recent, draft: Node) -> bool:

@@ -37,6 +37,8 @@ class Entry:
     kurtosis: float = math.nan  # Of the residuals, as a multiple of what Gaussian noise would give.
     origin: str = "user"
     law: str | None = None  # The name of a classic law.
+    noise: Noise | None = None  # None if the fit was by a loss or weights of the scorer's own.
+    checked: bool = False  # Fitted once more as `fit` would, since it leads. This line replaces the earlier.
     rows: NDArray[np.int64]
     scores: Array
     losses: Array
@@ -44,6 +46,15 @@ class Entry:
     @property
     def failed(self) -> NDArray[np.bool_]:
         return np.isnan(self.scores)
+
+    def is_repeat_of(self, other: "Entry") -> bool:
+        """Whether this is another fit of the same proposal."""
+        is_same = (self.expression, self.shared, self.origin) == (
+            other.expression,
+            other.shared,
+            other.origin,
+        )
+        return is_same and self.expression is not None
 
     def form(self, inputs: Sequence[str]) -> Form:
         """The logged form, with its constants in the order of `theta`. A program has none."""
@@ -56,7 +67,6 @@ class Submission(Entry):
     """One form with all its per-group results: a line of the log, and what `fit` returns."""
 
     fixed: tuple[str, ...] = ()  # Constants whose values were given.
-    noise: Noise | None = None  # None if the fit was by a loss or weights of the scorer's own.
     labels: tuple[str, ...]
     theta: Array  # (groups, constants)
     errors: Array  # Standard errors, NaN where there is none.
@@ -103,6 +113,7 @@ class Submission(Entry):
             "noise": msgspec.to_builtins(self.noise),
             "overall": {name: value for name, value in self.overall.items() if math.isfinite(value)},
             "misses": self.misses,
+            **({"checked": True} if self.checked else {}),
             "law": self.law,
             "origin": self.origin,
             "island": self.island,
@@ -160,12 +171,13 @@ class _Line(msgspec.Struct, kw_only=True):
     kurtosis: float | None
     origin: str
     law: str | None
+    noise: Noise | None = None
+    checked: bool = False
     groups: dict[str, _Scored]
 
 
 class _FullLine(_Line, kw_only=True):
     fixed: tuple[str, ...] = ()
-    noise: Noise | None = None
     overall: dict[str, float] = {}
     misses: bool = False
     island: int | None

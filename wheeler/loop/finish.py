@@ -1,0 +1,95 @@
+"""The last word on a log's leaders: the noise as they show it, and a fit as thorough as `fit`'s."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wheeler import tuning
+from wheeler.evaluation.evaluator import Evaluator
+from wheeler.fitting.effort import REFINE, Effort
+from wheeler.inference.policy import PENALIZE, Policy
+from wheeler.inference.winner import Verdict, choose
+from wheeler.loop.panel import Panel
+from wheeler.loop.weighing import Weighing, learnt_from, reweighed
+from wheeler.runs.folder import Run
+from wheeler.runs.submission import Entry, Submission
+
+_GIVEN = ("user", "submitted", "llm")  # Origins of the forms that stay in the running whatever their fit.
+
+
+def finish(run: Run, entries: list[Entry], searched: Evaluator, effort: Effort) -> list[Entry]:
+    """Adds lines to the log, and returns its entries. `searched` has the noise that they are under so far."""
+    return _Finish(run, entries, searched, effort).run()
+
+
+class _Finish:
+    def __init__(self, run: Run, entries: list[Entry], whole: Evaluator, effort: Effort):
+        self._run, self._entries, self._whole = run, entries, whole
+        self._panel = Panel.of(whole)
+        self._on_panel = whole.on(self._panel.data)
+        self._effort = replace(effort, forbid_poles=True, draws=effort.draws * self._panel.is_whole)
+
+    def run(self) -> list[Entry]:
+        if any(self._entries[id].expression is None for id in self._verdict().ranking[:1]):
+            return self._entries  # A program cannot be rebuilt from the log.
+        for _ in range(tuning.FINAL_REVIEWS if self._whole.learns_noise else 0):
+            if not self._review_noise():
+                break
+        for _ in range(tuning.LEADERS):  # A check may cost a form its lead.
+            leader = self._entries[self._verdict().ranking[0]]
+            if leader.checked or leader.origin == "baseline" or leader.expression is None:
+                break
+            self._check(self._run.log[leader.id])
+        return self._entries
+
+    def _verdict(self) -> Verdict:
+        own = self._run.manifest.options.search.failed_groups
+        return choose(self._entries, self._run.manifest.likelihood, Policy.parse(own) if own else PENALIZE)
+
+    def _review_noise(self) -> bool:
+        """If the leader shows other noise than was assumed, log the best forms anew under that."""
+        verdict, entries = self._verdict(), self._entries
+        ranking = [id for id in verdict.ranking if entries[id].expression]
+        own = [id for id in ranking if not entries[id].shared]
+        if not own or entries[ranking[0]].checked:
+            return False
+        closest = max(own, key=lambda id: verdict.fit[id])
+        witnesses = {id: self._seen(self._run.log[id]) for id in (own[0], closest)}
+        noise = reweighed(
+            Weighing(self._whole.noise), self._on_panel, witnesses[own[0]], witnesses[closest]
+        ).noise
+        if noise == self._whole.noise:
+            return False
+        self._whole = self._whole.under(noise)
+        chosen = ranking[: tuning.REJUDGED_LEADERS if self._panel.is_whole else tuning.FEWEST_FINALISTS]
+        chosen += [id for id in ranking if entries[id].law][
+            : tuning.REJUDGED_LAWS if self._panel.is_whole else 1
+        ]
+        chosen += [id for id in verdict.front if entries[id].expression and self._panel.is_whole]
+        chosen += [id for id in ranking if entries[id].origin in _GIVEN]
+        # The constant form goes last, since its line tells readers that the noise has changed.
+        for id in [*sorted(set(chosen) - {verdict.baseline}), verdict.baseline]:
+            self._log(self._refitted(self._run.log[id], replace(REFINE, forbid_poles=True, hurried=False)))
+        return True
+
+    def _check(self, leader: Submission) -> None:
+        fit = self._refitted(leader, self._effort, strict=True)
+        if (fit.failed & ~leader.failed).any():
+            fit = leader
+        misses = self._whole.learns_noise and learnt_from(self._on_panel, self._seen(fit)).misses
+        self._log(replace(fit, checked=True, misses=misses))
+
+    def _refitted(self, logged: Submission, effort: Effort, strict: bool = False) -> Submission:
+        fit = self._whole.evaluate(
+            logged.form(self._whole.dataset.symbols), effort, logged.theta, strict=strict
+        )
+        return replace(fit, origin=logged.origin, law=logged.law, island=logged.island)
+
+    def _seen(self, fit: Submission) -> Submission:
+        """With the constants of the panel's groups."""
+        return replace(fit, theta=np.asarray(fit.theta)[self._panel.groups])
+
+    def _log(self, fit: Submission) -> None:
+        logged = self._run.log.append(fit)
+        is_next = logged.id == len(self._entries)  # Unless another process has written too.
+        self._entries = [*self._entries, logged] if is_next else self._run.log.entries()
