@@ -45,6 +45,7 @@ NEAR_WEIGHTS = 0.5  # The scatter of the log of the screen's weights about the r
 FAR_OFF = 1.5  # A prediction that is out by more than this factor is no guide to its row's noise.
 DWARFED, DWARFED_SHARE = 30, 0.15  # Noise leaves at most 3% of rows so many times below its own size.
 FINAL_REVIEWS, REJUDGED_LEADERS, REJUDGED_LAWS = 2, 12, 4  # If the winner shows other noise than was assumed.
+STILL = 0.1  # Standard errors. A last fit of the leader that moves it less is not worth a line.
 
 # A task.
 BROOD, SLOW_BROOD = 100, 6  # Forms screened: some 20 ms of work. The second is for a scorer with no proxy.

@@ -27,7 +27,7 @@ class _Finish:
         self._run, self._entries, self._whole = run, entries, whole
         self._panel = Panel.of(whole)
         self._on_panel = whole.on(self._panel.data)
-        self._effort = replace(effort, forbid_poles=True, draws=effort.draws * self._panel.is_whole)
+        self._effort = replace(effort, forbid_poles=True)
 
     def run(self) -> list[Entry]:
         if any(self._entries[id].expression is None for id in self._verdict().ranking[:1]):
@@ -39,7 +39,8 @@ class _Finish:
             leader = self._entries[self._verdict().ranking[0]]
             if leader.checked or leader.origin == "baseline" or leader.expression is None:
                 break
-            self._check(self._run.log[leader.id])
+            if not self._check(self._run.log[leader.id]):
+                break
         return self._entries
 
     def _verdict(self) -> Verdict:
@@ -72,12 +73,17 @@ class _Finish:
             self._log(self._refitted(self._run.log[id], replace(REFINE, forbid_poles=True, hurried=False)))
         return True
 
-    def _check(self, leader: Submission) -> None:
-        fit = self._refitted(leader, self._effort, strict=True)
+    def _check(self, leader: Submission) -> bool:
+        """Fit the leader as `fit` would, and log that if it is news. On a panel it was a finalist already."""
+        fit = self._refitted(leader, self._effort, strict=True) if self._panel.is_whole else leader
         if (fit.failed & ~leader.failed).any():
             fit = leader
         misses = self._whole.learns_noise and learnt_from(self._on_panel, self._seen(fit)).misses
-        self._log(replace(fit, checked=True, misses=misses))
+        has_moved = np.abs(fit.theta - leader.theta) > tuning.STILL * fit.errors + 1e-9 * np.abs(fit.theta)
+        is_news = bool(misses or fit.flags != leader.flags or has_moved.any())
+        if is_news:
+            self._log(replace(fit, checked=True, misses=misses))
+        return is_news
 
     def _refitted(self, logged: Submission, effort: Effort, strict: bool = False) -> Submission:
         fit = self._whole.evaluate(

@@ -8,8 +8,8 @@ import numpy as np
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import PROPOSED
-from wheeler.forms import Array, Form
-from wheeler.inference.learning import Learnt, Unknown, fit_and_learn
+from wheeler.forms import Array
+from wheeler.inference.learning import Learnt, fit_and_learn
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import RELATIVE, Noise
 from wheeler.models.sample import Sample
