@@ -10,7 +10,7 @@ import wheeler
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "docs" / "examples" / "theophylline.csv"
 COLUMNS = ("--target", "conc", "--group-by", "Subject")
-BATEMAN = "a*(exp(-b*Time) - exp(-c*Time))"
+BATEMAN = "A*(exp(-ke*Time) - exp(-ka*Time))"
 
 
 def test_search_prints_what_best_does(cli, tmp_path):

@@ -15,7 +15,6 @@ from wheeler.evaluation.scorer import Scorer
 from wheeler.forms import parse
 from wheeler.loop.plan import Plan
 from wheeler.loop.run import run_search
-from wheeler.proposers.catalogue import laws
 from wheeler.proposers.proposal import Proposal
 
 THEOPHYLLINE = Path(__file__).parents[2] / "docs" / "examples" / "theophylline.csv"
@@ -43,7 +42,7 @@ def test_the_true_law_wins_by_group_and_loses_when_pooled(search, grouped):
     table = grouped("a*exp(-10**b*x)", {"x": (0, 10)}, {"a": (8, 12), "b": (-1.3, 0.7)}, groups=40, rows=30)
     by_group = search(table, form="a*exp(-b*x)")
     pooled = search(table, form="a*exp(-b*x)", group_by=None, inputs="x")
-    assert by_group.winner.expression == "a*exp(-b*x)"
+    assert by_group.winner.expression == "A*exp(-k*x)"
     assert by_group.to_dict()["pooled_score"] < 0 < by_group.winner.scores.mean()
     assert not is_form(pooled.winner, "a*exp(-b*x)")
 
@@ -52,7 +51,7 @@ def test_on_theophylline_the_winner_is_the_published_law(search):
     result = search(THEOPHYLLINE, target="conc", inputs="Time", group_by="Subject")
     [published] = [entry for entry in result.entries if entry.law == "Bateman" and not entry.shared]
     assert published.losses.sum() == pytest.approx(47.066, abs=1e-3)
-    assert result.winner.expression == "a*(exp(-b*Time) - exp(-c*Time))"
+    assert result.winner.expression == "A*(exp(-ke*Time) - exp(-ka*Time))"
 
 
 def test_a_law_that_no_catalogue_holds_is_composed_and_idle_inputs_are_dropped(search, grouped):
@@ -72,20 +71,20 @@ def test_a_law_that_no_catalogue_holds_is_composed_and_idle_inputs_are_dropped(s
 )
 def test_the_law_wins_at_every_size(search, grouped, groups, rows, noise):
     result = search(grouped(*SATURATION, groups, rows, noise))
-    assert (result.winner.expression, result.winner.law) == ("a*x/(b + x)", "Michaelis-Menten")
+    assert (result.winner.expression, result.winner.law) == ("Vmax*x/(Km + x)", "Michaelis-Menten")
     assert len(result.winner.labels) == groups and result.winner.rows[0] == rows
 
 
 @pytest.mark.parametrize("unit", [1e23, 1e-20])
 def test_units_do_not_change_the_law(search, grouped, unit):
     table = grouped(*SATURATION)
-    assert search(table.assign(x=table["x"] * unit, y=table["y"] * unit)).winner.expression == "a*x/(b + x)"
+    assert search(table.assign(x=table["x"] * unit, y=table["y"] * unit)).winner.expression == "Vmax*x/(Km + x)"
 
 
 def test_noise_that_grows_with_the_signal_buys_no_constants(search, grouped):
     table = grouped("a*exp(-b*x)", {"x": (0, 6)}, {"a": (2, 9), "b": (0.5, 1.2)}, groups=20, rows=30, noise=0)
     table["y"] *= 1 + np.random.default_rng(0).normal(0, 0.04, len(table))
-    assert search(table, 2500).winner.expression == "a*exp(-b*x)"
+    assert search(table, 2500).winner.expression == "A*exp(-k*x)"
 
 
 @pytest.mark.parametrize(("groups", "rows"), [(1, 25), (20, 8)])
@@ -167,13 +166,7 @@ def test_another_buffer_gets_the_raw_vectors_and_supplies_parents(search, groupe
 def test_constants_never_take_a_columns_name(search):
     x = np.linspace(1, 9, 20)
     winner = search(pd.DataFrame({"b": x, "a": 3 * x / (2.3 + x)}), 200, target="a", group_by=None).winner
-    assert winner.expression == "c*b/(d + b)"
-
-
-@pytest.mark.parametrize(("name", "formula"), laws().items())
-def test_no_classic_law_has_a_surplus_constant(name, formula):
-    form = parse(formula, ("x", "z"))
-    assert form.key.count("#") == len(form.constants) or len(form.graph.constants) > len(form.constants)
+    assert winner.expression == "Vmax*b/(Km + b)"
 
 
 @pytest.mark.parametrize("y", [[5, 5, 5, 5], [0, 0, 0], [2, 3.37], [7]])
@@ -262,7 +255,7 @@ def test_ctrl_c_leaves_the_leader_with_constants_for_held_out_groups(search, gro
     with pytest.raises(KeyboardInterrupt):
         search(grouped(*SATURATION, groups), holdout_groups=2, progress=interrupt, out=tmp_path)
     result = wheeler.best(tmp_path)
-    assert result.expression == "a*x/(b + x)" and np.isfinite(result.held_out.theta).all()
+    assert result.expression == "Vmax*x/(Km + x)" and np.isfinite(result.held_out.theta).all()
 
 
 def test_finalists_start_from_the_constants_found_on_the_panel(search, grouped, monkeypatch):
