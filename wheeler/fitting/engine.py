@@ -1,5 +1,6 @@
 """The one way into the compiled engine."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,9 +12,10 @@ from wheeler.fitting.gaps import off_the_gaps
 from wheeler.fitting.joint import fit_jointly
 from wheeler.fitting.multistart import fit_separately
 from wheeler.fitting.origin import Origin, far_inputs
-from wheeler.fitting.problem import prepare
+from wheeler.fitting.problem import Pass, Problem, prepare
 from wheeler.fitting.requirements import fit_within
 from wheeler.fitting.reweighting import reweighted
+from wheeler.fitting.rough import rough_fit
 from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Form
 from wheeler.models.model import Model, Role
@@ -23,13 +25,14 @@ from wheeler.models.sample import Indices, Sample
 def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = None) -> Fits:
     """Every group's constants. `starts` has a row for each group, with NaN for what is not known."""
     assert isinstance(model.form, Form)
+    if effort.rough:
+        return Fits.of(*rough_fit(model.form, sample, effort, starts), sample.sizes)
     prepare()
     solve = partial(fit_within, _from_near_origin) if model.require else _from_near_origin
     fits = solve(model, sample, effort, starts)
     if fits.found.all():
         return fits
-    failed = np.flatnonzero(~fits.found)
-    if (moved := off_the_gaps(model, sample, failed[:1] if effort.rough else failed)) is None:
+    if (moved := off_the_gaps(model, sample, np.flatnonzero(~fits.found))) is None:
         return fits
     fits = solve(model, moved, effort, starts)
     no_limit = np.isnan(sample.sums(model.form.predict(sample.X, sample.each(fits.theta))))
@@ -38,7 +41,7 @@ def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = Non
 
 
 def _from_near_origin(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Fits:
-    if effort.rough or not far_inputs(sample).any() or not (origin := Origin(model, sample)).shifts:
+    if not far_inputs(sample).any() or not (origin := Origin(model, sample)).shifts:
         return _under_noise(model, sample, effort, starts)
     model, sample, starts = origin.moved(starts)
     return origin.restored(_under_noise(model, sample, effort, starts))
@@ -50,22 +53,46 @@ def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | N
     if model.noise.is_even:
         return solve(model, rows, effort, starts)
 
-    unfinished = np.zeros(len(sample), bool)  # Only the first fit is a full one, which can tell.
+    latest, unfinished = rows, np.zeros(len(sample), bool)
 
     def weighted(weights: Array, groups: Indices, before: Array | None) -> Fits:
-        some = rows.weighted(weights, sample)[groups]
-        if before is None:
-            first = solve(model, some, effort, starts)
+        nonlocal latest
+        if before is None:  # A second search has better weights than any first guess.
+            first = solve(model, rows.weighted(weights, sample) if latest is rows else latest, effort, starts)
             unfinished[:] = first.unfinished
             return first
-        again = solve(model, some, replace(effort, draws=0, exacting=False, keep_branch=True), before)
+        latest = rows.weighted(weights, sample)
+        again = solve(
+            model, latest[groups], replace(effort, draws=0, exacting=False, keep_branch=True), before
+        )
         return replace(again, unfinished=unfinished[groups])
 
     def predict(theta: Array) -> Array:
         assert isinstance(model.form, Form)
         return model.form.predict(sample.X, sample.each(theta))
 
-    return reweighted(model, sample, weighted, predict, starts)
+    fits = reweighted(model, sample, weighted, predict, starts)
+    if unfinished.any() and latest is not rows:  # The first weights may have been to blame.
+        starts = fits.theta
+        fits = reweighted(model, sample, weighted, predict, starts)
+    return fits
+
+
+def normal_equations(form: Form, sample: Sample) -> Callable[[Array, Array | None], Array]:
+    """A lean function from each group's theta, and each row's weight or None, to `Fits.gram`."""
+    prepare()
+    problem, rows = Problem(Model(form), REFINE), Rows.of(sample)
+    is_row, unscaled = (
+        rows.columns[-1] != 0,
+        replace(rows, columns=rows.columns.copy(), scale=np.ones(len(rows))),
+    )
+
+    def gram(theta: Array, weights: Array | None) -> Array:
+        unscaled.columns[-1] = is_row * np.sqrt((sample.weights if weights is None else weights)[rows.source])
+        results = problem.solve(unscaled, Pass(final_steps=-1), theta.take(problem.order, axis=1))
+        return problem.gram(results)
+
+    return gram
 
 
 def fits_at(form: Form, sample: Sample, theta: Array) -> Fits:

@@ -12,8 +12,9 @@ from wheeler.fitting.effort import Effort
 from wheeler.fitting.fits import Fits
 from wheeler.fitting.multistart import fit_separately, typical
 from wheeler.fitting.rows import Rows
+from wheeler.fitting.starts import places_of_kinks
 from wheeler.fitting.sweep import eliminate
-from wheeler.forms import Array
+from wheeler.forms import Array, Form
 from wheeler.models.model import Model, Role
 from wheeler.models.sample import Sample, evenly_spread
 
@@ -37,15 +38,31 @@ def fit_jointly(model: Model, rows: Rows, effort: Effort, starts: Array | None, 
         guesses.insert(0, np.where(np.isnan(own_starts[0]), guesses[0], own_starts[0]))
     trials = [_descend(model, rows[some], light, g, free, steps=15) for g in guesses if np.isfinite(g).all()]
     best = _first_of_the_best(trials).theta if trials else free
-    known = np.full((len(rows), best.shape[1]), np.nan)
-    known[some] = best
-    fits = _descend(
-        model, rows, effort, typical(best), known if len(some) == len(rows) else starts, steps=200
-    )
-    if len(some) == len(rows) or not (effort.is_full and fits.found.any()):
+    starts = best[some.argsort()] if len(some) == len(rows) else starts
+    fits = _descend(model, rows, effort, typical(best), starts, steps=200)
+    if not (effort.is_full and fits.found.any()):
         return fits
-    # Most groups' own constants were searched for under a mere guess at the shared ones.
-    return _descend(model, rows, effort, typical(fits.theta), fits.theta, steps=200)
+    nudged = _nudged(model, rows, effort, fits, free)
+    if nudged is fits and len(some) == len(rows):
+        return fits
+    # The groups' own constants were searched for under a mere guess at the shared ones.
+    return _descend(model, rows, effort, typical(nudged.theta), nudged.theta, steps=200)
+
+
+def _nudged(model: Model, rows: Rows, effort: Effort, fits: Fits, free: Array) -> Fits:
+    """A shared step or corner has no gradient to follow, so it is tried at ever nearer places."""
+    assert isinstance(model.form, Form)
+    shared, refining = model.having(Role.SHARED), replace(effort, draws=0, exacting=False, keep_branch=True)
+    names, kinked = np.array(model.form.constants), places_of_kinks(model.form.graph)
+    low, high = model.limits(rows.groups[:1])[0]
+    for j in np.flatnonzero(shared & np.isin(names, list(kinked))):
+        scatter = typical(np.abs(free - typical(fits.theta)))[j]  # Of the groups' own estimates.
+        for step in np.outer(2 * scatter * 0.7 ** np.arange(10 + 3 * np.log(len(rows))), [1, -1]).ravel():
+            values = typical(fits.theta)
+            values[j] = np.clip(values[j] + step, low[j], high[j])
+            held = model.fixing(dict(zip(names[shared].tolist(), values[shared], strict=True)))
+            fits = min(fits, fit_separately(held, rows, refining, fits.theta), key=_badness)
+    return fits
 
 
 def _first_of_the_best(trials: list[Fits]) -> Fits:

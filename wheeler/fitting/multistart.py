@@ -1,5 +1,7 @@
 """Least squares for each group by itself, with no starting values."""
 
+import statistics
+
 import numpy as np
 
 from wheeler.fitting.aliases import prefer_low_frequencies
@@ -9,6 +11,7 @@ from wheeler.fitting.fits import Fits
 from wheeler.fitting.kernels.solver import LOSS
 from wheeler.fitting.misfit import unexplained
 from wheeler.fitting.problem import Pass, Problem
+from wheeler.fitting.rough import rows_seen as rows_seen
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.scans import Scanner
 from wheeler.fitting.svd import finish_by_svd
@@ -26,8 +29,6 @@ def fit_separately(model: Model, rows: Rows, effort: Effort, starts: Array | Non
     problem = Problem(model, effort, wishes)
     if starts is not None:
         starts = starts[order[:, None], problem.order]
-    if effort.rough:
-        return problem.fits(_look(problem, ranked, effort, starts)[back], rows)
 
     finish = Pass(
         rows=128 * min(max(32 // len(rows), 1), 8 if effort.exacting else 2),
@@ -80,9 +81,7 @@ def _search(problem: Problem, rows: Rows, finish: Pass, starts: Array | None) ->
 
     # Any that stand out try again, so that a local minimum in one group is not charged to the form.
     shares = unexplained(results, rows)
-    doubtful = np.flatnonzero(
-        shares > max(np.median(shares) * (1 + 6 / np.sqrt(np.median(rows.sizes))), 1e-24)
-    )
+    doubtful = np.flatnonzero(shares > max(_middle(shares) * (1 + 6 / _middle(rows.sizes) ** 0.5), 1e-24))
     if len(doubtful):
         plenty = max(2 * budget, 16 * problem.nonlinear)
         harder = finish._replace(attempts=max(2, min(plenty // len(doubtful), plenty // 8)))
@@ -92,25 +91,12 @@ def _search(problem: Problem, rows: Rows, finish: Pass, starts: Array | None) ->
     return results
 
 
+def _middle(values: np.ndarray) -> float:
+    """The median, in a tenth of the time that NumPy takes over a few values."""
+    return statistics.median(values.tolist())
+
+
 def _lending_serves(problem: Problem, scouts: Rows, found: Array, wide: Pass) -> bool:
     """Whether the scouts fit as well from others' constants as they did by searching."""
     lent = problem.solve(scouts[4:], wide._replace(attempts=0), None, found[:4, problem.theta])
     return bool((lent[:, LOSS] <= 1.01 * found[4:, LOSS] + 1e-20).all())
-
-
-def _look(problem: Problem, rows: Rows, effort: Effort, starts: Array | None) -> Array:
-    """A rough fit, in one pass. Each group's loss is that of the rows seen."""
-    seen, lone = rows_seen(rows.sizes), 1 + (len(rows) == 1)  # A lone group has none to lend it constants.
-    if starts is None:
-        return problem.solve(rows, Pass(attempts=2 * problem.nonlinear * lone, rows=seen))
-    if effort.draws:
-        return problem.solve(
-            rows, Pass(lone, probes=4, steps=12, rows=seen, tolerance=1e-3, drawing=2), starts
-        )
-    donors = starts[~np.isnan(starts).any(axis=1)]
-    return problem.solve(rows, Pass(rows=seen, steps=40, tolerance=1e-7, choose_branch=1), starts, donors)
-
-
-def rows_seen(sizes: np.ndarray) -> int:
-    """The most rows of each group that a rough fit looks at."""
-    return 256 if len(sizes) < 3 else 64 if min(sizes.tolist()) <= 64 else 128

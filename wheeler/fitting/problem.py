@@ -17,12 +17,13 @@ from wheeler.fitting.rows import Rows
 from wheeler.fitting.starts import StartPlan
 from wheeler.fitting.tape import Tape
 from wheeler.forms import Array, Form, Node, evaluate, parse
-from wheeler.forms.graph import operands, walk
+from wheeler.forms.graph import operands
+from wheeler.forms.parser import MAX_CONSTANTS
 from wheeler.models.model import Model
-from wheeler.models.sample import Mask, Sample
+from wheeler.models.sample import Indices, Mask, Sample
 
 _CHUNK_ROWS = 16_384  # Threads take groups in chunks of about this size, however many threads there are.
-_KINKED = "less", "less_equal", "sign", "abs", "minimum", "maximum"
+_NO_WISHES = np.full(MAX_CONSTANTS, np.nan)
 
 
 class Pass(NamedTuple):
@@ -33,6 +34,7 @@ class Pass(NamedTuple):
     steps: int = 30  # Of each descent.
     rows: int = 128  # Those descents see at most so many rows of a group.
     final_steps: int = 0  # Of a last descent on all rows, which also gives the normal equations.
+    # If that is -1 there is no search at all, but only the normal equations at the start.
     choose_branch: int = 0  # Whether to choose among constants that give the same curve.
     tolerance: float = 1e-5
     drawing: int = 2**31  # Groups after so many make do with their own start and what is lent.
@@ -48,28 +50,18 @@ class Problem:
         """`wishes` are values, or NaN, whose signs and phases are to be preferred among equal fits."""
         assert isinstance(model.form, Form)
         self.model, self.form, self.effort, self._passes = model, model.form, effort, 0
-        limited = (
-            *model.bounds,
-            *model.fixed,
-            *(name for node in model.penalties for name in node.constants),
-        )
         self.plan, self.code, self.rules = _flattened(
-            self.form.graph, self.form.inputs, limited, model.penalties
+            self.form.graph, self.form.inputs, (*model.bounds, *model.fixed), model.penalties
         )
         tape = self.plan.tape
         self.names, self.theta = tape.order, slice(solver.THETA, solver.THETA + len(tape.order))
         self.order = [self.form.constants.index(name) for name in tape.order]  # Their places in the form.
         self.nonlinear = len(tape.order) - len(tape.linear) - len(model.fixed)  # So many are searched for.
-        self.wishes = np.full(len(self.order), np.nan) if wishes is None else wishes[self.order]
+        self.wishes = _NO_WISHES[: len(self.order)] if wishes is None else wishes[self.order]
 
     def reseeded(self) -> "Problem":
         """The same problem, with draws that owe nothing to the user's seed."""
-        return Problem(self.model, replace(self.effort, seed=0), self.wishes[np.argsort(self.order)])
-
-    @cached_property
-    def has_kinks(self) -> bool:
-        """Whether a constant places a step or a corner, which puts a local minimum between any two rows."""
-        return any(node.op in _KINKED and node.varies and node.constants for node in walk(self.form.graph))
+        return Problem(self.model, replace(self.effort, seed=0), self.wishes[self._back[:-1]])
 
     @cached_property
     def amplitudes(self) -> set[str]:
@@ -118,7 +110,17 @@ class Problem:
 
     def holds(self, theta: Array) -> Mask:
         """Whether the model's requirements are met, by constants in the solver's order."""
-        return self.model.holds(theta[..., np.argsort(self.order)])
+        return self.model.holds(theta[..., self._back[:-1]])
+
+    @cached_property
+    def _back(self) -> Indices:
+        """From the solver's order to the form's. The residuals come last."""
+        size = len(self.order)
+        return np.array([*map(self.order.index, range(size)), size])
+
+    def gram(self, results: Array) -> Array:
+        """The normal equations, in the form's order."""
+        return results.take(self.theta.stop + self._back[:, None] * len(self._back) + self._back, axis=1)
 
     def diagonal(self, results: Array) -> Array:
         """Of the normal equations: for each constant, the sum of its squared derivatives."""
@@ -127,15 +129,10 @@ class Problem:
     @np.errstate(all="ignore")
     def fits(self, results: Array, rows: Rows) -> Fits:
         """The solver's results, in the form's order and the data's units."""
-        size = len(self.order)
-        back = np.array([*map(self.order.index, range(size)), size])  # The residuals come last.
-        loss, gram = results[:, solver.LOSS], results[:, solver.THETA + size :]
-        if gram.size:
-            gram = gram[:, back[:, None] * (size + 1) + back] * rows.scale[:, None, None]
         return Fits(
-            theta=results[:, solver.THETA + back[:-1]],
-            loss=loss * rows.scale,
-            gram=gram,
+            theta=results[:, self.theta].take(self._back[:-1], axis=1),
+            loss=results[:, solver.LOSS] * rows.scale,
+            gram=self.gram(results) * rows.scale[:, None, None],
             observations=rows.sizes,
             kurtosis=results[:, solver.KURTOSIS],
             converged=results[:, solver.CONVERGED] > 0,
@@ -143,7 +140,7 @@ class Problem:
             unfinished=np.zeros(len(rows), bool),
             pressed=np.full(len(rows), -1),
             overflowed=np.zeros(len(rows), bool),
-            units=np.ones((len(rows), size)),
+            units=np.ones((len(rows), len(self.order))),
         )
 
 

@@ -14,6 +14,7 @@ from wheeler.fitting.kernels.solver import LOSS
 from wheeler.fitting.misfit import GRAVE, SLIGHT, Misfit, unexplained
 from wheeler.fitting.problem import Pass, Problem
 from wheeler.fitting.rows import Rows
+from wheeler.fitting.starts import places_of_kinks
 from wheeler.forms import Array
 from wheeler.models.sample import Indices, Mask
 
@@ -44,18 +45,19 @@ class Scanner:
 
     def run(self) -> None:
         everyone = np.arange(len(self.rows))
-        if self.problem.has_kinks:  # A corner that is a row or two out leaves no sign, so all are scanned.
+        has_kinks = bool(places_of_kinks(self.problem.form.graph) - self.problem.model.fixed.keys())
+        if has_kinks:  # A corner that is a row or two out leaves no sign, so all are scanned.
             self._improve(everyone, self._pass(_SCANS[0], everyone))
             self._nudge(everyone)
         before = self.results[:, LOSS].copy()
         for scan in self._useful_scans():
             for _ in range(_REPEATS):
-                suspects = self._suspects(is_first=scan is _SCANS[0])
+                suspects = self._suspects(scan)
                 if not (len(suspects) and self._work_through(suspects, scan)):
                     break
             if not len(suspects):
                 break
-        if self.problem.has_kinks:
+        if has_kinks:
             self._nudge(np.flatnonzero(self.results[:, LOSS] < before))
 
     def _useful_scans(self) -> list[_Scan]:
@@ -82,10 +84,15 @@ class Scanner:
             reach=scan.reach,
         )
 
-    def _suspects(self, is_first: bool) -> Indices:
+    def _suspects(self, scan: _Scan) -> Indices:
         """The worst come first. Slight doubts count for the cheapest scan, and once a scan has paid."""
-        doubts = np.maximum(self.misfit.doubts(), GRAVE * self.misfit.has_idle_term())
-        least = SLIGHT if is_first else 1.5 * SLIGHT if self.has_paid else GRAVE
+        doubts = self.misfit.doubts()
+        if scan.reach > 1:  # These are dear, and of use only where a wave is plainly missed.
+            doubts *= unexplained(self.results, self.rows) > 0.2
+        doubts = np.maximum(doubts, GRAVE * self.misfit.has_idle_term())
+        least = (
+            SLIGHT if scan is _SCANS[0] else 1.5 * SLIGHT if self.has_paid and scan.probes < 256 else GRAVE
+        )
         order = np.argsort(-np.float32(doubts), kind="stable")
         return order[doubts[order] >= least]
 

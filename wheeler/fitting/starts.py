@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from wheeler.fitting.tape import Tape, linear_constants
 from wheeler.forms import OPERATORS, Node
-from wheeler.forms.graph import operands
+from wheeler.forms.graph import operands, walk
 
 
 class _Roles(NamedTuple):
@@ -25,6 +25,7 @@ class _Roles(NamedTuple):
 
 
 Role = _Roles()
+_KINKED = "less", "less_equal", "sign", "abs", "minimum", "maximum"
 
 
 class StartPlan:
@@ -114,6 +115,11 @@ class StartPlan:
         while id(factor) not in self.tape.registers:  # A denominator has no register of its own.
             factor = factor.args[0]
         self.plan(factor, Role.unit, factor)
+
+
+def places_of_kinks(graph: Node) -> set[str]:
+    """The constants that place a step or a corner, and so have a local minimum between any two rows."""
+    return {name for node in walk(graph) if node.op in _KINKED and node.varies for name in node.constants}
 
 
 def _shifts(angle: Node) -> list[str]:

@@ -60,6 +60,8 @@ class Tape:
         penalties: Sequence[Node] = (),
     ):
         """`searched` names constants that must not be solved for linearly, such as bounded ones."""
+        for penalty in penalties:
+            searched = *searched, *penalty.constants
         self.linear = [name for name in linear_constants(graph) if name not in searched]
         self.order = list(dict.fromkeys([*self.linear, *graph.constants]))
         self.code: list[float] = []

@@ -73,7 +73,7 @@ class TwinFinder:
         """Theta and its twins, and the moves that led to them. An alias, equal only on the rows, is none."""
         [found] = self.equal_fits(np.array([group]), theta[None], self.moves, seen, lent)
         differs = np.isfinite(found[:, 0]) & ~same(found, found[0]).all(axis=1)
-        if differs.any():
+        if differs.any() and self.problem.plan.frequencies:
             first, count = self.rows.spans[group]
             X = self.rows.columns[:-2, None, first : first + min(count, 256)]
             between = X[..., 1:] + 0.381966 * (X[..., :-1] - X[..., 1:])

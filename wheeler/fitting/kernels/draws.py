@@ -52,9 +52,8 @@ def _stretch(m: Machine, columns: Array, role: int, anchor: int, sibling: int, s
     sign = 1.0 if uniform(m) < 0.6 else -1.0
     if role == Role.term or role == Role.threshold:
         other = m.values[sibling, k]
-        if (
-            chance < 0.4
-        ):  # The terms cancel, or the sides meet, in or near the data: a midpoint, a peak, a step.
+        chance *= 0.4 if role == Role.threshold and _extent(m, sibling, start) > 0 else 1.0
+        if chance < 0.4:  # The terms cancel or meet in or near the data: a midpoint, a peak, a step.
             blur = 2.0 if chance < 0.1 else 0.1
             place = _extent(m, sibling, start) * (uniform(m) - 0.5) * blur + other
             return (-place if role == Role.term else place) / now

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import inf
 
 from wheeler.fitting.kernels.interpreter import backward, forward
-from wheeler.fitting.kernels.machine import BLOCK, RESIDUAL, Machine, inlined, kernel
+from wheeler.fitting.kernels.machine import BLOCK, RESIDUAL, Machine, inlined, kernel, pasted
 from wheeler.fitting.kernels.pack import WIDTH, load, select, spread, store, total
 from wheeler.fitting.kernels.poles import has_pole
 from wheeler.fitting.tape import FIXED, LINEAR, NONLINEAR, Op
@@ -31,7 +31,7 @@ def _add_products(m: Machine, size: int, count: int) -> None:
             m.gram[i, j] += total(products)
 
 
-@kernel
+@pasted
 def _add_penalties(m: Machine, wanted: int, size: int) -> None:
     """A penalty that is below zero counts as the residual of one more row."""
     count = np.int64(WIDTH)

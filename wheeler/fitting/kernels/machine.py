@@ -61,6 +61,7 @@ MACHINE = np.dtype(
         ("converged", "i8"),
         ("template", "f8", (MAX_CONSTANTS,)),
         ("best", "f8", (MAX_CONSTANTS,)),
+        ("beyond", "f8", (MAX_CONSTANTS,)),  # The far end of a bisection.
         ("reach", "f8"),  # In a scan, the most radians that a drawn frequency may turn through. Else 0.
         ("wish", "f8", (MAX_CONSTANTS,)),  # Values that choose among equal fits, or 0.
         ("period", "f8", (MAX_CONSTANTS,)),  # Of each phase.
@@ -77,6 +78,8 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "nogil": True,
 _INNER: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True}
 kernel = njit(**_INNER)
 inlined = njit(forceinline=True, **_INNER)
+# Numba optimises all that a function calls once more for that function. A pasted one is spared this.
+pasted = njit(inline="always", **_INNER)
 
 _local = threading.local()
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import inf
 
 from wheeler.fitting.kernels.interpreter import forward
-from wheeler.fitting.kernels.machine import BLOCK, Machine, kernel
+from wheeler.fitting.kernels.machine import BLOCK, Machine, pasted
 from wheeler.fitting.kernels.pack import WIDTH
 from wheeler.fitting.tape import FIXED, Op
 from wheeler.forms import Array
@@ -12,7 +12,7 @@ from wheeler.forms import Array
 _ZOOMS = 6  # Each narrows the view sevenfold. Much closer, rounding error would take over.
 
 
-@kernel
+@pasted
 def _blows_up(m: Machine, columns: Array, denominator: int, below: int, above: int) -> bool:
     """Whether the curve fails to level out near the denominator's zero, on the line between two rows."""
     v, start, step = m.values, -0.0123, 1 / 6.789  # Odd numbers, so that no point is the zero itself.
@@ -36,7 +36,7 @@ def _blows_up(m: Machine, columns: Array, denominator: int, below: int, above: i
     return not change < 0.2 * earlier + 1e-4 * first
 
 
-@kernel
+@pasted
 def has_pole(m: Machine, columns: Array, count: int) -> bool:
     """Whether a denominator whose zero might be cancelled makes a pole among the block's rows."""
     for i in range(m.length):

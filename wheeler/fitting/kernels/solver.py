@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wheeler.fitting.kernels.descent import copy, descend, project
 from wheeler.fitting.kernels.draws import between, draw, uniform
 from wheeler.fitting.kernels.equations import sweep
-from wheeler.fitting.kernels.machine import OPTIONS, Machine, inlined, kernel
+from wheeler.fitting.kernels.machine import OPTIONS, Machine, inlined, kernel, pasted
 from wheeler.fitting.kernels.pack import WIDTH
 from wheeler.fitting.kernels.symmetry import choose_usual
 from wheeler.fitting.tape import NONLINEAR, Op
@@ -19,6 +19,7 @@ from wheeler.forms import Array
 # The columns of a result, which theta and then the normal equations follow.
 LOSS, KURTOSIS, CONVERGED, POLE, THETA = range(5)
 _RECENT = 4  # So many groups just solved lend their constants to the next.
+_BISECTIONS = 8
 
 
 @inlined
@@ -62,26 +63,51 @@ def _vary_template(m: Machine, afresh: bool, nearby: bool, turn: int) -> None:
 
 
 @kernel
-def _probe(m: Machine, columns: Array, probes: int, least: float, nearby: bool) -> float:
-    """Try the template, and keep in `point` whatever beats the loss `least`.
-
-    `nearby` shrinks each draw towards `point`, by a random factor. That carries a step, a kink or a pole
-    past the next few rows, which a descent cannot.
-    """
+def _probe(m: Machine, columns: Array, probes: int, least: float) -> float:
+    """Try the template, and keep in `point` whatever beats the loss `least`."""
     open_constants = 0
     for j in range(m.linear, m.size):
         open_constants += math.isnan(m.template[j])
     for _ in range(max(1, probes * open_constants)):
         draw(m, columns)
-        share = between(m, 0.1 / m.rows, 0.3) * np.sign(uniform(m) - 0.5) if nearby else 0.0
-        for j in range(m.linear, m.size if nearby else 0):
-            if math.isnan(m.template[j]):
-                m.theta[j] = min(max(m.point[j] + share * (m.theta[j] - m.point[j]), m.low[j]), m.high[j])
         loss = project(m, columns)
         if loss < least:
             least = loss
             copy(m.theta, m.point, m.size)
     return least
+
+
+@pasted
+def _nudge(m: Machine, columns: Array, probes: int, least: float) -> float:
+    """Carry a step, a corner or a pole past the next few rows, which a descent cannot. Ends at `point`.
+
+    A draw is shrunk towards the best by a random factor. Bisection between the two then finds a better
+    place however narrow it is.
+    """
+    copy(m.best, m.point, m.size)
+    for _ in range(1 + probes // _BISECTIONS):
+        draw(m, columns)
+        share = between(m, 1 / m.rows, 0.5) * np.sign(uniform(m) - 0.5)
+        for j in range(m.linear, m.size):
+            way = share * (m.theta[j] - m.point[j]) if math.isnan(m.template[j]) else 0.0
+            m.beyond[j] = min(max(m.point[j] + way, m.low[j]), m.high[j])
+        for _ in range(_BISECTIONS):
+            for j in range(m.size):
+                m.theta[j] = 0.0 if j < m.linear else (m.point[j] + m.beyond[j]) / 2
+            loss = project(m, columns)
+            if loss <= least * (1 + 1e-9):
+                least = loss
+                copy(m.theta, m.point, m.size)
+            else:
+                copy(m.theta, m.beyond, m.size)
+    return least
+
+
+@inlined
+def _report_gram(m: Machine, results: Array, g: int) -> None:
+    for i in range(m.size + 1):
+        for j in range(m.size + 1):
+            results[g, THETA + m.size + i * (m.size + 1) + j] = m.gram[max(i, j), min(i, j)]
 
 
 @njit(cache=True, **OPTIONS)
@@ -110,7 +136,7 @@ def solve(
     m = machines[0]
     _load(m, code, rules, limits.shape[2])
     m.forbid_poles = forbid_poles
-    nonlinear, never = np.int64(NONLINEAR), np.bool_(False)  # Literals would each be compiled anew.
+    nonlinear = np.int64(NONLINEAR)
     for g in range(len(spans)):
         m.first_row, rows = spans[g, 0], -(-spans[g, 1] // WIDTH) * WIDTH
         m.random = np.uint64(seed) * np.uint64(1_000_003) + np.uint64(m.first_row + alone * g * 7919)
@@ -120,6 +146,13 @@ def solve(
             m.wish[j] = 0.0 if math.isnan(wishes[j]) else wishes[j]
             if len(limits):
                 m.low[j], m.high[j] = limits[g, 0, j], limits[g, 1, j]
+        if final_steps < 0:
+            m.rows = rows
+            for j in range(m.size):
+                m.theta[j] = starts[g, j]
+            sweep(m, columns, nonlinear, nonlinear)
+            _report_gram(m, results, g)
+            continue
         sweep(m, columns, nonlinear, nonlinear + 1)  # Loads the rows that draws are judged on.
         best = inf
         # First the group's own start, then the best that others lend, then draws.
@@ -132,7 +165,7 @@ def solve(
                     continue
                 if len(starts):
                     _set_template(m, starts, g, 0)
-                least = _probe(m, columns, probes, least, never)
+                least = _probe(m, columns, probes, least)
             elif attempt == -1:
                 recent = min(g, _RECENT)
                 for donor in range(len(donors) + recent):
@@ -140,13 +173,15 @@ def solve(
                         _set_template(m, donors, donor, 0)
                     else:
                         _set_template(m, results, g - 1 - (donor - len(donors)), THETA)
-                    least = _probe(m, columns, np.int64(0), least, never)
+                    least = _probe(m, columns, np.int64(0), least)
             else:
                 nearby = best < inf and reach > 0 and (nudging > 0 or attempt % 4 == 3)
                 afresh = best == inf or (attempt % 4 == 0 and not nearby if reach else uniform(m) < 0.4)
                 _vary_template(m, afresh, nearby, attempt if nudging else attempt // 4)
-                copy(m.best, m.point, m.size)
-                least = _probe(m, columns, min(probes, 96) if nearby else probes, least, nearby)
+                if nearby:
+                    least = _nudge(m, columns, min(probes, 128), best)
+                else:
+                    least = _probe(m, columns, probes, least)
             if least < inf:
                 copy(m.point, m.theta, m.size)
                 loss = descend(m, columns, steps, tolerance, best)
@@ -170,9 +205,7 @@ def solve(
             sweep(m, columns, nonlinear, nonlinear)
             results[g, KURTOSIS] = spans[g, 1] * m.fourth_moment / best**2
             results[g, CONVERGED], results[g, POLE] = m.converged, m.pole
-            for i in range(m.size + 1):
-                for j in range(m.size + 1):
-                    results[g, THETA + m.size + i * (m.size + 1) + j] = m.gram[max(i, j), min(i, j)]
+            _report_gram(m, results, g)
         results[g, LOSS] = best
         for j in range(m.size):
             results[g, THETA + j] = m.best[j] if best < inf else nan

@@ -11,13 +11,13 @@ import numpy as np
 
 from wheeler.fitting.kernels.descent import copy, project
 from wheeler.fitting.kernels.interpreter import forward
-from wheeler.fitting.kernels.machine import Machine, inlined, kernel
+from wheeler.fitting.kernels.machine import Machine, inlined, kernel, pasted
 from wheeler.fitting.kernels.pack import WIDTH
 from wheeler.fitting.tape import NONLINEAR
 from wheeler.forms import Array
 
 
-@inlined
+@pasted
 def _find_period(m: Machine, columns: Array, j: int) -> None:
     """The change in phase j that turns its angle once: 2*pi in b*x + c, but 2*pi/b in b*(x - c)."""
     copy(m.best, m.theta, m.size)
