@@ -17,6 +17,7 @@ Fixed = Mapping[str, float | Array]  # One value, or one for each group.
 
 class Role(Enum):
     OWN = auto()  # Each group fits its own value.
+    DRAWN = auto()  # Each group has its own value, drawn from a population that is fitted too.
     SHARED = auto()  # One value is fitted to all groups together.
     FIXED = auto()  # The value is given.
 
@@ -34,9 +35,13 @@ class Model:
     bounds: Bounds = field(default_factory=dict)
     require: tuple[Requirement, ...] = ()
     penalties: tuple[Node, ...] = ()  # Each adds its square to a group's loss, where it is below zero.
+    population: bool = False  # Whether constants that would be each group's own are drawn from a population.
+    covariates: tuple[str, ...] = ()  # Columns on which that population may depend.
 
     def role(self, name: str) -> Role:
-        return Role.FIXED if name in self.fixed else Role.SHARED if name in self.form.shared else Role.OWN
+        if name in self.fixed:
+            return Role.FIXED
+        return Role.SHARED if name in self.form.shared else Role.DRAWN if self.population else Role.OWN
 
     def having(self, role: Role) -> Mask:
         """Which of the form's constants have this role."""
