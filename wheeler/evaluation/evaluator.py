@@ -20,6 +20,7 @@ from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
 from wheeler.forms import AnyForm, Array, Form, constant_names
 from wheeler.forms.graph import add, constant, multiply, variable
+from wheeler.inference.charges import charges_of
 from wheeler.inference.curves import Curves
 from wheeler.inference.learning import Unknown, fit_and_learn
 from wheeler.inference.whitening import share_not_drift
@@ -79,8 +80,13 @@ class Evaluator:
         """One of a search's forms. They are all judged under one noise."""
         model = Model(form, self.noise)
         unknown = self.scorer.unknown & ~(_SEARCH_WIDE if self.learns_noise else Unknown.KIND)
-        return self._allowing_for_drift(
+        fitted = self._allowing_for_drift(
             self.evaluate_model(model, effort, starts, unknown, strict=strict), model
+        )
+        if not isinstance(form, Form):
+            return fitted
+        return replace(
+            fitted, charges=charges_of(form, fitted, self.sample if self.scorer.is_batched else None)
         )
 
     def evaluate_model(

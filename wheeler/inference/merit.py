@@ -41,15 +41,29 @@ class Size(NamedTuple):
 
     own: int  # Constants that each group fits.
     shared: int = 0
-    complexity: int = 0
+    complexity: float = 0.0  # The units of it that are charged.
     frequencies: int = 0
-    discount: float = 0.0  # Off the price of complexity. Only the baseline has it all.
+    is_baseline: bool = False
+    unsound: int = 0  # Groups in which a constant is not determined.
 
     @classmethod
-    def of(cls, entry: Entry) -> "Size":
-        discount = tuning.LISTED_DISCOUNT * is_listed(entry.origin) + tuning.NAMED_DISCOUNT * bool(entry.law)
+    def of(cls, entry: Entry, itemised: bool = True) -> "Size":
+        """`itemised` is False in a run from before the log kept each form's `charges`."""
         own, shared = len(entry.constants) - len(entry.shared), len(entry.shared)
-        return cls(own, shared, entry.complexity, entry.frequencies, entry.origin == "baseline" or discount)
+        if entry.origin == "baseline":
+            return cls(own, shared, is_baseline=True)
+        named, listed = tuning.NAMED_DISCOUNT * bool(entry.law), is_listed(entry.origin)
+        if not (itemised and (charges := entry.charges)):
+            complexity = entry.complexity * (1 - tuning.LISTED_DISCOUNT * listed - named)
+            return cls(own, shared, complexity, entry.frequencies)
+        is_derived = entry.origin.endswith("+reduce")
+        loose = charges.loose if is_derived or not listed else 0  # A given form's numbers were not fitted.
+        complexity = charges.size
+        if listed:  # It is one of a short list, however long its formula.
+            by_parts = 1 + is_derived + own + shared + charges.inputs + tuning.LISTED_SPELLING * charges.size
+            complexity = min(complexity, by_parts)
+        complexity = complexity * (1 - named) + tuning.HIDDEN_COMPLEXITY * loose
+        return cls(own, shared + loose, complexity, entry.frequencies, unsound=charges.unsound)
 
 
 def is_listed(origin: str) -> bool:
@@ -97,12 +111,14 @@ class Merit:
         totals = np.where(
             baseline.losses > 0, baseline.losses, np.fmax.reduce(baseline.losses, initial=1e-300)
         )
+        if baseline.charges and likelihood == "gain":  # Under uneven noise even the constant form gains.
+            totals = totals * np.exp(2 * np.nan_to_num(baseline.scores))
         self._units = np.log([np.ones(len(rows)), totals / np.maximum(rows - 1, 1)])[:, None, :]
 
     @np.errstate(all="ignore")
     def evidence(self, scores: Array, sizes: Sequence[Size]) -> Evidence:
         """`scores` has a row for each form."""
-        own, shared, complexity, frequencies, discount = np.array(sizes, dtype=float).T
+        own, shared, complexity, frequencies, is_baseline, unsound = np.array(sizes, dtype=float).T
         rows, baseline = self._rows, self.baseline
         spent = np.minimum(own[:, None], rows)
         freedom = rows - spent
@@ -116,9 +132,10 @@ class Merit:
         # With few rows to spare, luck goes further: the same factor corrects AIC for small samples.
         # With one or none, a fit shows nothing, and only the constant form stays in the running.
         spare = freedom.sum(axis=1) - shared
-        scarcity = np.where((spare > 1) | (discount == 1), rows.sum() / np.maximum(spare, 1), 1e9)
+        scarcity = np.where((spare > 1) | (is_baseline == 1), rows.sum() / np.maximum(spare, 1), 1e9)
         constants = spent * self._per_constant + tuning.NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
-        structure = self._per_unit * complexity * (1 - discount) + shared * self._log_all_rows / 2
+        structure = self._per_unit * complexity + shared * self._log_all_rows / 2
+        structure += tuning.UNSOUND_ONCE * (unsound > 0) + tuning.UNSOUND_EACH * unsound
         return Evidence(gain, constants * scarcity[:, None], structure * scarcity)
 
     def fit(self, evidence: Evidence) -> Array:
@@ -153,7 +170,8 @@ class Merit:
         about the residuals' kurtosis. The leader may have hidden some of that, so it is squared.
         """
         has_tails = self.kind.is_gaussian and leader.kurtosis > 1
-        return min(leader.kurtosis**2, tuning.MOST_CAUTION) if has_tails else 1.0
+        most = tuning.MOST_CAUTION if self.baseline.charges is None else tuning.MOST_CAUTION_NOW
+        return min(leader.kurtosis**2, most) if has_tails else 1.0
 
 
 def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array) -> Array:

@@ -115,7 +115,7 @@ class _Contest:
             )
         self.scores, self.baseline_scores = scores, baseline.scores
         merit = Merit(baseline, likelihood)
-        evidence = merit.evidence(scores, [Size.of(entry) for entry in entries])
+        evidence = merit.evidence(scores, [Size.of(entry, bool(baseline.charges)) for entry in entries])
         self.net, self.structure, self.caution = merit.worth(evidence, entries, merit.scale(entries))
 
     def verdict(self, policy: Policy) -> Verdict:

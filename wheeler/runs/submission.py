@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -24,6 +24,18 @@ Likelihood = Literal[
 STATISTICS = ("df", "residual_sd", "r2", "chi2", "chi2_p", "lack_of_fit_p")
 
 
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+
+
+class Charges(msgspec.Struct, frozen=True, kw_only=True):
+    """What a search's form pays for, beyond its constants. Runs from before these were kept pay as they did."""
+
+    size: Count  # Its complexity, or that of its canonical shape if that is less.
+    inputs: Count  # How many it uses.
+    loose: Count = 0  # Numbers with hidden units, as in exp(Time), that the data does not pin.
+    unsound: Count = 0  # Groups that have rows enough, and in which a constant is not determined.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     """What it takes to rank a submission. Arrays have one value per group, NaN where the group failed."""
@@ -38,6 +50,7 @@ class Entry:
     origin: str = "user"
     law: str | None = None  # The name of a classic law.
     noise: Noise | None = None  # None if the fit was by a loss or weights of the scorer's own.
+    charges: Charges | None = None
     checked: bool = False  # Fitted once more as `fit` would, since it leads. This line replaces the earlier.
     rows: NDArray[np.int64]
     scores: Array
@@ -113,6 +126,7 @@ class Submission(Entry):
             "noise": msgspec.to_builtins(self.noise),
             "overall": {name: value for name, value in self.overall.items() if math.isfinite(value)},
             "misses": self.misses,
+            **({"charges": msgspec.to_builtins(self.charges)} if self.charges else {}),
             **({"checked": True} if self.checked else {}),
             "law": self.law,
             "origin": self.origin,
@@ -172,6 +186,7 @@ class _Line(msgspec.Struct, kw_only=True):
     origin: str
     law: str | None
     noise: Noise | None = None
+    charges: Charges | None = None
     checked: bool = False
     groups: dict[str, _Scored]
 

@@ -1,0 +1,66 @@
+"""What a fitted form has to pay for, beyond the constants that it shows."""
+
+import numpy as np
+
+from wheeler import tuning
+from wheeler.fitting.engine import fits_at
+from wheeler.fitting.sweep import eliminate
+from wheeler.forms import Array, Form, simplify
+from wheeler.forms.graph import complexity, input_names
+from wheeler.forms.units import freed
+from wheeler.models.sample import Sample
+from wheeler.models.scatter import Scatter
+from wheeler.runs.submission import Charges, Submission
+
+
+@np.errstate(all="ignore")
+def charges_of(form: Form, fitted: Submission, sample: Sample | None) -> Charges:
+    """With no `sample` the fit was a scorer's own, whose errors are unknown."""
+    return Charges(
+        size=min(form.complexity, complexity(simplify(form.graph)[0])),
+        inputs=len(input_names(form.graph)),
+        loose=_count_loose(form, fitted, sample) if sample else 0,
+        unsound=_count_unsound(fitted, sample) if sample else 0,
+    )
+
+
+def _count_loose(form: Form, fitted: Submission, sample: Sample) -> int:
+    """Numbers with hidden units that the data does not pin. Each is a fitted constant in disguise."""
+    hidden = freed(form.graph).hidden
+    if not hidden or fitted.failed.all():
+        return 0
+    if fitted.noise:
+        predicted = form.predict(sample.X, sample.each(fitted.theta))
+        weights = Scatter(fitted.noise, sample, predicted, len(form.constants)).weights
+        sample = Sample(sample.X, sample.y, sample.offsets, np.nan_to_num(weights, nan=1.0))
+    return int((~(hidden_errors(form, sample, fitted.theta) < tuning.PINNED)).sum())
+
+
+@np.errstate(all="ignore")
+def hidden_errors(form: Form, sample: Sample, theta: Array) -> Array:
+    """The standard error that each hidden number would have, as a constant that all groups share."""
+    graph, hidden = freed(form.graph)
+    free, own = Form(graph, form.inputs, order=(*form.constants, *hidden)), len(form.constants)
+    fits = fits_at(free, sample, np.column_stack([theta, np.tile([*hidden.values()], (len(theta), 1))]))
+    found = fits.found & np.isfinite(fits.gram).all(axis=(1, 2))
+    gram = fits.gram[found]
+    squares, spare = np.maximum(gram[:, -1, -1], 1e-14 * sample.scale[found]), sample.sizes[found] - own
+    typical = squares.sum() / max(spare.clip(0).sum(), 1)
+    variance = np.where(spare > 2, squares / spare, typical)
+    information = np.einsum("gii->gi", eliminate(gram, range(own))[0])[:, own:-1]
+    return (information.clip(0) / variance[:, None]).sum(axis=0) ** -0.5
+
+
+def _count_unsound(fitted: Submission, sample: Sample) -> int:
+    """Groups with rows enough in which a constant is undetermined, or has run off towards 0 or infinity."""
+    theta, errors = np.abs(fitted.theta), fitted.errors
+    is_ample = (sample.sizes > len(fitted.constants) - len(fitted.shared)) & ~sample.is_flat & ~fitted.failed
+    if not (is_ample.any() and fitted.constants and fitted.noise):
+        return 0
+    is_far = np.abs(np.log(theta / np.median(theta[is_ample], axis=0))) > np.log(tuning.RUN_OFF)
+    is_vague = errors > tuning.VAGUE * theta
+    is_unsound = (np.isnan(errors) | (is_vague & (is_far | (is_vague[is_ample].mean(axis=0) > 0.5)))).any(
+        axis=1
+    )
+    is_unsound[[group for group, flags in fitted.flags.items() if "not converged" in flags]] = True
+    return int((is_unsound & is_ample).sum())
