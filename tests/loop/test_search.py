@@ -241,7 +241,7 @@ def test_held_out_groups_keep_the_shared_constants(search, grouped):
     is_held = table["group"].astype(str).isin(held)
     table.loc[is_held, "y"] *= np.exp(-1.3 * table.loc[is_held, "x"])
     result = search(table, 600, holdout_groups=3)
-    assert result.winner.shared == ("b",)
+    assert result.winner.shared == ("k",)
     assert result.held_out.theta[:, 1] == pytest.approx(0.7, rel=0.02)
     assert result.held_out.scores.max() < result.winner.scores.min() - 1
 

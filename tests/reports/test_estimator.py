@@ -20,7 +20,7 @@ def test_a_search_finds_each_groups_constants(kinetics):
     model = WheelerRegressor(max_forms=300).fit(kinetics[["x"]], kinetics.y, groups=kinetics.group)
     model = pickle.loads(pickle.dumps(model))
     assert model.expression_ == "Vmax*x/(Km + x)"
-    assert model.constants_.loc["g2", "a"] == pytest.approx(kinetics.attrs["constants"]["g2"]["a"], rel=0.02)
+    assert model.constants_.loc["g2", "Vmax"] == pytest.approx(kinetics.attrs["constants"]["g2"]["a"], rel=0.02)
     assert model.score(kinetics[["x"]], kinetics.y, groups=kinetics.group) > 0.999
 
 
