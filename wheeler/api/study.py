@@ -13,7 +13,7 @@ from wheeler.api.objective import evaluator_on
 from wheeler.api.options import checked_seed, job_count, names_in, on_inputs, read_formula
 from wheeler.api.results import FitResult
 from wheeler.data import Source, read_table, select
-from wheeler.data.roles import choose_roles
+from wheeler.data.roles import choose_roles, split_names
 from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import CANNOT_SHARE, Evaluator
 from wheeler.evaluation.scorer import Scorer
@@ -42,9 +42,12 @@ class Study:
         """An option that names a constant applies to each form that has it."""
         table = read_table(data, sheet=roles.sheet)
         read = [read_formula(text, table.symbols) for text in formulas]
+        covariates = tuple(map(table.find, split_names(table, options.covariates)))
         # Formulas have no say in the default, or a constant named like the last column would shift it.
         inputs = () if roles.inputs is None else roles.inputs
         target = choose_roles(table, roles.target, inputs, roles.group_by, roles.sigma, True).target
+        if target in covariates:
+            raise InputError(f"The target {target!r} cannot also be a covariate. Name another with --target.")
         for form, used in read:
             on_inputs(form, used, used, (), target)
         if roles.inputs is None:
@@ -60,7 +63,12 @@ class Study:
         _check_names(forms, options)
         if options.shared and evaluator.proxy is None:
             raise InputError(f"--shared cannot be used with this scorer: {CANNOT_SHARE}.")
-        return cls(evaluator, tuple(_model(form, forms, options, scorer) for form in forms), options)
+        drawn: dict[str, Any] = {
+            "population": options.population or bool(covariates),
+            "covariates": covariates,
+        }
+        models = tuple(replace(_model(form, forms, options, scorer), **drawn) for form in forms)
+        return cls(evaluator, models, options)
 
     @property
     def effort(self) -> Effort:

@@ -37,6 +37,12 @@ def fit(
         list[str] | None,
         option("INEQUALITY", 'Must hold in every group, such as "ka > ke". May be repeated.'),
     ] = None,
+    population: Annotated[
+        bool, typer.Option("--population", help="Draw the constants from a population: a mixed-effects fit.")
+    ] = False,
+    covariates: Annotated[
+        str | None, option("COL,...", "Test which constants depend on these columns. Implies --population.")
+    ] = None,
     scorer: options.Scorer = None,
     optimizer: options.Optimizer = None,
     seed: options.Seed = 0,

@@ -99,6 +99,10 @@ class Evaluator:
         strict: bool = False,
     ) -> Submission:
         """If `strict`, a plug-in that raises on every group has a bug, and an InputError shows it."""
+        if model.population:
+            from wheeler.evaluation.population import evaluate_population
+
+            return evaluate_population(model, self.dataset, self.sample, self.scorer, effort, starts, unknown)
         score, labels, sample, learnt = self.scorer.score, self.dataset.labels, self.sample, None
         if isinstance(score, LossScore) and isinstance(model.form, Form) and self.scorer.is_row_by_row:
             learnt = fit_and_learn(model, sample, effort, starts, unknown)
@@ -127,6 +131,13 @@ class Evaluator:
     def extend(self, law: Curves, effort: Effort, bounds: Bounds | None = None) -> Curves:
         """A fitted law on groups that are new to it. Its shared constants stay as they are."""
         fitted, names = law.fitted, law.form.constants
+        if fitted.population:
+            from wheeler.evaluation.population import new_members
+
+            model = replace(law.model, bounds=bounds or {})
+            new = new_members(fitted.population, model, self.dataset, self.sample, self.scorer, effort)
+            new = replace(new, id=fitted.id, origin=fitted.origin, law=fitted.law)
+            return Curves(law.form, new, self.dataset, basis=law)
         typical = np.nanmedian(fitted.theta[~fitted.failed], axis=0)
         fixed = {name: typical[names.index(name)] for name in (*fitted.shared, *fitted.fixed)}
         model = Model(law.form, fitted.noise or self.scorer.noise, fixed, bounds or {})

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from wheeler.data import Dataset
+from wheeler.data.attributes import attributes_of
 from wheeler.data.names import symbols_for
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError
@@ -17,6 +18,7 @@ from wheeler.forms.jacobian import jacobian_at
 from wheeler.inference.uncertainty import Information, Uncertainty, in_parts
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import CERTAIN, EVEN
+from wheeler.models.population import Attributes
 from wheeler.models.sample import Indices, Sample
 from wheeler.models.scatter import Scatter
 from wheeler.runs.submission import Entry, Submission
@@ -81,7 +83,14 @@ class Curves:
             self.form,
             self.fitted.noise or EVEN,
             {name: theta[name] for name in self.fitted.fixed if name in theta},
+            population=self.fitted.population is not None,
         )
+
+    @cached_property
+    def attributes(self) -> Attributes:
+        """Each group's value of the covariates that its constants depend on."""
+        estimate = self.fitted.population
+        return attributes_of(self.data, estimate.population.columns if estimate else ())
 
     @property
     def owners(self) -> Indices:
@@ -140,9 +149,14 @@ class Curves:
         freedoms, which = np.unique(uncertainty.freedom, return_inverse=True)
         reach = stdtrit(freedoms, (1 + level) / 2)[which]
         if band == "prediction":
-            noise = uncertainty.variance * scatter.level
+            # A population has judged its groups' levels already.
+            noise = uncertainty.variance * (1.0 if self.model.population else scatter.level)
             if tails := scatter.noise.tails:
-                scale = scatter.student_scale * self.data.sizes / scatter.spare
+                scale = (
+                    noise
+                    if self.model.population
+                    else scatter.student_scale * self.data.sizes / scatter.spare
+                )
                 noise = scale * (stdtrit(tails, (1 + level) / 2) / stdtrit(CERTAIN, (1 + level) / 2)) ** 2
             noise = noise[groups] * scatter.variance_at(self.at(X, groups), groups)
             variance += noise * (1.0 if sigma is None else sigma**2)
@@ -154,6 +168,10 @@ class Curves:
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
+        if estimate := self.fitted.population:
+            from wheeler.inference.population import uncertainty_at
+
+            return uncertainty_at(self.model, self.sample, self.attributes, estimate, self.fitted.theta)
         shared, own = self.model.having(Role.SHARED), self.information
         if self.basis is None or not shared.any():
             return Uncertainty.of(self.model, own)

@@ -4,10 +4,10 @@ It is Gaussian in each constant's *coordinate*: the logarithm of its size, or th
 sign may vary. The mean of a coordinate is an intercept, plus the effects of any covariates.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,8 +15,18 @@ import numpy as np
 from wheeler.forms import Array
 from wheeler.models.sample import Indices, Mask
 
+FEWEST_GROUPS = 3
+FALSE_ALARMS = 0.05  # The chance that any idle effect is kept, however many are tested (Bonferroni).
+
 # By column, a value for each group: numbers with NaN for what is missing, or words with "".
 Attributes = Mapping[str, np.ndarray]
+
+
+def as_words(column: np.ndarray) -> np.ndarray:
+    """Numbers may be codes for levels."""
+    if column.dtype != float:
+        return column
+    return np.array(["" if np.isnan(value) else f"{value:.15g}" for value in column], dtype=object)
 
 
 class Term(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,6 +47,7 @@ class Term(msgspec.Struct, frozen=True, kw_only=True):
         """NaN where the column has none that can be used."""
         column = attributes[self.column]
         if self.shape == "level":
+            column = as_words(column)
             return np.where(column == self.level, 1.0, np.where(np.isin(column, self.others), 0.0, np.nan))
         values = np.log(column / self.reference) if self.shape == "power" else column - self.reference
         return np.where(np.isfinite(values), values, np.nan)
@@ -96,6 +107,10 @@ class Population:
         names = (*self.constants, *(term.constant for term in self.terms))
         return np.array([self.constants.index(name) for name in names], dtype=np.int64)
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(term.column for term in self.terms))
+
     def design(self, attributes: Attributes, groups: int) -> Design:
         values, doubt = np.ones((groups, len(self.owners))), np.zeros((groups, len(self.owners)))
         for j, term in enumerate(self.terms, len(self.constants)):
@@ -120,3 +135,118 @@ class Population:
         known = dict(zip(self.terms, self.effects, strict=True))
         effects = [known.get(term, 0.0) for term in terms]
         return replace(self, terms=terms, coefficients=np.append(self.intercepts, effects))
+
+
+class Effect(msgspec.Struct, frozen=True, kw_only=True):
+    """The test of one term. Its numbers are None if it could not be tested."""
+
+    constant: str
+    column: str
+    level: str | None = None
+    value: float | None = None  # On the log scale an exponent, or the logarithm of a ratio.
+    error: float | None = None
+    p: float | None = None  # Of the column as a whole, with the groups as the units.
+    kept: bool = False
+    shape: Literal["power", "slope", "level"] | None = None
+    reference: float | str | None = None
+    interval: tuple[float, float] | None = None  # 95%.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PopulationEstimate:
+    """A fitted population and how well it is known: what a result reports, and the log keeps."""
+
+    population: Population
+    groups: int
+    noise_freedom: float  # The degrees of freedom behind the noise's level.
+    coefficient_covariance: Array
+    factor_covariance: (
+        Array  # Of the parameters of the covariance and the noise, as `Mixed.scoring` has them.
+    )
+    is_determined: Mask  # By constant. One that is fixed is not.
+    intervals: Array  # By constant: the typical value's, at 95%.
+    spread_intervals: Array  # The same of the coordinates' spreads.
+    hidden_variance: Array  # By constant: what a variance near zero may lack, since it cannot err downwards.
+    shrinkage: Array  # By constant: 0 if the groups' own rows fix it, and 1 if they say nothing.
+    effects: tuple[Effect, ...] = ()
+    tests: int = 0  # How many pairs of a constant and a column were tried.
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        """It may come from a stranger's folder."""
+        population = self.population
+        size, count, drawn = len(population.constants), len(population.owners), int(population.is_drawn.sum())
+        shapes = [
+            *((each, (size,)) for each in (population.is_log, population.units, self.is_determined)),
+            *((each, (size,)) for each in (self.hidden_variance, self.shrinkage)),
+            *((each, (size, 2)) for each in (self.intervals, self.spread_intervals)),
+            (population.covariance, (size, size)),
+            (population.coefficients, (count,)),
+            (self.coefficient_covariance, (count, count)),
+            (self.factor_covariance, (drawn * (drawn + 1) // 2 + 1,) * 2),
+        ]
+        if any(array.shape != shape for array, shape in shapes) or not population.noise_variance > 0:
+            raise ValueError("the population's arrays do not match its constants")
+
+    @property
+    def typical(self) -> Array:
+        """The median of each constant, among groups that have every column's reference value."""
+        return self.population.theta(self.population.intercepts)
+
+    @property
+    def typical_covariance(self) -> Array:
+        slopes, size = self.population.slopes(self.typical), len(self.typical)
+        return self.coefficient_covariance[:size, :size] * np.outer(slopes, slopes)
+
+    @property
+    def errors(self) -> Array:
+        """Of the typical values."""
+        errors = np.sqrt(self.coefficient_covariance.diagonal()[: len(self.typical)])
+        return np.where(self.is_determined, errors * np.abs(self.population.slopes(self.typical)), np.nan)
+
+    @property
+    def freedom(self) -> int:
+        """For Student's t of the typical values."""
+        return max(self.groups - int(np.bincount(self.population.owners).max()), 1)
+
+    @property
+    def spread_units(self) -> Array:
+        """A coordinate's spread or effect is reported in these: the constant's own, unless it is a logarithm."""
+        return np.where(self.population.is_log, 1.0, self.population.units)
+
+    @property
+    def correlations(self) -> Array:
+        spreads = np.where(self.population.is_drawn, self.population.spreads, np.nan)
+        return self.population.covariance / np.outer(spreads, spreads)
+
+    def to_dict(self, fixed: Collection[str]) -> dict[str, Any]:
+        """The keys that a submission gains. The last has all that it takes to fit a new group."""
+        population, units = self.population, self.spread_units
+        drawn = [(j, name) for j, name in enumerate(population.constants) if population.is_drawn[j]]
+        summary = {
+            name: {
+                "typical": self.typical[j],
+                "error": self.errors[j],
+                "spread": population.spreads[j] * units[j],
+                "scale": "log" if population.is_log[j] else "linear",
+                "interval": self.intervals[j],
+                "spread_interval": self.spread_intervals[j] * units[j],
+                "shrinkage": self.shrinkage[j],
+                "correlations": {
+                    other: self.correlations[j, i] for i, other in drawn if i != j and population.is_drawn[j]
+                },
+            }
+            for j, name in enumerate(population.constants)
+            if name not in fixed
+        }
+        document = {"population": summary, "effects": self.effects, "population_estimate": self}
+        plain: dict[str, Any] = msgspec.json.decode(
+            msgspec.json.encode(document, enc_hook=lambda array: array.tolist())
+        )
+        return plain
+
+
+def read_array(_: type, values: Any) -> np.ndarray:
+    """The `dec_hook` with which msgspec reads a `PopulationEstimate`."""
+    array = np.array(values)
+    return array if array.dtype == bool else array.astype(float)

@@ -66,6 +66,8 @@ class FitOptions(msgspec.Struct, frozen=True, kw_only=True):
     start: dict[str, float] = {}
     bounds: dict[str, tuple[float | None, float | None]] = {}
     require: str | tuple[str, ...] = ()
+    population: bool = False
+    covariates: Names = ()
     seed: int = 0
     jobs: int | None = None
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from wheeler.forms import Array, Form, parse
 from wheeler.models.noise import Noise
+from wheeler.models.population import PopulationEstimate, read_array
 
 # What a scorer's numbers mean.
 Likelihood = Literal[
@@ -80,6 +81,7 @@ class Submission(Entry):
     """One form with all its per-group results: a line of the log, and what `fit` returns."""
 
     fixed: tuple[str, ...] = ()  # Constants whose values were given.
+    population: PopulationEstimate | None = None  # From which the groups' constants are drawn, if they are.
     labels: tuple[str, ...]
     theta: Array  # (groups, constants)
     errors: Array  # Standard errors, NaN where there is none.
@@ -135,6 +137,7 @@ class Submission(Entry):
             "frequencies": self.frequencies,
             "kurtosis": self.kurtosis if math.isfinite(self.kurtosis) else None,
             **({"source": self.source} if self.source else {}),
+            **(self.population.to_dict(self.fixed) if self.population else {}),
             "groups": dict(zip(self.labels, groups, strict=True)),
         }
 
@@ -193,6 +196,7 @@ class _Line(msgspec.Struct, kw_only=True):
 
 class _FullLine(_Line, kw_only=True):
     fixed: tuple[str, ...] = ()
+    population: PopulationEstimate | None = msgspec.field(default=None, name="population_estimate")
     overall: dict[str, float] = {}
     misses: bool = False
     island: int | None
@@ -217,7 +221,9 @@ def read_entry(text: bytes) -> Entry:
 
 
 def read_submission(text: bytes) -> Submission:
-    line = msgspec.json.decode(text, type=_FullLine)
+    line = msgspec.json.decode(text, type=_FullLine, dec_hook=read_array)
+    if line.population and line.population.population.constants != line.constants:
+        raise ValueError("the population has other constants than the form")
     groups = list(line.groups.values())
 
     def table(column: str) -> Array:

@@ -23,6 +23,7 @@ from wheeler.models.sample import Indices, Mask
 # Two weak priors, in nats. With few groups the likeliest correlation is often 1 or -1, which the first
 # prevents: it is Lewandowski's, and as strong as one more group. The second keeps a spread just off zero.
 _INDEPENDENCE, _BARRIER = 0.5, 0.05
+_MOST_STEPS = 12
 _RIDGE = 1e-6  # The precision that holds a coefficient in place if the data says nothing of it.
 
 
@@ -63,6 +64,11 @@ class Mixed:
     def posterior(self) -> Array:
         """The covariance of each group's coordinates, if the population were known."""
         return np.linalg.solve(self._system.mT, np.broadcast_to(self._prior, self._system.shape))
+
+    @cached_property
+    def reliance(self) -> Array:
+        """The derivative of each group's likeliest coordinates by the population's mean."""
+        return np.eye(self.coordinates.shape[1]) - self._prior @ self.precision
 
     @cached_property
     def used(self) -> Array:
@@ -117,18 +123,15 @@ class Mixed:
         return self.squares(self.modes) + (self.pull * (self.modes - self.means)).sum(axis=1)
 
     @cached_property
-    def _volume(self) -> Array:
+    def volume(self) -> Array:
+        """The logarithm of the determinant of 2π times the rows' covariance, but for their weights."""
         return np.linalg.slogdet(self._system)[1] + self.rows * np.log(
             2 * np.pi * self.population.noise_variance
         )
 
-    def log_likelihood(self) -> Array:
-        """Laplace's approximation at the present coordinates, but for the logarithms of the rows' weights."""
-        return -(self._scaled[:, -1, -1] + self.surprise(self.coordinates) + self._volume) / 2
-
     def linear_log_likelihood(self) -> Array:
-        """The same, if the model is as linear as it seems from here."""
-        return -(self._least + self._volume) / 2
+        """If the model is as linear as it seems from here, and but for the logarithms of the rows' weights."""
+        return -(self._least + self.volume) / 2
 
     def best_coefficients(self) -> Array:
         """By generalised least squares."""
@@ -172,12 +175,12 @@ class Mixed:
         curvature = np.diag(np.append(curvature, _BARRIER))
         return Scoring(factor, gradient + np.append(pull, 0.0), information + curvature)
 
-    def settled(self, noise_is_known: bool, steps: int = 12) -> "Mixed":
+    def settled(self, noise_is_known: bool, tolerance: float = 0.01) -> "Mixed":
         """With the population that suits these linearised rows best."""
         mixed = self.with_coefficients(self.best_coefficients())
-        for _ in range(steps):
+        for _ in range(_MOST_STEPS):
             scoring = mixed.scoring(noise_is_known)
-            if (step := scoring.step()) @ scoring.gradient < 0.01:
+            if (step := scoring.step()) @ scoring.gradient < tolerance:
                 break
             mixed = replace(mixed, population=scoring.moved(mixed.population, step))
             mixed = mixed.with_coefficients(mixed.best_coefficients())
@@ -230,7 +233,7 @@ class Factor:
         return (halves + halves.mT).reshape(len(halves), self.size**2)
 
     def prior(self) -> tuple[Array, Array]:
-        """The gradient and curvature of the weak priors: -ln cosh of a logarithm, and ln det of correlations."""
+        """The gradient and curvature of -ln cosh of each logarithm, and of ln det of the correlations."""
         count, rows = len(self.places), _below_diagonal(len(self.places))[0]
         logarithms, entries = self.parameters[:count], self.parameters[count:]
         stiffness = 2 * _INDEPENDENCE / (1 + np.bincount(rows, entries**2, count)[rows])
@@ -258,7 +261,7 @@ class Scoring:
         reach = 1.5 + np.abs(np.append(self.factor.parameters * ~self.factor.is_logarithm, 0.0))
         return step / max(1.0, np.abs(step / reach).max())
 
-    def moved(self, population: Population, step: Array) -> Population:
+    def moved(self, population: Population, step: Array, least_variance: float = 0.0) -> Population:
         lower = replace(self.factor, parameters=self.factor.parameters + step[:-1]).lower
-        variance = population.noise_variance * float(np.exp(step[-1]))
+        variance = max(population.noise_variance * float(np.exp(step[-1])), least_variance)
         return replace(population, covariance=lower @ lower.T, noise_variance=variance)

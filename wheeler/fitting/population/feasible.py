@@ -5,14 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from wheeler.fitting.mixed import Mixed
-from wheeler.forms import Array, Form
+from wheeler.fitting.population.mixed import Mixed
+from wheeler.forms import Array, Form, evaluate
 from wheeler.forms.jacobian import jacobian_at
 from wheeler.models.model import Model
 from wheeler.models.population import Population
 from wheeler.models.requirement import MARGIN
+from wheeler.models.sample import Indices
 
 _PASSES = 4
+_NEAR = 100 * MARGIN
 _LONGEST = 1.0  # A step in a coordinate: a factor of e, or its unit and its own size.
 
 
@@ -24,35 +26,41 @@ class Feasible:
 
     def theta(self, population: Population, coordinates: Array) -> Array:
         theta = population.theta(coordinates)
-        return theta.clip(*self._limits) if self.model.bounds or self.model.fixed else theta
+        return theta.clip(*self.limits) if self.model.bounds or self.model.fixed else theta
 
     def coefficients(self, mixed: Mixed) -> Array:
         """The population's next. The limits hold for its typical values too."""
         population, size = mixed.population, len(mixed.population.constants)
         now, best = population.coefficients, mixed.best_coefficients()
         if self._is_limited:
-            best = self._projected(population, now[None], best[None], mixed.coefficient_covariance[None])[0]
+            best = self._projected(population, best[None], mixed.coefficient_covariance[None])[0]
         return now + (best - now) * _share(population, now[None, :size], (best - now)[None, :size])[0]
 
     def modes(self, mixed: Mixed, origin: Array) -> Array:
         """Each group's next coordinates."""
         modes = mixed.modes
         if self._is_limited:
-            modes = self._projected(mixed.population, origin, modes, mixed.posterior)
+            modes = self._projected(mixed.population, modes, mixed.posterior)
         return origin + (modes - origin) * _share(mixed.population, origin, modes - origin)
+
+    def pressed(self, theta: Array) -> Indices:
+        """By group: which requirement holds it on its boundary, or -1."""
+        pressed, values = np.full(len(theta), -1), self.model.named(theta)
+        for index, requirement in enumerate(self.model.require):
+            pressed[evaluate(requirement.slack, values) < _NEAR * requirement.size(values)] = index
+        return pressed
 
     @property
     def _is_limited(self) -> bool:
         return bool(self.model.bounds or self.model.require)
 
     @cached_property
-    def _limits(self) -> Array:
+    def limits(self) -> Array:
         return self.model.limits(np.zeros(1, np.int64))[0]
 
-    def _projected(self, population: Population, origin: Array, goal: Array, covariance: Array) -> Array:
-        """Moves each goal back across each limit that it breaks, in the way that its covariance makes cheapest."""
+    def _projected(self, population: Population, goal: Array, covariance: Array) -> Array:
+        """Moves each goal back to each limit that it breaks, in the way that its covariance makes cheapest."""
         size = len(population.constants)
-        goal = origin + (goal - origin)
         for _ in range(_PASSES):
             before = goal
             for j in range(len(self.model.bounds) + len(self.model.require)):
@@ -70,8 +78,8 @@ class Feasible:
         model, theta = self.model, population.theta(coordinates)
         if j < len(model.bounds):
             is_it = np.array(population.constants) == list(model.bounds)[j]
-            excess = coordinates - population.coordinates(theta.clip(*self._limits))
-            is_outside = theta != theta.clip(*self._limits)
+            excess = coordinates - population.coordinates(theta.clip(*self.limits))
+            is_outside = theta != theta.clip(*self.limits)
             return (excess * is_outside)[:, is_it][:, 0], np.broadcast_to(1.0 * is_it, theta.shape)
         requirement, nothing = model.require[j - len(model.bounds)], np.empty((len(theta), 0))
         slack = Form(requirement.slack, (), order=population.constants)

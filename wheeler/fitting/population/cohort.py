@@ -1,0 +1,247 @@
+"""Lindstrom and Bates's (1990) alternation between a population and its members.
+
+Each round linearises every group at its present constants, improves the population as if the model were
+linear, and moves each group to the constants that are likeliest under it. Of the form it needs only a
+`Response`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from wheeler.fitting.engine import normal_equations
+from wheeler.fitting.population.feasible import Feasible
+from wheeler.fitting.population.mixed import Mixed
+from wheeler.fitting.population.weights import Weighting
+from wheeler.forms import Array, Form
+from wheeler.models.model import Model, Role
+from wheeler.models.population import Attributes, Design, Population
+from wheeler.models.sample import Mask, Sample
+
+_SHARES = (1.0, 0.3, 0.1, 0.02, 0.0)  # Of a group's step, tried in turn.
+_SLOWEST = 0.03  # The least share of its step that the population takes.
+_SETBACK = 3.0  # Nats that a round may lose, beside what it promised, before it is taken back.
+_RESOLUTION = 1e-14  # The least variance of the noise, as a share of the target's mean square.
+
+
+class Goal(NamedTuple):
+    """When an iteration stops."""
+
+    tolerance: float  # Once a round promises fewer nats.
+    rounds: int
+
+
+ROUGH, CLOSE, FINE = Goal(0.3, 12), Goal(0.03, 30), Goal(1e-4, 200)
+
+
+class Response(NamedTuple):
+    """All that is asked of a form. Both take a theta for each group."""
+
+    predict: Callable[[Array], Array]  # By row.
+    gram: Callable[[Array, Array], Array]  # Given each row's weight too: the normal equations, as in `Fits`.
+
+    @classmethod
+    def of(cls, form: Form, sample: Sample) -> "Response":
+        return cls(lambda theta: form.predict(sample.X, sample.each(theta)), normal_equations(form, sample))
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationFit:
+    """A population, and each group's likeliest constants under it. Arrays are by group."""
+
+    cohort: "Cohort"
+    mixed: Mixed
+    weighting: Weighting
+    found: Mask  # False where the form is not finite. Such a group has no say.
+    converged: bool = False
+
+    @property
+    def population(self) -> Population:
+        return self.mixed.population
+
+    @cached_property
+    def theta(self) -> Array:
+        theta = self.cohort.feasible.theta(self.population, self.mixed.coordinates)
+        return np.where(self.found[:, None], theta, np.nan)
+
+    @cached_property
+    def predicted(self) -> Array:
+        """By row."""
+        return self.cohort.response.predict(self.theta)
+
+    @cached_property
+    def cost(self) -> Array:
+        """What a group's constants minimise: about chi-squared, with as many degrees of freedom as rows."""
+        mixed = self.mixed
+        squares = mixed.gram[:, -1, -1] / self.population.noise_variance
+        return np.where(self.found, squares + mixed.surprise(mixed.coordinates), np.inf)
+
+    @property
+    def is_unlikely(self) -> Mask:
+        """Whether a group is far from any curve that the population and the noise would give."""
+        sizes = self.cohort.sample.sizes
+        return self.cost > 2 * sizes + 6 * np.sqrt(2 * sizes) + 6
+
+    @cached_property
+    def log_likelihood(self) -> Array:
+        """Laplace's evidence for each group's rows, with its constants integrated out. NaN if it failed."""
+        return np.where(self.found, self.weighting.credit - (self.cost + self.mixed.volume) / 2, np.nan)
+
+    @property
+    def parameters(self) -> int:
+        """Typical values, effects, spreads and correlations, and the noise's level unless it is known."""
+        model, drawn = self.cohort.model, int(self.population.is_drawn.sum())
+        coefficients = len(self.population.coefficients) - len(model.fixed)
+        return coefficients + drawn * (drawn + 1) // 2 + (not model.noise.is_known)
+
+    def merit(self, bonus: float = 0.0) -> tuple[int, float]:
+        """To choose among fits of one sample: the groups that are fitted, and then their evidence."""
+        return int(self.found.sum()), float(np.nansum(self.log_likelihood)) + bonus
+
+    @property
+    def linear_evidence(self) -> float:
+        """The evidence after one more step of every group, if the model is as linear as it seems."""
+        return float((self.mixed.linear_log_likelihood() + self.weighting.credit)[self.found].sum())
+
+    @cached_property
+    def least_variance(self) -> float:
+        """Exact data would take the noise to zero, so it stops here."""
+        cohort = self.cohort
+        squares = float(self.weighting.weights @ cohort.sample.y**2) / len(cohort.sample.y)
+        return 0.0 if cohort.model.noise.is_known else _RESOLUTION * (squares or 1.0)
+
+    @property
+    def noise_is_given(self) -> bool:
+        return self.cohort.model.noise.is_known or self.population.noise_variance <= self.least_variance
+
+    def improved(self, goal: Goal) -> "PopulationFit":
+        """The population and its members, fitted together from here."""
+        fit, rate, before = self, 1.0, None
+        for _ in range(goal.rounds if self.found.any() else 0):
+            mixed = fit.mixed
+            shift = fit.cohort.feasible.coefficients(mixed) - mixed.population.coefficients
+            centred = mixed.with_coefficients(mixed.population.coefficients + rate * shift)
+            scoring = centred.scoring(fit.noise_is_given)
+            step, gradient = scoring.step(), np.append(mixed.information @ shift, scoring.gradient)
+            promise = np.append(shift, step) @ gradient / 2
+            moved, gain = fit._moved(
+                centred, scoring.moved(centred.population, rate * step, fit.least_variance)
+            )
+            if rate > _SLOWEST and not _holds_up(moved, fit, _SETBACK + promise):
+                rate /= 3
+                continue
+            if promise + gain < goal.tolerance:
+                return replace(moved, converged=True)
+            # A step that undoes the last one shows that the linearisation swings with it.
+            swings = before is not None and before @ gradient < -promise
+            rate = max(rate / 2, _SLOWEST) if swings else min(1.25 * rate, 1.0)
+            fit, before = moved, np.append(shift, step)
+        return replace(fit, converged=False)
+
+    def conditional(self, goal: Goal) -> "PopulationFit":
+        """Each group's likeliest constants, under a population that stays as it is."""
+        fit = self
+        for _ in range(goal.rounds):
+            fit, gain = fit._moved(fit.mixed, fit.population)
+            if gain < goal.tolerance:
+                return replace(fit, converged=True)
+        return fit
+
+    def taking(self, other: "PopulationFit", groups: Mask) -> "PopulationFit":
+        """With the constants that another fit under the same population has for some groups."""
+        return (
+            self.at(np.where(groups[:, None], other.mixed.coordinates, self.mixed.coordinates))
+            if groups.any()
+            else self
+        )
+
+    def at(self, coordinates: Array) -> "PopulationFit":
+        """With the groups moved there, and their rows weighted anew."""
+        weighting = self.cohort.weighting(self.population, coordinates, self)
+        return self.cohort.linearised(self.population, self.mixed.design, coordinates, weighting)
+
+    def _moved(self, mixed: Mixed, population: Population) -> tuple["PopulationFit", float]:
+        """The groups after a step to their modes under `mixed`, and the nats that the step was to gain."""
+        cohort, here = self.cohort, mixed.coordinates
+        origin = np.where(population.is_drawn & self.found[:, None], here, mixed.means)
+        step, shares = cohort.feasible.modes(mixed, origin) - origin, np.ones((len(here), 1))
+        cost, gain, is_worse = mixed.squares(here) + mixed.surprise(here), 0.0, self.found
+        for share in _SHARES:
+            shares[is_worse] = share
+            coordinates = origin + shares * step
+            moved = cohort.linearised(mixed.population, mixed.design, coordinates, self.weighting)
+            expected = mixed.squares(coordinates) + moved.mixed.surprise(coordinates)
+            change = np.abs(cost - expected) * self.found
+            gain = gain or float(change.sum()) / 2
+            if not (is_worse := self.found & ~(moved.cost <= expected + 0.9 * change + 1e-3)).any():
+                break
+        weighting = cohort.weighting(population, coordinates, self)
+        if weighting is self.weighting:
+            return replace(moved, mixed=replace(moved.mixed, population=population)), gain
+        changes = np.log(weighting.weights / self.weighting.weights)
+        return cohort.linearised(population, mixed.design, coordinates, weighting), gain + float(
+            changes @ changes
+        ) / 4
+
+
+def _holds_up(new: PopulationFit, old: PopulationFit, allowance: float) -> bool:
+    """The alternation is no strict ascent, but a great loss shows that it stepped too far."""
+    return (new.found.sum(), new.linear_evidence + allowance) >= (old.found.sum(), old.linear_evidence)
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """A model, and the groups to which it is fitted as a population. Use it under `np.errstate`."""
+
+    model: Model
+    sample: Sample
+    response: Response
+    attributes: Attributes = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Model, sample: Sample, attributes: Attributes | None = None) -> "Cohort":
+        assert isinstance(model.form, Form)
+        return cls(model, sample, Response.of(model.form, sample), attributes or {})
+
+    @cached_property
+    def feasible(self) -> Feasible:
+        return Feasible(self.model)
+
+    def at(self, population: Population, theta: Array | None = None) -> PopulationFit:
+        """Each group at its theta, or at the population's mean where that cannot be."""
+        design = population.design(self.attributes, len(self.sample))
+        coordinates = means = population.means(design)
+        if theta is not None:
+            coordinates = population.coordinates(theta)
+            coordinates = np.where(population.is_drawn & np.isfinite(coordinates), coordinates, means)
+        return self.linearised(population, design, coordinates, self.weighting(population, coordinates))
+
+    def linearised(
+        self, population: Population, design: Design, coordinates: Array, weighting: Weighting
+    ) -> PopulationFit:
+        theta = self.feasible.theta(population, coordinates)
+        slopes = np.ones((len(theta), theta.shape[1] + 1))
+        slopes[:, :-1] = population.slopes(theta) * self._is_free
+        gram = self.response.gram(theta, weighting.weights) * slopes[:, :, None] * slopes[:, None, :]
+        found = np.isfinite(gram.sum(axis=(1, 2))) & self.model.holds(theta)
+        gram[~found] = 0.0
+        mixed = Mixed(population, design, coordinates, gram, self.sample.sizes * found)
+        return PopulationFit(self, mixed, weighting, found)
+
+    def weighting(
+        self, population: Population, coordinates: Array, last: PopulationFit | None = None
+    ) -> Weighting:
+        """At these coordinates. Outliers and the groups' levels are judged only after a `last` fit."""
+        noise, sample = self.model.noise, self.sample
+        if noise.is_even:
+            return last.weighting if last else Weighting.even(sample)
+        predicted = self.response.predict(self.feasible.theta(population, coordinates))
+        before, used = (last.weighting, last.mixed.used) if last else (None, np.zeros(len(sample)))
+        return Weighting.of(noise, sample, predicted, population.noise_variance, before, used)
+
+    @cached_property
+    def _is_free(self) -> Mask:
+        return ~self.model.having(Role.FIXED)

@@ -1,0 +1,72 @@
+"""The rows' weights in a population's fit, where groups may be too small to judge their own noise.
+
+A group's level and a row's trust are hidden factors in the variance. Each takes its expected value, and
+pays for it in the likelihood by the variational bound.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wheeler.forms import Array
+from wheeler.models.noise import Noise
+from wheeler.models.sample import Sample
+from wheeler.models.scatter import Scatter
+
+_log_gamma = np.vectorize(math.lgamma, otypes=[float])
+
+
+class Weighting(NamedTuple):
+    weights: Array  # By row.
+    credit: Array  # By group: what they add to a Gaussian log-likelihood that has unit weights.
+    levels: Array  # By group: its variance, over the population's.
+    trust: Array | float = 1.0  # By row. Under heavy tails it falls as the residual grows.
+
+    @classmethod
+    def even(cls, sample: Sample) -> "Weighting":
+        return cls(sample.weights, sample.sums(np.log(sample.weights)) / 2, np.ones(len(sample)))
+
+    @classmethod
+    def of(
+        cls,
+        noise: Noise,
+        sample: Sample,
+        predicted: Array,
+        variance: float,
+        last: "Weighting | None",
+        used: Array,
+    ) -> "Weighting":
+        """With no `last` weights, the hidden factors are 1. Each group has `used` so many rows on its constants."""
+        predicted = np.where(np.isfinite(predicted), predicted, sample.y)
+        weights = sample.weights / Scatter(noise, sample, predicted, 0).variance
+        squares = weights * (sample.y - predicted) ** 2 / variance
+        if noise.counts and noise.is_known:
+            poisson = -sample.y * np.log(weights) - 1 / weights - _log_gamma(sample.y + 1)
+            return cls(
+                weights, sample.sums(poisson + (squares + math.log(2 * math.pi)) / 2), np.ones(len(sample))
+            )
+        prior = None if noise.is_known else noise.levels
+        levels = prior.typical * sample.magnitude**prior.slope if prior else np.ones(len(sample))
+        credit, trust = np.zeros(len(sample)), np.ones(len(weights))
+        if last and (prior or noise.tails):
+            # The curve is in doubt too, so a row's true error is expected to exceed its residual.
+            squares += sample.each(used * last.levels / sample.sums(trust * last.trust))
+        if last and prior:
+            factor = (prior.freedom + sample.sizes) / (
+                prior.freedom + sample.sums(squares * last.trust) / levels
+            )
+            credit += _bound(factor, prior.freedom, sample.sizes)
+            levels = levels / factor
+        if last and noise.tails:
+            trust = (noise.tails + 1) / (noise.tails + squares / sample.each(levels))
+            credit += sample.sums(_bound(trust, noise.tails, np.ones(1)))
+        weights = weights * trust / sample.each(levels)
+        return cls(weights, credit + sample.sums(np.log(weights)) / 2, levels, trust)
+
+
+def _bound(factor: Array, freedom: float, rows: np.ndarray) -> Array:
+    """For a factor in the precision of so many rows, whose prior is a chi-squared over its freedom."""
+    before, after = freedom / 2, (freedom + rows) / 2
+    gammas = _log_gamma(after) - after * np.log(after) - math.lgamma(before) + before * math.log(before)
+    return before * (np.log(factor) - factor) + gammas + after

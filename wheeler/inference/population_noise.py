@@ -1,0 +1,112 @@
+"""The noise of a population's fit. Each kind is weighed by Laplace's evidence, so groups may be tiny."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wheeler.fitting.population.cohort import CLOSE, PopulationFit
+from wheeler.inference.learning import Unknown
+from wheeler.inference.levels import is_poisson, learn_levels
+from wheeler.inference.spread import DECISIVE
+from wheeler.models.noise import ROBUST, Noise
+
+_ROUNDS = 3
+_PLAINER = 2.0  # Nats by which relative errors are preferred to those that grow as a root.
+_STEP, _MOST_STEPS = 4.0, 10  # Floors are tried downwards by this factor.
+_OUTLYING = 3.0  # Heavy tails are tried if a residual is so many times what is usual.
+
+
+def with_learnt_noise(fit: PopulationFit, unknown: Unknown) -> PopulationFit:
+    """The model's own noise stays, unless the evidence against it is decisive."""
+    if not fit.found.any():
+        return fit
+    noise, sample = fit.cohort.model.noise, fit.cohort.sample
+    if Unknown.DISPERSION in unknown and not is_poisson(sample, fit.predicted, fit.mixed.used):
+        fit = _refitted(fit, noise.but(levels=None))
+    if fit.noise_is_given:
+        return fit
+    choices = [fit]
+    if unknown & (Unknown.KIND | Unknown.FLOOR):
+        choices += _following_the_signal(fit)
+    # Outliers, unequal levels and noise that grows can each pass for the others, so all are tried on all.
+    if Unknown.LEVELS in unknown:
+        choices += [each for choice in choices for each in _with_levels(choice)]
+    if Unknown.KIND in unknown:
+        choices += [
+            _refitted(each, _noise(each).but(tails=ROBUST.tails)) for each in choices if _has_outliers(each)
+        ]
+
+    def merit(choice: PopulationFit) -> tuple[int, float]:
+        new, old = _noise(choice), _noise(fit)
+        departures = (new.power != old.power) + (new.tails != old.tails) + (new.levels != old.levels)
+        return choice.merit(-DECISIVE * departures)
+
+    return max(choices, key=merit)
+
+
+def _noise(fit: PopulationFit) -> Noise:
+    return fit.cohort.model.noise
+
+
+def _under(fit: PopulationFit, noise: Noise) -> PopulationFit:
+    """The same constants under other noise, which is as large on the whole."""
+    cohort, mixed = replace(fit.cohort, model=replace(fit.cohort.model, noise=noise)), fit.mixed
+    weighting = cohort.weighting(fit.population, mixed.coordinates)
+    change = float(np.exp(np.log(weighting.weights / fit.weighting.weights).mean()))
+    population = replace(fit.population, noise_variance=fit.population.noise_variance * change)
+    return cohort.linearised(population, mixed.design, mixed.coordinates, weighting)
+
+
+def _refitted(fit: PopulationFit, noise: Noise) -> PopulationFit:
+    return _under(fit, noise).improved(CLOSE)
+
+
+def _following_the_signal(plain: PopulationFit) -> list[PopulationFit]:
+    """The first fit may be far off where the signal is faint, so the floor is sought anew after each."""
+    fit = plain
+    for _ in range(_ROUNDS):
+        powers = [_noise(plain).power] if _noise(plain).power else [2.0, 1.0]
+        merit, noise = max((_best_floor(fit, power) for power in powers), key=lambda each: each[0])
+        if fit is plain and not _noise(plain).power and merit < _linear_evidence(plain):
+            return []
+        if noise.power == _noise(fit).power and 1 / 1.5 < noise.floor / (_noise(fit).floor or np.inf) < 1.5:
+            break
+        fit = _refitted(fit, noise)
+    return [fit]
+
+
+def _best_floor(fit: PopulationFit, power: float) -> tuple[float, Noise]:
+    """Floors are tried from the largest prediction down, until the evidence falls."""
+    tried: dict[float, float] = {}
+
+    def weigh(floor: float) -> float:
+        tried[floor] = _linear_evidence(_under(fit, _noise(fit).but(power=power, floor=floor)))
+        return tried[floor]
+
+    sizes = np.abs(fit.predicted[np.isfinite(fit.predicted)])
+    floor = float(sizes.max()) or 1.0
+    for _ in range(_MOST_STEPS):
+        if weigh(floor) < max(tried.values()) - 1 or floor < sizes.min() / _STEP:
+            break
+        floor /= _STEP
+    if (best := max(tried, key=tried.__getitem__)) < max(tried):
+        weigh(best * _STEP**0.5)
+        weigh(best / _STEP**0.5)
+    best = max(tried, key=tried.__getitem__)
+    return tried[best] - _PLAINER * (power < 2), _noise(fit).but(power=power, floor=best)
+
+
+def _linear_evidence(fit: PopulationFit) -> float:
+    settled = replace(fit, mixed=fit.mixed.settled(fit.noise_is_given, tolerance=0.3))
+    return float(np.nan_to_num(settled.linear_evidence, nan=-np.inf))
+
+
+def _with_levels(fit: PopulationFit) -> list[PopulationFit]:
+    mixed = fit.mixed
+    levels = learn_levels(mixed.gram[:, -1, -1], mixed.rows - mixed.used, fit.cohort.sample)
+    return [_refitted(fit, _noise(fit).but(levels=levels))] if levels else []
+
+
+def _has_outliers(fit: PopulationFit) -> bool:
+    sizes = np.abs(fit.cohort.sample.y - fit.predicted) * np.sqrt(fit.weighting.weights)
+    return bool(np.nanmax(sizes) > _OUTLYING * 1.48 * np.nanmedian(sizes))

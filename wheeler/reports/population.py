@@ -1,0 +1,252 @@
+"""What is said of a population: its typical values and spreads, and what they depend on."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from wheeler.data.names import symbols_for
+from wheeler.forms import Array
+from wheeler.models.population import FALSE_ALARMS, Effect, PopulationEstimate
+from wheeler.reports.blocks import (
+    Block,
+    Column,
+    Estimate,
+    Formula,
+    Section,
+    TableBlock,
+    counted,
+    listed,
+    p_text,
+)
+from wheeler.runs.submission import Submission
+
+_FEW_GROUPS = 6
+_SHRUNK = 0.5
+_VAGUE = 0.6  # A standard error of the logarithm of the noise's variance.
+# What an effect is called, by its shape and by whether the constant is on the log scale.
+_KINDS = {
+    ("power", True): "exponent",
+    ("level", True): "ratio",
+    ("slope", True): "slope of the logarithm",
+    ("level", False): "difference",
+    ("slope", False): "slope",
+}
+
+
+def population_sections(fitted: Submission) -> list[Section]:
+    if (estimate := fitted.population) is None:
+        return []
+    sections = [
+        Section(
+            "Population",
+            [_typical_table(fitted, estimate), *_correlations(estimate), *_remarks(fitted, estimate)],
+        )
+    ]
+    if estimate.effects:
+        sections.append(Section("Covariates", [*_laws(estimate), *_effects_table(estimate), *estimate.notes]))
+    return sections
+
+
+def population_columns(fitted: Submission) -> dict[str, float]:
+    """For the table of constants. Like a shared constant, each is the same in every row."""
+    if (estimate := fitted.population) is None:
+        return {}
+    columns, spreads = {}, estimate.population.spreads * estimate.spread_units
+    for j, name in enumerate(fitted.constants):
+        if estimate.population.is_drawn[j]:
+            values = {
+                "typical": estimate.typical[j],
+                "typical_error": estimate.errors[j],
+                "spread": spreads[j],
+            }
+            columns |= {f"{name}_{key}": float(value) for key, value in values.items()}
+    for effect in estimate.effects:
+        if effect.kept:
+            name = "_".join(filter(None, (effect.constant, effect.column, effect.level)))
+            numbers = {name: effect.value, f"{name}_error": effect.error, f"{name}_p": effect.p}
+            columns |= {key: math.nan if value is None else value for key, value in numbers.items()}
+    return columns
+
+
+def _typical_table(fitted: Submission, estimate: PopulationEstimate) -> TableBlock:
+    population = estimate.population
+    shown = [j for j, name in enumerate(fitted.constants) if population.is_drawn[j]]
+
+    def spread(j: int, values: Array) -> str:
+        if not estimate.is_determined[j]:
+            return "-"
+        if population.is_log[j]:
+            return " to ".join(f"{_rounded(100 * value, 2)}%" for value in values)
+        return " to ".join(_rounded(value * population.units[j], 2) for value in values)
+
+    return TableBlock(
+        [
+            Column("Constant", [Formula(fitted.constants[j]) for j in shown]),
+            Column(
+                "Typical", [Estimate.of(estimate.typical[j], estimate.errors[j]) for j in shown], numeric=True
+            ),
+            Column("95% interval", [_span(*estimate.intervals[j]) for j in shown], numeric=True),
+            Column("Spread", [spread(j, population.spreads[j : j + 1]) for j in shown], numeric=True),
+            Column("95% interval", [spread(j, estimate.spread_intervals[j]) for j in shown], numeric=True),
+            Column("Shrinkage", [f"{estimate.shrinkage[j]:.0%}" for j in shown], numeric=True),
+        ]
+    )
+
+
+def _rounded(value: float, digits: int = 3) -> str:
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:zg}"
+
+
+def _span(low: float, high: float) -> str:
+    """With digits enough to tell its ends apart."""
+    if not (math.isfinite(low) and math.isfinite(high)):
+        return "-"
+    digits = int(
+        np.clip(2 + np.log10(max(abs(low), abs(high), 1e-300) / max(high - low, 1e-300)), 2, 9) + 0.7
+    )
+    return (
+        f"{low:z.{digits}g} to {high:z.{digits}g}"
+        if digits > 6
+        else f"{_rounded(low, digits)} to {_rounded(high, digits)}"
+    )
+
+
+def _varying(estimate: PopulationEstimate) -> list[int]:
+    """The constants that surely differ between groups."""
+    return np.flatnonzero(estimate.is_determined & (estimate.spread_intervals[:, 0] > 0)).tolist()
+
+
+def _correlations(estimate: PopulationEstimate) -> list[TableBlock]:
+    if len(shown := _varying(estimate)) < 2:
+        return []
+    names = [Formula(estimate.population.constants[j]) for j in shown]
+    columns = [
+        Column(name, [f"{estimate.correlations[i, j]:z.2f}" * (i > j) for i in shown[1:]], numeric=True)
+        for name, j in zip(names[:-1], shown, strict=False)
+    ]
+    return [TableBlock([Column("Correlation", names[1:]), *columns])]
+
+
+def _remarks(fitted: Submission, estimate: PopulationEstimate) -> Iterator[str]:
+    population, varying = estimate.population, _varying(estimate)
+    drawn = np.flatnonzero(population.is_drawn).tolist()
+
+    def names(places: list[int]) -> str:
+        return listed([population.constants[j] for j in places])
+
+    logarithms = ", and in % that of the logarithm" * bool(population.is_log[drawn].any())
+    yield f"A spread is the standard deviation between groups{logarithms}."
+    if references := {term.column: term.reference for term in population.terms}:
+        where = " and ".join(f"{column} is {_level(value)}" for column, value in references.items())
+        yield f"Typical values are those where {where}, and spreads are what the covariates leave."
+    if lost := [j for j in drawn if not estimate.is_determined[j]]:
+        yield f"The data does not determine {names(lost)}: other values would fit as well."
+    if even := [j for j in drawn if j not in (*varying, *lost)]:
+        which = "It" if len(even) == 1 else "Each"
+        yield f"The data does not show that groups differ in {names(even)}. {which} may be one value for all (--shared)."
+    if shrunk := [j for j in varying if estimate.shrinkage[j] > _SHRUNK]:
+        yield f"A group's own rows say little of its {names(shrunk)}, which lies near the typical value for that reason."
+    if estimate.factor_covariance[-1, -1] > _VAGUE**2:
+        yield "The rows are too few to tell the noise from the spreads, so both are rough, and so are the groups' errors."
+    if estimate.groups < _FEW_GROUPS:
+        yield f"With {counted(estimate.groups, 'group')}, spreads and correlations are rough."
+    if (likelihood := fitted.overall.get("log_likelihood")) is not None:
+        yield f"The log-likelihood is {likelihood:.2f}, with {counted(int(fitted.overall.get('parameters', 0)), 'parameter')}."
+
+
+def _level(value: float | str | None) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _is_log(estimate: PopulationEstimate, effect: Effect) -> bool:
+    population = estimate.population
+    return any(
+        is_log
+        for name, is_log in zip(population.constants, population.is_log, strict=True)
+        if name == effect.constant
+    )
+
+
+def _laws(estimate: PopulationEstimate) -> Iterator[Block]:
+    """The law of each constant that has one. Levels are told in words."""
+    kept = [effect for effect in estimate.effects if effect.kept]
+    if not kept and any(effect.p is not None for effect in estimate.effects):
+        yield "No constant is shown to depend on these columns. The intervals say how large an effect could hide."
+    for name, typical in zip(estimate.population.constants, estimate.typical, strict=True):
+        own = [
+            (effect, effect.value) for effect in kept if effect.constant == name and effect.value is not None
+        ]
+        if factors := [
+            _factor(effect, value, _is_log(estimate, effect))
+            for effect, value in own
+            if effect.shape != "level"
+        ]:
+            yield Formula(f"{typical:.4g}{''.join(factors)}".replace("+ -", "- ").replace("- -", "+ "), name)
+        for effect, value in own:
+            if effect.shape == "level":
+                change = (
+                    f"{math.exp(value):.3g} times"
+                    if _is_log(estimate, effect)
+                    else f"{abs(value):.3g} {'above' if value > 0 else 'below'}"
+                )
+                yield f"Where {effect.column} is {effect.level}, {name} is {change} what it is for {effect.reference}."
+
+
+def _factor(effect: Effect, value: float, is_log: bool) -> str:
+    symbol, reference = symbols_for([effect.column])[effect.column], _level(effect.reference)
+    if effect.shape == "power":
+        return f"*({symbol}/{reference})**{value:.3g}"
+    shift = f"{value:.3g}*({symbol} - {reference})"
+    return f"*exp({shift})" if is_log else f" + {shift}"
+
+
+def _effects_table(estimate: PopulationEstimate) -> list[Block]:
+    rows = []
+    for effect in estimate.effects:
+        if (
+            effect.value is None
+            or effect.error is None
+            or effect.p is None
+            or not (effect.interval and effect.shape)
+        ):
+            continue
+        kind = _KINDS.get((effect.shape, _is_log(estimate, effect)), "")
+        value, error, ends = effect.value, effect.error, np.array(effect.interval)
+        if kind == "ratio":
+            value, error, ends = np.exp(value), error * np.exp(value), np.exp(ends)
+        column = effect.column + f": {effect.level} against {effect.reference}" * (effect.level is not None)
+        rows.append(
+            (
+                Formula(effect.constant),
+                column,
+                kind,
+                Estimate.of(value, error),
+                _span(*ends),
+                p_text(effect.p),
+                "kept" * effect.kept,
+            )
+        )
+    if not rows:
+        return []
+    headings = {
+        "Constant": False,
+        "Column": False,
+        "Effect": False,
+        "Value": True,
+        "95% interval": True,
+        "P": True,
+        "": False,
+    }
+    table = TableBlock(
+        [
+            Column(heading, cells, numeric)
+            for (heading, numeric), cells in zip(headings.items(), zip(*rows, strict=True), strict=True)
+        ]
+    )
+    tests = estimate.tests
+    return [
+        table,
+        f"The groups are the units. With {counted(tests, 'test')}, an effect is kept at P below {FALSE_ALARMS / max(tests, 1):.2g}.",
+    ]
