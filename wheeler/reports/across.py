@@ -35,7 +35,7 @@ def _summary(values: Array) -> dict[str, float]:
     }
 
 
-def across_table(fitted: Submission) -> list[Block]:
+def across_table(fitted: Submission) -> list[TableBlock]:
     if not (summary := across_groups(fitted)):
         return []
     rows = summary.values()

@@ -74,6 +74,6 @@ def _noise(noise: Noise, fitted: Submission, sigma: str | None) -> str:
             f"correlated along {drift.along} ({neighbours:.2f} from row to row), which widens the errors"
         )
     if several and not noise.is_known:
-        is_pooled = fitted.shared and not noise.levels
+        is_pooled = (fitted.shared or fitted.population) and not noise.levels
         parts.append("at one level in all groups" if is_pooled else "at each group's own level")
     return "; ".join(parts) if len(parts) > 2 or "," in parts[0] else ", ".join(parts)

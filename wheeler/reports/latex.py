@@ -3,9 +3,12 @@
 import numpy as np
 
 from wheeler.data.schema import Schema
+from wheeler.forms import parse
 from wheeler.inference.curves import form_of
 from wheeler.reports import outline
-from wheeler.reports.blocks import Cell, Estimate, Formula, TableBlock
+from wheeler.reports.across import across_table
+from wheeler.reports.blocks import Block, Cell, Estimate, Formula, TableBlock
+from wheeler.reports.population import population_sections
 from wheeler.reports.typeset import LATEX, latex_text
 from wheeler.runs.submission import Submission
 
@@ -20,6 +23,7 @@ def to_latex(fitted: Submission, columns: Schema, held_out: Submission | None = 
     meanings = [f"${LATEX.name(s)}$ is {latex_text(column)}" for s, column in names.items() if s != column]
     if meanings:
         parts[0] += f"\nwhere {', '.join(meanings)}."
+    parts += [_block(block) for section in population_sections(fitted) for block in section.blocks]
     parts += _constants(fitted, columns)
     if held_out:
         parts += ["Held-out groups:", *_constants(held_out, columns)]
@@ -29,8 +33,17 @@ def to_latex(fitted: Submission, columns: Schema, held_out: Submission | None = 
 def _constants(fitted: Submission, columns: Schema) -> list[str]:
     kept = np.flatnonzero(~fitted.failed).tolist()
     tables = [outline.shared_table(fitted)] if fitted.shared else []
-    tables.append(outline.group_table(fitted, columns, kept))
+    tables += [outline.group_table(fitted, columns, kept), *across_table(fitted)]
     return [*map(_tabular, tables if kept else ()), *map(latex_text, outline.failures(fitted))]
+
+
+def _block(block: Block) -> str:
+    match block:
+        case TableBlock():
+            return _tabular(block)
+        case Formula(expression, target):
+            return f"\\[ {LATEX.formula(parse(expression).graph, target)} \\]"
+    return latex_text(str(block))
 
 
 def _tabular(table: TableBlock) -> str:

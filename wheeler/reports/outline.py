@@ -7,6 +7,7 @@ import numpy as np
 
 from wheeler.data.schema import Schema
 from wheeler.forms import Array
+from wheeler.reports.across import across_table, too_small
 from wheeler.reports.adequacy import adequacy, r2_text
 from wheeler.reports.blocks import (
     Block,
@@ -20,6 +21,7 @@ from wheeler.reports.blocks import (
     listed,
     p_text,
 )
+from wheeler.reports.population import population_sections
 from wheeler.runs.submission import Entry, Submission
 
 MOST_GROUPS = 50  # Beyond so many, a table gives the first few and the spread of all.
@@ -48,7 +50,8 @@ _STATISTICS: dict[str, tuple[str, Callable[[float], str]]] = {
 def fit_sections(fitted: Submission, columns: Schema, most: int = MOST_GROUPS) -> list[Section]:
     sections = [
         Section("Law", [equation(fitted, columns), *legend(columns)]),
-        Section("Constants", constants(fitted, columns, most)),
+        *population_sections(fitted),
+        Section("Constants", [*constants(fitted, columns, most), *too_small(fitted)]),
         Section("Fit", [*adequacy(fitted, columns), score_line(fitted)]),
         Section("Failed groups", failures(fitted)),
     ]
@@ -109,7 +112,7 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
     if fitted.fixed:
         blocks.append(f"Held fixed: {listed(fitted.fixed)}.")
     if len(kept) <= most:
-        return [*blocks, group_table(fitted, columns, kept.tolist())]
+        return [*blocks, group_table(fitted, columns, kept.tolist()), *across_table(fitted)]
     flagged = defaultdict[str, list[str]](list)
     for index, flags in fitted.flags.items():
         for flag in flags:
@@ -119,6 +122,7 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
         group_table(fitted, columns, kept[:FIRST_FEW].tolist()),
         f"These are the first {FIRST_FEW} of {len(kept):,} groups; --format csv gives them all. Across all:",
         _spread_table(fitted),
+        *across_table(fitted),
         *_by_reason(flagged, "Flagged in"),
     ]
 

@@ -103,14 +103,7 @@ def _span(low: float, high: float) -> str:
     """With digits enough to tell its ends apart."""
     if not (math.isfinite(low) and math.isfinite(high)):
         return "-"
-    digits = int(
-        np.clip(2 + np.log10(max(abs(low), abs(high), 1e-300) / max(high - low, 1e-300)), 2, 9) + 0.7
-    )
-    return (
-        f"{low:z.{digits}g} to {high:z.{digits}g}"
-        if digits > 6
-        else f"{_rounded(low, digits)} to {_rounded(high, digits)}"
-    )
+    return " to ".join(Estimate.of(end, high - low).value for end in (low, high))
 
 
 def _varying(estimate: PopulationEstimate) -> list[int]:

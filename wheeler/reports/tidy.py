@@ -12,6 +12,7 @@ from wheeler.data.arrow import from_numpy, from_strings, matching
 from wheeler.data.names import unique_names
 from wheeler.data.schema import Schema
 from wheeler.forms import Array
+from wheeler.reports.population import population_columns
 from wheeler.runs.submission import STATISTICS, Submission
 
 _ROWS_AT_ONCE = 50_000
@@ -37,7 +38,9 @@ def constants_table(fitted: Submission, columns: Schema, held_out: Submission | 
     arrays += [from_numpy(fitted.rows), _floats(fitted.scores), _floats(fitted.losses)]
     arrays += [_sparse(texts, len(fitted.labels)) for texts in (flags, fitted.failures)]
     arrays += [_floats(fitted.statistics.get(name, fitted.scores * np.nan)) for name in STATISTICS]
-    return _named(arrays, [*names, "rows", "score", "loss", "flags", "failure", *STATISTICS])
+    drawn = population_columns(fitted)
+    arrays += [_floats(np.full(len(fitted.labels), value)) for value in drawn.values()]
+    return _named(arrays, [*names, "rows", "score", "loss", "flags", "failure", *STATISTICS, *drawn])
 
 
 def beside(table: Table, columns: Schema, added: Mapping[str, Array]) -> pa.Table:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from wheeler.inference.curves import Curves, used_inputs
-from wheeler.reports.figures import checks, curves, forms
+from wheeler.reports.figures import checks, covariates, curves, forms
 from wheeler.reports.figures.sheet import Plate
 from wheeler.reports.findings import Findings
 
@@ -24,6 +24,8 @@ def gallery(
             figures["residuals"] = partial(checks.residuals, law)
         if (~fitted.failed).sum() > 1 and len(fitted.constants) > len(fitted.shared):
             figures["constants"] = partial(checks.constants, fitted)
+        if law.attributes:
+            figures["covariates"] = partial(covariates.covariates, law)
     if len(laws) > 1 and laws[1].is_row_by_row:
         figures["held-out"] = partial(curves.curves, laws[1])
     if found:
