@@ -21,7 +21,7 @@ from wheeler.models.scatter import Scatter
 
 _ROWS, _FEWEST_GROUPS = 4_000, 6  # The noise is learnt from groups that hold about so many rows.
 _ROUNDS = 3
-_MATERIAL, _GROSS = 0.1, 0.5  # Shares of the residuals that are misfit.
+_GROSS = 0.5  # A share of the residuals that is misfit.
 _VISIBLE = 0.03  # Of R².
 _WINSOR = 2.5  # Scales, to which outliers are cut back before a pattern is looked for.
 
@@ -66,9 +66,9 @@ def fit_and_learn(
             learnt = first
             break
         # The first fit may be far off where the signal is faint, so the evidence is weighed anew.
-        changed = replace(model, noise=noise)
-        refit = fit(changed, sample, effort if done == 0 else replace(effort, draws=0), learnt.fits.theta)
-        learnt = _with_levels(Learnt(changed, refit), sample, effort, unknown)
+        learnt = _with_levels(
+            _refitted(learnt, noise, sample, effort, afresh=done == 0), sample, effort, unknown
+        )
     if Unknown.KIND not in unknown:
         return learnt
 
@@ -82,14 +82,23 @@ def fit_and_learn(
     noise = learnt.model.noise.but(drift=pattern.drift)
     learnt = learnt._replace(model=replace(model, noise=noise))
     if noise.drift and noise.levels:  # Drift makes levels seem to differ more than they do.
-        pooled = replace(model, noise=noise.but(levels=None))
         learnt = _with_levels(
-            Learnt(pooled, fit(pooled, sample, replace(effort, draws=0), learnt.fits.theta)),
-            sample,
-            effort,
-            unknown,
+            _refitted(learnt, noise.but(levels=None), sample, effort), sample, effort, unknown
         )
-    return learnt._replace(misses=pattern.misfit > _MATERIAL)
+    return learnt._replace(misses=pattern.misses)
+
+
+def pattern_of(model: Model, sample: Sample, fits: Fits) -> Pattern:
+    """The drift and the misfit in the residuals of a fit that was made elsewhere."""
+    evidence = _Evidence.of(Learnt(model, fits), sample)
+    return evidence.pattern(model.noise) if evidence else Pattern()
+
+
+def _refitted(learnt: Learnt, noise: Noise, sample: Sample, effort: Effort, afresh: bool = False) -> Learnt:
+    """Under other noise. Unless it is `afresh`, the fit is only refined, and a bad one stays bad."""
+    model, before = replace(learnt.model, noise=noise), learnt.fits
+    fits = fit(model, sample, effort if afresh else replace(effort, draws=0, keep_branch=True), before.theta)
+    return Learnt(model, fits if afresh else replace(fits, unfinished=before.unfinished))
 
 
 def _with_levels(learnt: Learnt, sample: Sample, effort: Effort, unknown: Unknown) -> Learnt:
@@ -100,8 +109,7 @@ def _with_levels(learnt: Learnt, sample: Sample, effort: Effort, unknown: Unknow
         scatter = Scatter(model.noise, sample, _predicted(learnt, sample), _own(model))
         if (levels := learn_levels(scatter.squares, scatter.spare, sample)) is None:
             break
-        changed = replace(model, noise=model.noise.but(levels=levels))
-        learnt = Learnt(changed, fit(changed, sample, replace(effort, draws=0), learnt.fits.theta))
+        learnt = _refitted(learnt, model.noise.but(levels=levels), sample, effort)
     return learnt
 
 

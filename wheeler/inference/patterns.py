@@ -15,6 +15,7 @@ _SHARES = (1.0, 0.75, 0.5, 0.25)
 _PLAINER = 2.0  # Nats by which pure AR(1) noise is preferred to a mixture with independent noise.
 _SUSPECT = 1.5  # Standard deviations of the correlation between neighbours, below which nothing is tried.
 _FAINT = 0.05  # A correlation too small to matter.
+_MATERIAL = 0.1  # A share of the residuals that is misfit.
 _PLAUSIBLE = 4.0  # Nats. A trend must stand out under every drift that is within so many of the likeliest.
 _PARTS = 12  # Of a group, in which residuals are summed to compare them with another group's.
 _CLEAR = 3.7  # Standard deviations of the test for a trend: P = 1e-4.
@@ -24,6 +25,10 @@ class Pattern(NamedTuple):
     drift: Drift | None = None
     evidence: float = 0.0  # For it, in nats.
     misfit: float = 0.0  # The share of the residuals that is a smooth trend which no drift would give.
+
+    @property
+    def misses(self) -> bool:
+        return self.misfit > _MATERIAL
 
 
 def learn_pattern(fit: Linearised, along: str) -> Pattern:

@@ -7,6 +7,7 @@ import numpy as np
 
 from wheeler.data.schema import Schema
 from wheeler.forms import Array
+from wheeler.models.branch import Branch
 from wheeler.reports.across import across_table, too_small
 from wheeler.reports.adequacy import adequacy, r2_text
 from wheeler.reports.blocks import (
@@ -111,8 +112,9 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
         blocks.append(shared_table(fitted))
     if fitted.fixed:
         blocks.append(f"Held fixed: {listed(fitted.fixed)}.")
+    remarks = [_branch_remark(fitted.other_branch, len(fitted.labels))] if fitted.other_branch else []
     if len(kept) <= most:
-        return [*blocks, group_table(fitted, columns, kept.tolist()), *across_table(fitted)]
+        return [*blocks, group_table(fitted, columns, kept.tolist()), *remarks, *across_table(fitted)]
     flagged = defaultdict[str, list[str]](list)
     for index, flags in fitted.flags.items():
         for flag in flags:
@@ -124,7 +126,17 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
         _spread_table(fitted),
         *across_table(fitted),
         *_by_reason(flagged, "Flagged in"),
+        *remarks,
     ]
+
+
+def _branch_remark(branch: Branch, groups: int) -> str:
+    pairs = " and ".join(f"{first} with {second}" for first, second in branch.exchanged)
+    cause = f"Exchanging {pairs} gives the same curves" if pairs else "Other constants give the same curves"
+    values = ", ".join(f"{name} = {value:.3g}" for name, value in branch.values.items())
+    where = f" in group {branch.group}" * (groups > 1)
+    example = ' such as "{} > {}",'.format(*branch.exchanged[0]) if pairs else ""
+    return f"{cause}: {values}{where}. To choose, give fit a --require{example} or a --start."
 
 
 def shared_table(fitted: Submission) -> TableBlock:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wheeler.forms import Array, Form, parse
+from wheeler.models.branch import Branch
 from wheeler.models.noise import Noise
 from wheeler.models.population import PopulationEstimate, read_array
 
@@ -88,6 +89,7 @@ class Submission(Entry):
     statistics: Mapping[str, Array] = field(default_factory=dict)  # Those of STATISTICS that apply.
     overall: Mapping[str, float] = field(default_factory=dict)  # The same, over all groups.
     misses: bool = False  # The residuals follow a pattern that is not noise.
+    other_branch: Branch | None = None
     failures: Mapping[int, str] = field(default_factory=dict)  # Reasons, by the group's position.
     flags: Mapping[int, list[str]] = field(default_factory=dict)  # Cautions about fits that did not fail.
     island: int | None = None  # None stands for all.
@@ -128,6 +130,7 @@ class Submission(Entry):
             "noise": msgspec.to_builtins(self.noise),
             "overall": {name: value for name, value in self.overall.items() if math.isfinite(value)},
             "misses": self.misses,
+            "other_branch": msgspec.json.decode(msgspec.json.encode(self.other_branch)),
             **({"charges": msgspec.to_builtins(self.charges)} if self.charges else {}),
             **({"checked": True} if self.checked else {}),
             "law": self.law,
@@ -199,6 +202,7 @@ class _FullLine(_Line, kw_only=True):
     population: PopulationEstimate | None = msgspec.field(default=None, name="population_estimate")
     overall: dict[str, float] = {}
     misses: bool = False
+    other_branch: Branch | None = None
     island: int | None
     source: str | None = None
     groups: dict[str, _Fitted]  # type: ignore[assignment]
