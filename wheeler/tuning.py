@@ -14,7 +14,10 @@ NATS_PER_FREQUENCY = 3.0  # A free frequency finds some pattern in any noise.
 LISTED_DISCOUNT = 0.5  # Off the price of complexity: one of a short list is less likely to fit by luck.
 LISTED_SPELLING = 0.1  # What is left of it where such a form pays by its constants and inputs instead.
 PINNED = 0.04  # A hidden number with a larger error than this, or radians for a phase, pays as a constant.
-HIDDEN_COMPLEXITY = 3  # That of such a constant, with its operator.
+PINNED_SHARE, NAILED = 0.6, 0.001  # Below that it pays this share, which falls to nothing at this error.
+PAROCHIAL_UNITS = 2  # Of complexity, for a law of one field: twenty such are as likely as one of all fields.
+VARIANT_UNITS = 1.5  # The same for a listed form that was made simpler, or whose signs are not the law's.
+CLASSICS_KEPT, HOPEFULS_KEPT = 3, 12  # However dominated: the best classic laws, and those that may lead.
 UNSOUND_ONCE, UNSOUND_EACH = 8.0, 2.0  # For undetermined constants, and for each group that has them.
 VAGUE, RUN_OFF = 3, 100  # An error, and a distance from the groups' median, as factors on a constant.
 NAMED_DISCOUNT = 0.02  # Just enough for a classic law to win a tie.
@@ -42,12 +45,12 @@ MAX_COMPLEXITY = 120  # Several lines of algebra.
 
 # Learning the noise.
 FIRST_REVIEW, REVIEW_GROWTH = 8, 1.5  # Tasks. A review costs as much as two, so they come ever more rarely.
+LAST_REVIEW = 0.8  # The share of the budget after which a change of noise could not be followed through.
+STEPS_PER_DOUBLING = 2  # Floors and drifts are rounded, so that other searches of the data come to the same.
 MOST_WEIGHINGS = 8  # Each has the archive fitted anew, and noise that has not settled by then never will.
-NEAR_FLOOR, NEAR_REACH = (
-    2.0,
-    1.25,
-)  # Factors on a floor, and on a drift's length, that hardly move the errors.
+BETTER_NOISE = 6.0  # Nats that other noise of the same kind must gain, to be worth that in mid-search.
 NEAR_WEIGHTS = 0.5  # The scatter of the log of the screen's weights about the right ones that is put up with.
+SMOOTH = 0.85  # Where a form misses, residuals that are more correlated than this are its miss, and no drift.
 FAR_OFF = 1.5  # A prediction that is out by more than this factor is no guide to its row's noise.
 DWARFED, DWARFED_SHARE = 30, 0.15  # Noise leaves at most 3% of rows so many times below its own size.
 FINAL_REVIEWS, REJUDGED_LEADERS, REJUDGED_LAWS = 2, 12, 4  # If the winner shows other noise than was assumed.
@@ -122,8 +125,9 @@ MOST_PLACEMENTS = 30  # Of one law: every pair of the six inputs that tell most.
 # Reduction.
 LEADERS, CLOSING_LEADERS = 3, 6  # Reduced even if dominated; and all that is reduced while closing.
 SHARED_LAWS, SHARED_LEADERS = 12, 2  # Ranks within which a classic law, or any form, is offered sharing.
+SHARING_SLACK, MOST_SHARED = 5.0, 5  # Nats by which its worth may be misjudged; constants tried for it.
 SHARING_EVERY = 40  # Tasks. A joint fit costs as much as a brood, and leads to no new structure.
-REDUCTION_BROODS, SHARING_QUOTAS = 2, 2  # A leader's simpler forms are likelier to win than a brood's.
+REDUCTION_BROODS, SHARING_QUOTAS = 2, 3  # A leader's simpler forms are likelier to win than a brood's.
 ROUND_NUMBERS = (0.5, 1, 2)  # What a constant may be snapped to. With more, any value would be near one.
 ROUND_ANGLES = (*ROUND_NUMBERS, math.pi, math.tau)
 ROUND_EXPONENTS = (0.5, 1, 1.5, 2, 3, 4, 5, 6)

@@ -1,12 +1,14 @@
 """What a fitted form has to pay for, beyond the constants that it shows."""
 
+import math
+
 import numpy as np
 
 from wheeler import tuning
 from wheeler.fitting.engine import fits_at
 from wheeler.fitting.sweep import eliminate
-from wheeler.forms import Array, Form, simplify
-from wheeler.forms.graph import complexity, input_names
+from wheeler.forms import Array, Form, Node, simplify
+from wheeler.forms.graph import complexity, input_names, walk
 from wheeler.forms.units import freed
 from wheeler.models.sample import Sample
 from wheeler.models.scatter import Scatter
@@ -16,24 +18,39 @@ from wheeler.runs.submission import Charges, Submission
 @np.errstate(all="ignore")
 def charges_of(form: Form, fitted: Submission, sample: Sample | None) -> Charges:
     """With no `sample` the fit was a scorer's own, whose errors are unknown."""
+    canonical = simplify(form.graph)[0]
+    looseness = _looseness(form, fitted, sample) if sample else np.zeros(0)
+    added = complexity(simplify(freed(form.graph).graph)[0]) - complexity(canonical) if looseness.any() else 0
     return Charges(
-        size=min(form.complexity, complexity(simplify(form.graph)[0])),
+        size=min(form.complexity, complexity(canonical)),
         inputs=len(input_names(form.graph)),
-        loose=_count_loose(form, fitted, sample) if sample else 0,
+        loose=round(float(looseness.sum()) + sum(map(_has_odd_exponent, walk(form.graph))), 2),
+        loose_size=round(float(max(added, 0) and added * looseness.mean()), 2),
         unsound=_count_unsound(fitted, sample) if sample else 0,
     )
 
 
-def _count_loose(form: Form, fitted: Submission, sample: Sample) -> int:
-    """Numbers with hidden units that the data does not pin. Each is a fitted constant in disguise."""
-    hidden = freed(form.graph).hidden
-    if not hidden or fitted.failed.all():
-        return 0
+def _has_odd_exponent(node: Node) -> bool:
+    """Whether it is a power such as x**0.765625, which no theory gives, and only trial and error finds."""
+    if node.op != "power" or node.args[1].op != "number":
+        return False
+    return all(abs(math.remainder(node.args[1].value * parts, 1)) > 1e-6 for parts in (2, 3))
+
+
+def _looseness(form: Form, fitted: Submission, sample: Sample) -> Array:
+    """For each number with hidden units, the share of a constant's price that it pays.
+
+    That is all of it, unless the data pins the number. The closer it is pinned, the less can that be chance.
+    """
+    if not freed(form.graph).hidden or fitted.failed.all():
+        return np.zeros(0)
     if fitted.noise:
         predicted = form.predict(sample.X, sample.each(fitted.theta))
         weights = Scatter(fitted.noise, sample, predicted, len(form.constants)).weights
         sample = Sample(sample.X, sample.y, sample.offsets, np.nan_to_num(weights, nan=1.0))
-    return int((~(hidden_errors(form, sample, fitted.theta) < tuning.PINNED)).sum())
+    errors = hidden_errors(form, sample, fitted.theta)
+    doubt = np.interp(np.log(errors), np.log([tuning.NAILED, tuning.PINNED]), [0, tuning.PINNED_SHARE])
+    return np.where(errors < tuning.PINNED, doubt, 1.0)
 
 
 @np.errstate(all="ignore")

@@ -4,14 +4,14 @@ docs/selection.md gives the reasoning.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Array
 from wheeler.models.sample import EXACT
-from wheeler.runs.submission import Entry, Likelihood
+from wheeler.runs.submission import Entry, Likelihood, Submission
 
 
 class ScoreKind(NamedTuple):
@@ -44,6 +44,7 @@ class Size(NamedTuple):
     complexity: float = 0.0  # The units of it that are charged.
     frequencies: int = 0
     is_baseline: bool = False
+    loose: float = 0.0  # Constants in disguise.
     unsound: int = 0  # Groups in which a constant is not determined.
 
     @classmethod
@@ -56,14 +57,16 @@ class Size(NamedTuple):
         if not (itemised and (charges := entry.charges)):
             complexity = entry.complexity * (1 - tuning.LISTED_DISCOUNT * listed - named)
             return cls(own, shared, complexity, entry.frequencies)
-        is_derived = entry.origin.endswith("+reduce")
-        loose = charges.loose if is_derived or not listed else 0  # A given form's numbers were not fitted.
-        complexity = charges.size
+        complexity: float = charges.size
         if listed:  # It is one of a short list, however long its formula.
-            by_parts = 1 + is_derived + own + shared + charges.inputs + tuning.LISTED_SPELLING * charges.size
-            complexity = min(complexity, by_parts)
-        complexity = complexity * (1 - named) + tuning.HIDDEN_COMPLEXITY * loose
-        return cls(own, shared + loose, complexity, entry.frequencies, unsound=charges.unsound)
+            parts = own + shared + charges.inputs + tuning.LISTED_SPELLING * charges.size
+            is_as_listed = entry.origin == "user" or bool(entry.law)
+            rarity = tuning.PAROCHIAL_UNITS * charges.parochial if is_as_listed else tuning.VARIANT_UNITS
+            complexity = min(complexity, 1 + parts + rarity) * (1 - named)
+            if is_as_listed:  # Its numbers were given, and not fitted.
+                return cls(own, shared, complexity, entry.frequencies, unsound=charges.unsound)
+        complexity += charges.loose_size
+        return cls(own, shared, complexity, entry.frequencies, loose=charges.loose, unsound=charges.unsound)
 
 
 def is_listed(origin: str) -> bool:
@@ -118,7 +121,7 @@ class Merit:
     @np.errstate(all="ignore")
     def evidence(self, scores: Array, sizes: Sequence[Size]) -> Evidence:
         """`scores` has a row for each form."""
-        own, shared, complexity, frequencies, is_baseline, unsound = np.array(sizes, dtype=float).T
+        own, shared, complexity, frequencies, is_baseline, loose, unsound = np.array(sizes, dtype=float).T
         rows, baseline = self._rows, self.baseline
         spent = np.minimum(own[:, None], rows)
         freedom = rows - spent
@@ -135,7 +138,7 @@ class Merit:
         scarcity = np.where((spare > 1) | (is_baseline == 1), rows.sum() / np.maximum(spare, 1), 1e9)
         constants = spent * self._per_constant + tuning.NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
         structure = self._per_unit * complexity + shared * self._log_all_rows / 2
-        structure += tuning.UNSOUND_ONCE * (unsound > 0) + tuning.UNSOUND_EACH * unsound
+        structure += loose * min(self._log_all_rows / 2, self._per_constant.sum()) + _unsoundness(unsound)
         return Evidence(gain, constants * scarcity[:, None], structure * scarcity)
 
     def fit(self, evidence: Evidence) -> Array:
@@ -147,6 +150,31 @@ class Merit:
         fitted = ~np.isnan(net)
         count, total = fitted.sum(axis=1), net.sum(axis=1, where=fitted)
         return np.where(count, total * net.shape[1] / np.maximum(count, 1), -np.inf)
+
+    @property
+    def price_of_sharable(self) -> float:
+        """What one constant costs in all groups together, if there are several to share it."""
+        return float(self._per_constant.sum()) * (len(self._rows) > 1) * self.kind.in_nats
+
+    @np.errstate(all="ignore")
+    def savings(self, fit: Submission) -> dict[str, float]:
+        """By constant: about how much sharing it would add to the merit, unless that is clearly nothing."""
+        if fit.shared or len(fit.rows) < 2 or not fit.constants or np.isnan(fit.errors).all():
+            return {}
+        precision = np.nan_to_num((fit.errors + 1e-9 * np.abs(fit.theta) + 1e-150) ** -2.0)
+        precision = np.minimum(precision, 10 * np.median(precision, axis=0))  # A small group's may be luck.
+        centre = np.nansum(precision * fit.theta, axis=0) / precision.sum(axis=0)
+        spare = np.maximum(fit.rows - len(fit.constants), 1)[:, None]
+        lost = np.nansum((spare + 1) / 2 * np.log1p(precision * (fit.theta - centre) ** 2 / spare), axis=0)
+        groups, size = len(fit.rows), Size.of(fit)
+        saved = self._per_constant.sum() + groups / 2 - self._log_all_rows / 2 - lost
+        windfall = _unsoundness(size.unsound) + tuning.NATS_PER_FREQUENCY * groups * bool(size.frequencies)
+        hopes = saved + windfall / max((saved > 0).sum(), 1)
+        return {
+            name: float(hope)
+            for name, hope in zip(fit.constants, hopes, strict=True)
+            if hope > -tuning.CLOSE_NATS
+        }
 
     def scale(self, entries: Sequence[Entry]) -> float:
         """Nats for each unit of gain."""
@@ -172,6 +200,10 @@ class Merit:
         has_tails = self.kind.is_gaussian and leader.kurtosis > 1
         most = tuning.MOST_CAUTION if self.baseline.charges is None else tuning.MOST_CAUTION_NOW
         return min(leader.kurtosis**2, most) if has_tails else 1.0
+
+
+def _unsoundness(groups: Any) -> Any:
+    return tuning.UNSOUND_ONCE * (groups > 0) + tuning.UNSOUND_EACH * groups
 
 
 def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +13,20 @@ from wheeler import tuning
 from wheeler.forms import Array
 from wheeler.inference.merit import Evidence, Merit, Size, is_listed
 from wheeler.proposers.proposal import Candidate
-from wheeler.runs.submission import Entry, Likelihood
+from wheeler.runs.submission import Likelihood, Submission
 
 _UNLISTED, _LISTED, _NAMED = range(3)  # A named form is a classic law in its usual parametrisation.
+
+
+class Prospect(NamedTuple):
+    """What a form is worth, and what it might be."""
+
+    merit: float
+    savings: Mapping[str, float]  # By constant: the nats that sharing it may add.
+
+    @property
+    def hope(self) -> float:
+        return self.merit + sum(max(saving, 0) for saving in self.savings.values())
 
 
 class _Traits(NamedTuple):
@@ -26,6 +38,7 @@ class _Traits(NamedTuple):
     shares: bool
     standing: int
     evidence: Evidence
+    prospect: Prospect
 
     def dominates(self, other: "_Traits") -> bool:
         return (
@@ -50,7 +63,8 @@ class Archive:
     def __init__(self, baseline: Candidate, likelihood: Likelihood):
         self.baseline = baseline
         self._merit = Merit(replace(baseline.fit, scores=np.nan_to_num(baseline.fit.scores)), likelihood)
-        self._members = {baseline: self._traits(baseline.fit)}
+        self._members: dict[Candidate, _Traits] = {}
+        self._members[baseline] = self._traits(baseline.fit)
         self._held = {baseline.form.key}
         self._fits: dict[tuple[str, int], float] = {}  # By key and standing, of all that were ever held.
 
@@ -73,7 +87,9 @@ class Archive:
         if any(members[twin].is_as_plain_as(own) for twin in twins):
             return False
         candidate.dominated_by = sum(other.dominates(own) for m, other in members.items() if m not in twins)
-        if candidate.dominated_by >= (1 if own.failures or own.shares else tuning.DEPTH):
+        contenders = _contenders({m: members[m] for m in members if m not in twins} | {candidate: own})
+        is_outdone = candidate.dominated_by >= (1 if own.failures or own.shares else tuning.DEPTH)
+        if is_outdone and candidate not in contenders:
             return False
 
         for member, other in members.items():
@@ -84,15 +100,23 @@ class Archive:
         for stale in ("ranking", "thresholds", "_scale"):
             vars(self).pop(stale, None)
         # One assignment, so that Ctrl-C cannot leave the archive half changed.
-        self._members = {m: members[m] for m in members if m.dominated_by < tuning.DEPTH} | {candidate: own}
+        kept = (m for m in members if m.dominated_by < tuning.DEPTH or m in contenders)
+        self._members = {m: members[m] for m in kept} | {candidate: own}
         return True
 
-    def _traits(self, entry: Entry) -> _Traits:
+    @property
+    def prospects(self) -> dict[Candidate, Prospect]:
+        return {member: traits.prospect for member, traits in self._members.items()}
+
+    def _traits(self, entry: Submission) -> _Traits:
         evidence = self._merit.evidence(entry.scores[None], [Size.of(entry)])
         [fit] = self._merit.fit(evidence).tolist()
         evidence.gain[:, entry.failed] = 0  # In the ranking, a failed group gains nothing.
         standing = _NAMED if entry.law else _LISTED if is_listed(entry.origin) else _UNLISTED
-        return _Traits(fit, entry.complexity, int(entry.failed.sum()), bool(entry.shared), standing, evidence)
+        # Points of unknown worth are weighed at the rate of the moment, which will do for this.
+        [merit] = self._merit.worth(evidence, (), self._scale).merit.tolist()
+        prospect, failures = Prospect(merit, self._merit.savings(entry)), int(entry.failed.sum())
+        return _Traits(fit, entry.complexity, failures, bool(entry.shared), standing, evidence, prospect)
 
     @cached_property
     def _scale(self) -> float:
@@ -133,3 +157,17 @@ class Archive:
     def known(self) -> list[tuple[float, int]]:
         """Each member's fit on the screen, and the complexity that its twin would have to beat."""
         return sorted([(m.screened, 0 if m.fit.law else m.fit.complexity) for m in self._members])
+
+
+def _contenders(members: Mapping[Candidate, _Traits]) -> set[Candidate]:
+    """Those that stay however they are dominated, since a listed form pays less than its size.
+
+    They are the listed forms that may yet lead, and the best classic laws.
+    """
+    goal = max(traits.prospect.merit for traits in members.values()) - tuning.CLOSE_NATS
+    listed = {m: traits.prospect for m, traits in members.items() if traits.standing and not traits.failures}
+    hopeful = heapq.nlargest(tuning.HOPEFULS_KEPT, listed, lambda m: listed[m].hope)
+    classics = heapq.nlargest(
+        tuning.CLASSICS_KEPT, (m for m in listed if m.fit.law), lambda m: listed[m].merit
+    )
+    return {*classics, *(m for m in hopeful if listed[m].hope > goal)}

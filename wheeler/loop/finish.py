@@ -9,8 +9,9 @@ from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import REFINE, Effort
 from wheeler.inference.policy import PENALIZE, Policy
 from wheeler.inference.winner import Verdict, choose
+from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
-from wheeler.loop.weighing import Weighing, learnt_from, reweighed
+from wheeler.loop.weighing import learnt_from, noise_of
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry, Submission
 
@@ -51,14 +52,11 @@ class _Finish:
         """If the leader shows other noise than was assumed, log the best forms anew under that."""
         verdict, entries = self._verdict(), self._entries
         ranking = [id for id in verdict.ranking if entries[id].expression]
-        own = [id for id in ranking if not entries[id].shared]
-        if not own or entries[ranking[0]].checked:
+        if entries[ranking[0]].checked:
             return False
-        closest = max(own, key=lambda id: verdict.fit[id])
-        witnesses = {id: self._seen(self._run.log[id]) for id in (own[0], closest)}
-        noise = reweighed(
-            Weighing(self._whole.noise), self._on_panel, witnesses[own[0]], witnesses[closest]
-        ).noise
+        closest = max(ranking, key=lambda id: verdict.fit[id])
+        witnesses = (self._seen(self._run.log[id]) for id in (ranking[0], closest))
+        noise = noise_of(self._on_panel, *witnesses)[0].noise
         if noise == self._whole.noise:
             return False
         self._whole = self._whole.under(noise)
@@ -89,7 +87,7 @@ class _Finish:
         fit = self._whole.evaluate(
             logged.form(self._whole.dataset.symbols), effort, logged.theta, strict=strict
         )
-        return replace(fit, origin=logged.origin, law=logged.law, island=logged.island)
+        return credited(fit, logged)
 
     def _seen(self, fit: Submission) -> Submission:
         """With the constants of the panel's groups."""

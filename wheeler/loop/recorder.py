@@ -8,6 +8,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import Effort
+from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
 from wheeler.models.noise import Noise
 from wheeler.proposers.proposal import Candidate
@@ -58,10 +59,11 @@ class Recorder:
             self._finalists += self.log_once(next(each for each in ranking if not each.fit.shared))
 
     def log_finalists(self, ranking: list[Candidate], deadline: float) -> None:
-        """The leader in any case. Then, while time lasts: the runners-up, the Pareto front, and the rest."""
+        """The leader in any case. Then, while time lasts: the best classic law, runners-up and the front."""
         self._finalists += self.log_once(ranking[0])
         front = [member for member in ranking if not member.dominated_by]
-        for member in ranking[: tuning.LEADERS] + front + ranking:
+        classic = [member for member in ranking if member.fit.law and not member.fit.shared][:1]
+        for member in classic + ranking[: tuning.LEADERS] + front + ranking:
             if self._finalists >= self._allowance or time.time() + self._seconds_each > deadline:
                 break
             if not member.fit.shared:  # A joint fit of all groups is dear, so only the leader gets one.
@@ -77,7 +79,7 @@ class Recorder:
             starts = np.tile(typical, (len(self._whole.dataset), 1))
             starts[self._panel.groups[found]] = seen.theta[found]
         fit = self._whole.evaluate(candidate.form, self._effort, starts)
-        self._log.append(replace(fit, origin=seen.origin, law=seen.law, island=seen.island))
+        self._log.append(credited(fit, seen))
         self.logged.add(candidate.form.key)
         self._seconds_each = time.time() - began
         return True

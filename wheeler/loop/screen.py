@@ -10,12 +10,10 @@ import numpy as np
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import GLANCE, SETTLE, TRIAL
-from wheeler.fitting.engine import fit
-from wheeler.fitting.multistart import rows_seen
+from wheeler.fitting.rough import rough_fit, rows_seen
 from wheeler.forms import OPERATORS, Array, Form, evaluate
 from wheeler.forms.graph import walk
 from wheeler.inference.merit import Merit, Size
-from wheeler.models.model import Model
 from wheeler.models.sample import Indices
 from wheeler.proposers.proposal import Values
 from wheeler.proposers.space import Space
@@ -44,6 +42,10 @@ class Screen(ABC):
         """A second look, for a form that passed the first."""
         return screened
 
+    def allowance(self, form: Form) -> float:
+        """What a form's constants cost here, beyond the first. Sharing them might save that."""
+        return self.merit.price_of_sharable * max(len(form.constants) - 1, 0)
+
     def fits(self, brood: Sequence[Screened]) -> list[float]:
         if not brood:
             return []
@@ -70,13 +72,13 @@ class SquaresScreen(Screen):
             for column, name in enumerate(form.constants):
                 if name in starts:
                     theta[:, column] = starts[name][self._groups]
-        fits = fit(Model(form), self._sample, replace(GLANCE, seed=seed), theta)
-        return Screened(form, -fits.loss, fits.theta)
+        theta, loss = rough_fit(form, self._sample, replace(GLANCE, seed=seed), theta)
+        return Screened(form, -loss, theta)
 
     def settle(self, screened: Screened) -> Screened:
         """Converge, with each group starting from the others' constants too."""
-        fits = fit(Model(screened.form), self._sample, SETTLE, screened.theta)
-        return Screened(screened.form, -fits.loss, fits.theta)
+        theta, loss = rough_fit(screened.form, self._sample, SETTLE, screened.theta)
+        return Screened(screened.form, -loss, theta)
 
 
 class TrialScreen(Screen):

@@ -20,6 +20,7 @@ from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.pools import Pending, Pool
 from wheeler.loop.recorder import Recorder
+from wheeler.loop.sharing import Sharing
 from wheeler.loop.weighing import reweighed
 from wheeler.loop.worker import Worker, again
 from wheeler.proposers.proposal import Candidate, Proposal
@@ -49,7 +50,6 @@ class Search:
         self.evaluated = 1  # Of the forms tried, those that were fitted in full.
         self.is_closing = self.out_of_time = False
         self._plan, self._worker, self._others, self._recorder = plan, worker, others, recorder
-        self._proposers = with_built_in(others, plan.proposers)
         self._given: dict[str, Candidate] = {}  # By key: the forms from a person or a model.
         self._next_review = tuning.FIRST_REVIEW if worker.evaluator.learns_noise else math.inf
         self._forms_per_task = min(tuning.READY_FORMS, 2 * worker.brood)
@@ -64,6 +64,8 @@ class Search:
         if worker.evaluator.scorer.is_batched:  # Nothing can hang.
             self._overtime = math.inf
         self._archive = Archive(baseline, worker.evaluator.scorer.likelihood)
+        self._proposers = with_built_in(others, plan.proposers)
+        self._sharing = Sharing(self._archive)
         self._tried = {digest(baseline.form.key)}
         recorder.offer(baseline)
         self._register(baseline)
@@ -108,7 +110,7 @@ class Search:
                 time.sleep(_IDLE_SECONDS)
             else:
                 break
-            if self._committed >= self._next_review and self._spent() < tuning.CLOSING:
+            if self._committed >= self._next_review and self._spent() < tuning.LAST_REVIEW:
                 self._review_noise()
             if report:
                 now = time.time()
@@ -138,12 +140,13 @@ class Search:
         while self._in_flight:
             self._commit_next(_POLL_SECONDS)
         members = [m for m in self.ranking if m.parent and not m.keep]
+        members.sort(key=lambda m: not m.fit.law)  # Later they would not pass the screen.
         leader = next(m for m in self.ranking if not m.fit.shared)
         worker.adopt(weighing)
         baseline, leader = worker.baseline(), worker.refitted(leader)
         archive = Archive(baseline, worker.evaluator.scorer.likelihood)
         self._recorder.begin_anew(weighing.noise, leader, baseline)
-        self._archive = archive
+        self._archive, self._sharing = archive, Sharing(archive)
         self.buffer.clear()
         self._register(baseline)
         self._waiting.extendleft(map(again, reversed([*self._given.values(), *members])))
@@ -174,12 +177,18 @@ class Search:
         while len(self._in_flight) < enough:
             if self._waiting:
                 self._submit_waiting(pool)
-            elif not (self._ask(pool, self._spent() > tuning.CLOSING) or self._ask(pool, is_closing=True)):
+            elif not (self._ask(pool, self._is_nearly_spent()) or self._ask(pool, is_closing=True)):
                 return
+
+    def _is_nearly_spent(self) -> bool:
+        """Forms in flight count too, or the budget would be gone before the closing tasks were reached."""
+        promised = self.tried + self._worker.brood * len(self._in_flight)
+        return max(self._spent(), promised / self._plan.max_forms) > tuning.CLOSING
 
     def _ask(self, pool: Pool, is_closing: bool) -> bool:
         self.is_closing = is_closing or not self.may_explore
-        ready = (proposer for proposer in self._proposers if not proposer.is_waiting)
+        ready = [proposer for proposer in self._proposers if not proposer.is_waiting]
+        ready = [self._sharing, *ready] if self._proposers else ready
         return any(self._accept(proposer.propose(self), pool, self._waiting.append) for proposer in ready)
 
     def _accept(

@@ -10,8 +10,9 @@ from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import PROPOSED
 from wheeler.forms import Array
 from wheeler.inference.learning import Learnt, fit_and_learn
+from wheeler.inference.whitening import share_not_drift
 from wheeler.models.model import Model, Role
-from wheeler.models.noise import RELATIVE, Noise
+from wheeler.models.noise import RELATIVE, Drift, Noise
 from wheeler.models.sample import Sample
 from wheeler.models.scatter import Scatter
 from wheeler.runs.submission import Submission
@@ -30,32 +31,42 @@ class Weighing(NamedTuple):
 
 @np.errstate(all="ignore")
 def reweighed(current: Weighing, panel: Evaluator, leader: Submission, closest: Submission) -> Weighing:
-    """What two fits to the panel say of the noise. It is `current` itself unless that is materially wrong.
-
-    Misfit passes for drift, so a drift must show in the closest fit too, however large its form.
-    """
-    sample, learnt = panel.sample, learnt_from(panel, leader)
-    if (learnt.model.noise.drift or learnt.misses) and closest is not leader:
-        second = learnt_from(panel, closest)
-        if not second.model.noise.drift or (learnt.misses and not second.misses):
-            learnt = second
-    noise = learnt.model.noise.but(levels=panel.scorer.noise.levels)
-    if learnt.misses:
-        noise = noise.but(drift=None)
-    predicted = learnt.model.form.predict(sample.X, sample.each(learnt.fits.theta))
-    if _spans_decades(sample, noise, predicted):
-        noise = RELATIVE.but(floor=_least_size(sample))
-    if is_near(noise, current.noise):
-        noise = current.noise
-    weights = fixed_weights(noise, sample, predicted, int(learnt.model.having(Role.OWN).sum()))
+    """What two fits to the panel say of the noise. It is `current` itself unless that is materially wrong."""
+    sample, (model, theta) = panel.sample, noise_of(panel, leader, closest)
+    noise, own = model.noise, int(model.having(Role.OWN).sum())
+    predicted = model.form.predict(sample.X, sample.each(theta))
+    if _kind(noise) == _kind(current.noise):
+        ratios = _losses(replace(model, noise=current.noise), sample, theta) / _losses(model, sample, theta)
+        if np.nansum(sample.sizes * np.log(ratios)) / 2 < tuning.BETTER_NOISE:
+            noise = current.noise
+    weights = fixed_weights(noise, sample, predicted, own)
     if noise == current.noise and _weigh_alike(weights, current.weights, sample):
         return current
     return Weighing(noise, weights, current.number + 1)
 
 
+@np.errstate(all="ignore")
+def noise_of(panel: Evaluator, leader: Submission, closest: Submission) -> tuple[Model, Array]:
+    """The noise that two fits to the panel show, with the form and constants that it was learnt from.
+
+    Misfit passes for drift, so a drift must show in the closest fit too, however large its form.
+    """
+    sample, learnt = panel.sample, learnt_from(panel, leader)
+    if (learnt.model.noise.drift or learnt.misses) and closest.expression != leader.expression:
+        second = learnt_from(panel, closest)
+        if not second.model.noise.drift or (learnt.misses and not second.misses):
+            learnt = second
+    noise, theta = learnt.model.noise.but(levels=panel.scorer.noise.levels), learnt.fits.theta
+    if learnt.misses and noise.drift and noise.drift.correlation > tuning.SMOOTH:
+        noise = noise.but(drift=None)
+    if _spans_decades(sample, noise, learnt.model.form.predict(sample.X, sample.each(theta))):
+        noise = RELATIVE.but(floor=_least_size(sample))
+    return replace(learnt.model, noise=_rounded(noise, sample)), theta
+
+
 def learnt_from(panel: Evaluator, fit: Submission) -> Learnt:
-    """What `fit` would make of this form's noise."""
-    scorer, form = panel.scorer, fit.form(panel.dataset.symbols)
+    """What `fit` would make of this form's noise, with no constant shared."""
+    scorer, form = panel.scorer, replace(fit.form(panel.dataset.symbols), shared=())
     effort = replace(PROPOSED, draws=0, hurried=False, patience=0.5)
     return fit_and_learn(Model(form, scorer.noise), panel.sample, effort, fit.theta, scorer.unknown)
 
@@ -91,17 +102,24 @@ def _kind(noise: Noise) -> tuple[bool, ...]:
     return bool(noise.power), bool(noise.tails), bool(noise.drift)
 
 
-def is_near(new: Noise, old: Noise) -> bool:
-    """Whether errors would be much the same under either."""
+def _rounded(noise: Noise, sample: Sample) -> Noise:
+    def on_grid(value: float, unit: float, steps: float) -> float:
+        return float(unit * 2 ** (np.round(np.log2(value / unit) * steps) / steps))
 
-    def reach(noise: Noise) -> float:  # The rows that a drift takes to fade.
-        return 1 / (1 - noise.drift.correlation * noise.drift.share) if noise.drift else 1.0
+    if noise.floor:
+        unit = 1.0 if noise.floor_is_relative else float(np.abs(sample.y).max())
+        noise = noise.but(floor=on_grid(noise.floor, unit, tuning.STEPS_PER_DOUBLING))
+    if drift := noise.drift:
+        correlation = round(1 - on_grid(1 - drift.correlation, 1.0, 2 * tuning.STEPS_PER_DOUBLING), 4)
+        noise = noise.but(drift=Drift(drift.along, correlation, drift.share))
+    return noise
 
-    if new.but(floor=0.0, drift=None) != old.but(floor=0.0, drift=None) or _kind(new) != _kind(old):
-        return False
-    is_along_same = not (new.drift and old.drift) or new.drift.along == old.drift.along
-    pairs = ((new.floor, old.floor, tuning.NEAR_FLOOR), (reach(new), reach(old), tuning.NEAR_REACH))
-    return is_along_same and all(max(a, b) <= factor * min(a, b) for a, b, factor in pairs)
+
+def _losses(model: Model, sample: Sample, theta: Array) -> Array:
+    """By group, in terms that can be compared between noises."""
+    predicted = model.form.predict(sample.X, sample.each(theta))
+    losses = Scatter(model.noise, sample, predicted, int(model.having(Role.OWN).sum())).loss
+    return losses * share_not_drift(model, sample, theta) if model.noise.drift else losses
 
 
 def _weigh_alike(new: Array | None, old: Array | None, sample: Sample) -> bool:

@@ -18,6 +18,7 @@ from wheeler.forms.graph import constant, has_absurd_number
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.inference.merit import is_listed
 from wheeler.loop.alarm import time_limit
+from wheeler.loop.credit import credited
 from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.screen import Screened, SquaresScreen, TrialScreen, is_aliased
 from wheeler.loop.weighing import Weighing
@@ -116,7 +117,8 @@ class Worker:
         for entrant, fit in zip(entrants, self._screen.fits([e.screened for e in entrants]), strict=True):
             size = entrant.proposal.form.complexity
             margin = fit - snapshot.thresholds[min(size, len(snapshot.thresholds) - 1)]
-            if entrant.proposal.keep or margin > -slack:
+            allowance = self._screen.allowance(entrant.screened.form) if entrant.proposal.law else 0.0
+            if entrant.proposal.keep or margin > -slack - allowance:
                 # Where there is no threshold yet, the best fit goes first.
                 promise = margin / size if margin < math.inf else fit - slack * size
                 passed.append((fit, size, promise, entrant))
@@ -177,7 +179,7 @@ class Worker:
         form = self.space.in_user_names(working) if isinstance(working, Form) else working
         starts = np.array([proposal.starts[name] for name in names]).T if proposal.starts and names else None
         fit = self.evaluator.evaluate(form, replace(effort, forbid_poles=True), starts)
-        fit = replace(fit, origin=proposal.origin, law=proposal.law, island=proposal.island)
+        fit = credited(fit, proposal)
         parent = None
         if isinstance(working, Form) and not working.shared:
             parent = Parent(working, dict(zip(names, fit.theta.T, strict=True)))

@@ -27,14 +27,18 @@ STATISTICS = ("df", "residual_sd", "r2", "chi2", "chi2_p", "lack_of_fit_p")
 
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
 class Charges(msgspec.Struct, frozen=True, kw_only=True):
-    """What a search's form pays for, beyond its constants. Runs from before these were kept pay as they did."""
+    """What a search's form pays for, beyond its constants. A run that lacks these is priced without."""
 
     size: Count  # Its complexity, or that of its canonical shape if that is less.
     inputs: Count  # How many it uses.
-    loose: Count = 0  # Numbers with hidden units, as in exp(Time), that the data does not pin.
+    # Numbers that are fitted constants in disguise, as in exp(Time) or x**0.77. A pinned one counts for less.
+    loose: Amount = 0.0
+    loose_size: Amount = 0.0  # The complexity that they would add as constants, counted likewise.
+    parochial: bool = False  # It is a classic law, but of one field only.
     unsound: Count = 0  # Groups that have rows enough, and in which a constant is not determined.
 
 

@@ -1,0 +1,27 @@
+"""Where a fitted form came from, which decides what it pays for its complexity."""
+
+from dataclasses import replace
+from functools import cache
+
+import msgspec
+
+from wheeler.proposers.classics import classics
+from wheeler.proposers.proposal import Proposal
+from wheeler.runs.submission import Submission
+
+_COMMON_GROUND = ("general", "decay", "growth", "oscillation")  # Parts of the catalogue that no field owns.
+
+
+def credited(fit: Submission, source: Proposal | Submission) -> Submission:
+    """The fit with the origin, name and island of its proposal, or of an earlier fit of that."""
+    charges = fit.charges
+    if charges and source.origin != "user" and source.law in _parochial_laws():
+        charges = msgspec.structs.replace(charges, parochial=True)
+    return replace(fit, origin=source.origin, law=source.law, island=source.island, charges=charges)
+
+
+@cache
+def _parochial_laws() -> set[str]:
+    """Those that the catalogue knows from one field alone."""
+    widespread = {law.like for law in classics()}
+    return {law.name for law in classics() if law.field not in _COMMON_GROUND and law.name not in widespread}
