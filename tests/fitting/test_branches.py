@@ -1,11 +1,14 @@
 """A constant means one thing in all groups, and requirements hold in each."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import least_squares
 
+import wheeler
 from wheeler import InputError
 from wheeler.fitting.branches import other_branch
 from wheeler.fitting.effort import THOROUGH
@@ -16,6 +19,7 @@ from wheeler.models.noise import EVEN, RELATIVE
 from wheeler.models.requirement import Requirement
 from wheeler.models.sample import Sample
 
+LABELS = tuple("abcdefghijkl")
 TIMES = np.geomspace(0.2, 24, 16)
 BATEMAN = "ka/(V*(ka - ke))*(exp(-ke*x) - exp(-ka*x))", TIMES, [(0.8, 3), (0.3, 0.6), (0.05, 0.15)]
 DOSES = "a + b/(1 + (c/x)**d)", np.geomspace(1e-10, 1e-4, 20), [(80, 100), (-75, -60), (1e-8, 1e-6), (0.7, 2)]
@@ -56,14 +60,17 @@ def test_a_requirement_or_one_start_chooses_the_other(noise):
 
 def test_the_other_branch_is_described_unless_it_is_trivial_or_ruled_out():
     model, sample, truth = planted(*BATEMAN)
-    branch = other_branch(model, sample, truth)
-    ka, V, ke = truth[branch.group]
+    branch = other_branch(model, sample, truth, LABELS)
+    ka, V, ke = truth[LABELS.index(branch.group)]
     assert branch.exchanged == (("ka", "ke"),)
     assert branch.values == pytest.approx({"ka": ke, "V": V * ke / ka, "ke": ka})
-    assert other_branch(*planted(*BATEMAN, require=["ka > ke"])) is None
-    assert other_branch(*planted(*BATEMAN[:2], [(0.8, 3), (0.3, 0.6), (0.1, 0.1)], shared=["ke"])) is None
-    assert other_branch(*planted(*COSINOR)) is None
-    assert other_branch(*planted("a*exp(-(x/b)**2)", TIMES, [(1, 2), (3, 5)])) is None
+    assert other_branch(*planted(*BATEMAN, require=["ka > ke"]), LABELS) is None
+    assert (
+        other_branch(*planted(*BATEMAN[:2], [(0.8, 3), (0.3, 0.6), (0.1, 0.1)], shared=["ke"]), LABELS)
+        is None
+    )
+    assert other_branch(*planted(*COSINOR), LABELS) is None
+    assert other_branch(*planted("a*exp(-(x/b)**2)", TIMES, [(1, 2), (3, 5)]), LABELS) is None
 
 
 def test_a_requirement_that_no_branch_meets_gives_the_best_fit_on_its_boundary():
@@ -103,3 +110,17 @@ def test_groups_fail_if_requirements_contradict_each_other():
 def test_a_bad_requirement_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):
         Requirement.read(text, parse(BATEMAN[0], ["x"]))
+
+
+def test_the_output_says_what_can_be_exchanged():
+    form = "Dose*exp(lKe+lKa-lCl)*(exp(-exp(lKe)*Time)-exp(-exp(lKa)*Time))/(exp(lKa)-exp(lKe))"
+    path = Path(__file__).parents[2] / "docs/examples/theophylline.csv"
+    fitted = wheeler.fit(path, form, target="conc", group_by="Subject")
+    assert "Exchanging lKe with lKa" in " ".join(str(fitted).split())
+    assert (fitted.constants["lKa"] > fitted.constants["lKe"]).all()
+
+    _, sample, _ = planted(*DOSES, groups=1)
+    fitted = wheeler.fit(
+        pd.DataFrame({"x": sample.X[:, 0], "y": sample.y}), "Bottom + (Top - Bottom)/(1 + (c/x)**h)"
+    )
+    assert "Exchanging Bottom with Top" in " ".join(str(fitted).split())

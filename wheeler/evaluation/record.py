@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wheeler.fitting.branches import other_branch
 from wheeler.fitting.fits import Fits
 from wheeler.forms import Array, Form
 from wheeler.forms.form import count_frequencies
@@ -82,6 +83,7 @@ def submission_of(
         flags=flags.flags_of(model, fits, errors, cautions),
         source=getattr(form, "source", None),
         notes=scored.notes,
+        other_branch=other_branch(model, sample, fits.theta, labels) if exacting and scored.noise else None,
     )
 
 

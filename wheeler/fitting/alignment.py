@@ -22,7 +22,7 @@ _ROUNDS = 4  # Three like terms or more take several exchanges to put in order.
 @np.errstate(all="ignore")
 def align_branches(problem: Problem, rows: Rows, results: Array, finish: Pass) -> None:
     """Changes the solver's results in place."""
-    finder, theta = TwinFinder(problem, rows), results[:, problem.theta]
+    finder, theta = TwinFinder(problem, rows, len(rows)), results[:, problem.theta]
     if not len(leaders := finder.well_determined(results)):
         return
     chosen = theta[leaders[0]]

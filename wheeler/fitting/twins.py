@@ -22,7 +22,8 @@ def same(first: Array, second: Array) -> Mask:
 class TwinFinder:
     """Descends from a group's constants with a sign flipped or some exchanged, and from random starts."""
 
-    def __init__(self, problem: Problem, rows: Rows):
+    def __init__(self, problem: Problem, rows: Rows, groups: int):
+        """`rows` are some or all of a fit's `groups`."""
         self.problem, self.rows = problem.reseeded(), rows
         names, linear = problem.names, problem.plan.tape.linear
         self.free = [j for j, name in enumerate(names) if name not in problem.model.fixed]
@@ -48,7 +49,7 @@ class TwinFinder:
         draws = [np.where(identity[j][:, None], -identity, np.nan) for j in searched] + [
             identity * np.nan
         ] * 2
-        self.moves = np.array(moves + draws * (4 if len(rows) <= _FEW_GROUPS else 1))
+        self.moves = np.array(moves + draws * (4 if groups <= _FEW_GROUPS else 1))
 
     def well_determined(self, results: Array) -> Indices:
         """Some of the best fitted groups, with no constant to spare: any other has twins without number."""
