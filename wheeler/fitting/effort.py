@@ -13,7 +13,7 @@ class Effort:
     patience: float = 1.0  # Scales the steps that the last descent may take.
     exacting: bool = False  # Search on more rows, and finish ill-conditioned fits by SVD.
     hurried: bool = False  # For optimizers other than the engine: a rough fit of many forms is worth more.
-    rough: bool = False
+    rough: bool = False  # One short descent, on a few rows of each group, with no normal equations.
     forbid_poles: bool = False  # Refuse constants that put a pole among a group's rows.
 
     keep_branch: bool = False  # Of constants that give the same curve, keep those that the starts lead to.
@@ -39,7 +39,5 @@ GIVEN = replace(THOROUGH, forbid_poles=True)  # A person's form.
 FINALIST = Effort(20, patience=0.5, forbid_poles=True)  # On all of a large table.
 TRIAL = Effort(4, patience=0.1, hurried=True, forbid_poles=True)  # With no starts, under a slow scorer.
 PROPOSED = Effort(2, patience=0.05, hurried=True, forbid_poles=True)  # From what the screen found.
-SETTLE = Effort(
-    0, rough=True, forbid_poles=True
-)  # For `rough_fit`, at the screen's second look: groups lend their constants.
-GLANCE = Effort(1, rough=True, forbid_poles=True)  # At its first.
+SETTLE = Effort(0, rough=True, forbid_poles=True)  # The screen's second look: groups lend their constants.
+GLANCE = Effort(1, rough=True, forbid_poles=True)  # Its first.
