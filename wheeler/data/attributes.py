@@ -30,8 +30,9 @@ def _by_group(data: Dataset, name: str) -> np.ndarray:
             for each in (values[row], found[owners[row]])
         )
         raise InputError(
-            f"The covariate {name!r} changes within the group {data.labels[owners[row]]!r}, from {first} to {last}. "
-            "Give each group one value, such as its first or its mean, or put the column in the formula."
+            f"The covariate {name!r} changes within the group {data.labels[owners[row]]!r}, "
+            f"from {first} to {last}. Give each group one value, such as its first or its mean, "
+            "or put the column in the formula."
         )
     if values.dtype != float:
         _check_words(name, sorted(set(found) - {""}))
@@ -42,5 +43,5 @@ def _check_words(name: str, levels: list[str]) -> None:
     words = [level for level in levels if not is_number(level)]
     if words and len(levels) > 4 * len(words):
         raise InputError(
-            f"The covariate {name!r} holds numbers, and also {words[0]!r:.40}. Correct that, or empty the cell."
+            f"The covariate {name!r} holds numbers, and also {words[0]!r:.40}. Correct or empty that cell."
         )

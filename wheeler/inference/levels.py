@@ -16,7 +16,7 @@ _MOST_GROUPS = 400
 _DISPERSED = 2.5  # Standard deviations. It takes little, since an estimated level does little harm.
 
 
-def learn_levels(squares: Array, spare: Indices, sample: Sample) -> Levels | None:
+def learn_levels(squares: Array, spare: Indices | Array, sample: Sample) -> Levels | None:
     """The likeliest prior for the groups' levels, by empirical Bayes. None if one level serves for all."""
     some = sample.representatives(_MOST_GROUPS, among=(spare > 0) & (squares > 0) & ~sample.is_flat)
     if len(some) < 2:
@@ -42,7 +42,7 @@ def learn_levels(squares: Array, spare: Indices, sample: Sample) -> Levels | Non
     return Levels(float(level), _SLOPES[j], _FREEDOMS[i])
 
 
-def is_poisson(sample: Sample, predicted: Array, own: int) -> bool:
+def is_poisson(sample: Sample, predicted: Array, own: int | Array) -> bool:
     """Whether counts scatter as much as Poisson noise does: Pearson's test, on rows that expect 1 or more."""
     if (sample.y % 1).any():
         return False

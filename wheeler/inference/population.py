@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri, log_ndtr, stdtrit
 
 from wheeler.fitting.population.cohort import Cohort, PopulationFit
-from wheeler.fitting.population.mixed import Factor
+from wheeler.fitting.population.mixed import DETERMINED, Factor
 from wheeler.forms import Array
 from wheeler.inference.covariates import Selection
 from wheeler.inference.uncertainty import Uncertainty
@@ -15,7 +15,6 @@ from wheeler.models.noise import CERTAIN
 from wheeler.models.population import Attributes, PopulationEstimate
 from wheeler.models.sample import Sample
 
-_DETERMINED = 0.99
 _SETTLING = 12
 
 
@@ -25,7 +24,7 @@ def estimate_of(selection: Selection) -> PopulationEstimate:
     mixed, population, size = fit.mixed, fit.population, len(fit.population.constants)
     groups, is_drawn = int(fit.found.sum()), population.is_drawn
     scoring = mixed.scoring(fit.noise_is_given)
-    factor_covariance = np.linalg.inv(scoring.information)
+    factor_covariance = np.asarray(np.linalg.inv(scoring.information), float)
     if fit.noise_is_given:
         factor_covariance[-1, -1] = 0.0
 
@@ -33,7 +32,7 @@ def estimate_of(selection: Selection) -> PopulationEstimate:
     freedom = np.where(is_drawn, groups - np.bincount(population.owners), _spare(fit).sum()).clip(1)
     reach = stdtrit(freedom, 0.975) * np.sqrt(mixed.coefficient_covariance.diagonal()[:size])
     ends = np.sort([population.theta(population.intercepts + side * reach) for side in (-1, 1)], axis=0)
-    is_determined = (mixed.is_determined[:size] > _DETERMINED) & ~fit.cohort.model.having(Role.FIXED)
+    is_determined = (mixed.is_determined[:size] > DETERMINED) & ~fit.cohort.model.having(Role.FIXED)
 
     # A variance is what the groups' estimates scatter by, less their errors. That scatter is chi-squared.
     variances, slopes = population.spreads**2, scoring.factor.derivatives()[:, :: size + 1]
@@ -53,7 +52,7 @@ def estimate_of(selection: Selection) -> PopulationEstimate:
         is_determined=is_determined,
         intervals=np.where(is_determined, ends.clip(*fit.cohort.feasible.limits), np.nan).T,
         spread_intervals=np.sqrt((variances + errors * changes).clip(0)).T,
-        hidden_variance=np.nan_to_num(truncation),
+        hidden_variance=np.nan_to_num(truncation) + errors * np.sqrt(2 / freedom),
         shrinkage=np.where(is_drawn, 1 - np.sqrt((1 - unseen / variances).clip(0)), np.nan),
         effects=selection.effects,
         tests=selection.tests,
@@ -76,7 +75,12 @@ def uncertainty_at(
 def uncertainty_of(fit: PopulationFit, estimate: PopulationEstimate) -> Uncertainty:
     """Each group's posterior, widened by the doubt about the population itself (Kass and Steffey, 1989)."""
     noise, sample, population = fit.cohort.model.noise, fit.cohort.sample, estimate.population
-    cautious = replace(population, covariance=population.covariance + np.diag(estimate.hidden_variance))
+    # A variance that is in doubt is expected to be larger than its likeliest value.
+    cautious = replace(
+        population,
+        covariance=population.covariance + np.diag(estimate.hidden_variance),
+        noise_variance=population.noise_variance * (1 + min(estimate.factor_covariance[-1, -1], 1.0)),
+    )
     # Under heavy tails the weights overstate what the rows say.
     efficiency = (noise.tails + 1) / (noise.tails + 3) if noise.tails else 1.0
     mixed = replace(fit.mixed, population=cautious, gram=fit.mixed.gram * efficiency)
@@ -85,7 +89,8 @@ def uncertainty_of(fit: PopulationFit, estimate: PopulationEstimate) -> Uncertai
     changes = np.vstack([Factor.of(population).derivatives(), -population.covariance.ravel()])
     by_factor = np.einsum("pij,gj->gip", changes.reshape(-1, size, size), fit.mixed.pull)
     doubt = by_coefficient @ estimate.coefficient_covariance @ by_coefficient.mT
-    doubt += by_factor @ estimate.factor_covariance @ by_factor.mT
+    # Twice, since the posterior at the estimates is too narrow by as much again (Prasad and Rao, 1990).
+    doubt += 2 * by_factor @ estimate.factor_covariance @ by_factor.mT
     covariance = mixed.posterior + mixed.reliance @ doubt @ mixed.reliance.mT
 
     slopes = population.slopes(fit.theta) * ~fit.cohort.model.having(Role.FIXED)

@@ -13,7 +13,7 @@ from wheeler.models.noise import ROBUST, Noise
 _ROUNDS = 3
 _PLAINER = 2.0  # Nats by which relative errors are preferred to those that grow as a root.
 _STEP, _MOST_STEPS = 4.0, 10  # Floors are tried downwards by this factor.
-_OUTLYING = 3.0  # Heavy tails are tried if a residual is so many times what is usual.
+_KURTOSIS = 4.5  # Of the residuals, beyond which heavy tails are tried.
 
 
 def with_learnt_noise(fit: PopulationFit, unknown: Unknown) -> PopulationFit:
@@ -109,4 +109,10 @@ def _with_levels(fit: PopulationFit) -> list[PopulationFit]:
 
 def _has_outliers(fit: PopulationFit) -> bool:
     sizes = np.abs(fit.cohort.sample.y - fit.predicted) * np.sqrt(fit.weighting.weights)
-    return bool(np.nanmax(sizes) > _OUTLYING * 1.48 * np.nanmedian(sizes))
+    room = fit.cohort.sample.each(1 - fit.mixed.used / fit.cohort.sample.sizes).clip(0.1)
+    sizes = (sizes / np.sqrt(room * fit.population.noise_variance))[np.isfinite(sizes)]
+    # The largest of so many Gaussian values is seldom as large, and their kurtosis is 3.
+    return bool(
+        sizes.max() > np.sqrt(2 * np.log(len(sizes))) + 0.7
+        or (sizes**4).mean() > _KURTOSIS * (sizes**2).mean() ** 2
+    )

@@ -211,7 +211,7 @@ class PopulationEstimate:
 
     @property
     def spread_units(self) -> Array:
-        """A coordinate's spread or effect is reported in these: the constant's own, unless it is a logarithm."""
+        """Those in which a spread is reported: the constant's own, or 1 for a logarithm."""
         return np.where(self.population.is_log, 1.0, self.population.units)
 
     @property

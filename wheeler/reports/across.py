@@ -12,7 +12,7 @@ _MANY = 0.25  # The share of such groups at which a population is suggested.
 
 
 def across_groups(fitted: Submission) -> dict[str, dict[str, float]]:
-    """By constant, over the groups that determine it. The groups are the units, so the error is SD/√groups."""
+    """By constant, over the groups that determine it. The mean's error is SD/√groups."""
     summary = {}
     for j in _own(fitted) if fitted.population is None else ():
         name, flag = fitted.constants[j], f"{fitted.constants[j]} undetermined"
@@ -60,7 +60,8 @@ def too_small(fitted: Submission) -> list[Block]:
         "The groups have" if small == len(fitted.rows) else f"{small:,} of {len(fitted.rows):,} groups have"
     )
     return [
-        f"{which} too few rows to stand alone. With --population each draws on the others, and gets constants with errors."
+        f"{which} too few rows to stand alone. "
+        "With --population each draws on the others, and gets constants with errors."
     ]
 
 

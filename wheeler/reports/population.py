@@ -52,7 +52,7 @@ def population_columns(fitted: Submission) -> dict[str, float]:
     """For the table of constants. Like a shared constant, each is the same in every row."""
     if (estimate := fitted.population) is None:
         return {}
-    columns, spreads = {}, estimate.population.spreads * estimate.spread_units
+    columns, spreads = dict[str, float](), estimate.population.spreads * estimate.spread_units
     for j, name in enumerate(fitted.constants):
         if estimate.population.is_drawn[j]:
             values = {
@@ -137,16 +137,16 @@ def _remarks(fitted: Submission, estimate: PopulationEstimate) -> Iterator[str]:
     if lost := [j for j in drawn if not estimate.is_determined[j]]:
         yield f"The data does not determine {names(lost)}: other values would fit as well."
     if even := [j for j in drawn if j not in (*varying, *lost)]:
-        which = "It" if len(even) == 1 else "Each"
-        yield f"The data does not show that groups differ in {names(even)}. {which} may be one value for all (--shared)."
+        yield f"The groups are not shown to differ in {names(even)}. One value may serve for all (--shared)."
     if shrunk := [j for j in varying if estimate.shrinkage[j] > _SHRUNK]:
-        yield f"A group's own rows say little of its {names(shrunk)}, which lies near the typical value for that reason."
+        yield f"A group's rows say little of its own {names(shrunk)}, so those lean on the typical values."
     if estimate.factor_covariance[-1, -1] > _VAGUE**2:
-        yield "The rows are too few to tell the noise from the spreads, so both are rough, and so are the groups' errors."
+        yield "The rows are too few to tell the noise from the spreads, so both are rough, as are all errors."
     if estimate.groups < _FEW_GROUPS:
         yield f"With {counted(estimate.groups, 'group')}, spreads and correlations are rough."
     if (likelihood := fitted.overall.get("log_likelihood")) is not None:
-        yield f"The log-likelihood is {likelihood:.2f}, with {counted(int(fitted.overall.get('parameters', 0)), 'parameter')}."
+        parameters = counted(int(fitted.overall.get("parameters", 0)), "parameter")
+        yield f"The log-likelihood is {likelihood:.2f}, with {parameters}."
 
 
 def _level(value: float | str | None) -> str:
@@ -166,7 +166,7 @@ def _laws(estimate: PopulationEstimate) -> Iterator[Block]:
     """The law of each constant that has one. Levels are told in words."""
     kept = [effect for effect in estimate.effects if effect.kept]
     if not kept and any(effect.p is not None for effect in estimate.effects):
-        yield "No constant is shown to depend on these columns. The intervals say how large an effect could hide."
+        yield "No constant is shown to depend on these columns. The intervals say what could hide."
     for name, typical in zip(estimate.population.constants, estimate.typical, strict=True):
         own = [
             (effect, effect.value) for effect in kept if effect.constant == name and effect.value is not None
@@ -184,7 +184,8 @@ def _laws(estimate: PopulationEstimate) -> Iterator[Block]:
                     if _is_log(estimate, effect)
                     else f"{abs(value):.3g} {'above' if value > 0 else 'below'}"
                 )
-                yield f"Where {effect.column} is {effect.level}, {name} is {change} what it is for {effect.reference}."
+                where = f"Where {effect.column} is {effect.level}"
+                yield f"{where}, {name} is {change} what it is for {effect.reference}."
 
 
 def _factor(effect: Effect, value: float, is_log: bool) -> str:
@@ -238,8 +239,5 @@ def _effects_table(estimate: PopulationEstimate) -> list[Block]:
             for (heading, numeric), cells in zip(headings.items(), zip(*rows, strict=True), strict=True)
         ]
     )
-    tests = estimate.tests
-    return [
-        table,
-        f"The groups are the units. With {counted(tests, 'test')}, an effect is kept at P below {FALSE_ALARMS / max(tests, 1):.2g}.",
-    ]
+    tests, threshold = counted(estimate.tests, "test"), FALSE_ALARMS / max(estimate.tests, 1)
+    return [table, f"The groups are the units. With {tests}, an effect is kept at P below {threshold:.2g}."]

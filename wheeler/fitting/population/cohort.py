@@ -126,7 +126,7 @@ class PopulationFit:
             centred = mixed.with_coefficients(mixed.population.coefficients + rate * shift)
             scoring = centred.scoring(fit.noise_is_given)
             step, gradient = scoring.step(), np.append(mixed.information @ shift, scoring.gradient)
-            promise = np.append(shift, step) @ gradient / 2
+            promise = float(np.append(shift, step) @ gradient) / 2
             moved, gain = fit._moved(
                 centred, scoring.moved(centred.population, rate * step, fit.least_variance)
             )

@@ -59,7 +59,7 @@ class Feasible:
         return self.model.limits(np.zeros(1, np.int64))[0]
 
     def _projected(self, population: Population, goal: Array, covariance: Array) -> Array:
-        """Moves each goal back to each limit that it breaks, in the way that its covariance makes cheapest."""
+        """Moves each goal back to any limit it breaks, by the way that its covariance makes cheapest."""
         size = len(population.constants)
         for _ in range(_PASSES):
             before = goal

@@ -24,6 +24,7 @@ from wheeler.models.sample import Indices, Mask
 # prevents: it is Lewandowski's, and as strong as one more group. The second keeps a spread just off zero.
 _INDEPENDENCE, _BARRIER = 0.5, 0.05
 _MOST_STEPS = 12
+DETERMINED = 0.99  # See `Mixed.is_determined`.
 _RIDGE = 1e-6  # The precision that holds a coefficient in place if the data says nothing of it.
 
 
@@ -53,7 +54,7 @@ class Mixed:
 
     @cached_property
     def _solved(self) -> Array:
-        return np.linalg.solve(self._system, self._scaled[:, :-1])
+        return np.asarray(np.linalg.solve(self._system, self._scaled[:, :-1]), float)
 
     @cached_property
     def precision(self) -> Array:
@@ -63,7 +64,8 @@ class Mixed:
     @cached_property
     def posterior(self) -> Array:
         """The covariance of each group's coordinates, if the population were known."""
-        return np.linalg.solve(self._system.mT, np.broadcast_to(self._prior, self._system.shape))
+        prior = np.broadcast_to(self._prior, self._system.shape)
+        return np.asarray(np.linalg.solve(self._system.mT, prior), float)
 
     @cached_property
     def reliance(self) -> Array:
@@ -116,7 +118,7 @@ class Mixed:
 
     @cached_property
     def _prior_precision(self) -> Array:
-        return np.linalg.inv(self._prior + np.diag(~self.population.is_drawn))
+        return np.asarray(np.linalg.inv(self._prior + np.diag(~self.population.is_drawn)), float)
 
     @cached_property
     def _least(self) -> Array:
@@ -130,7 +132,7 @@ class Mixed:
         )
 
     def linear_log_likelihood(self) -> Array:
-        """If the model is as linear as it seems from here, and but for the logarithms of the rows' weights."""
+        """If the model is as linear as it seems from here. It leaves out the weights' credit."""
         return -(self._least + self.volume) / 2
 
     def best_coefficients(self) -> Array:

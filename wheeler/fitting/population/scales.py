@@ -30,7 +30,7 @@ def on_best_scales(fit: PopulationFit) -> PopulationFit:
 
 
 def natural_sizes(fit: PopulationFit, variance: float) -> Array:
-    """The change in each constant that would move a usual row by the root of this variance. 0 if none does."""
+    """The change in each constant that would move a usual row by the root of this variance, or 0."""
     slopes, mixed = np.abs(fit.population.slopes(fit.theta))[fit.found], fit.mixed
     typical = slopes.mean(axis=0)
     curvatures = np.einsum("gii->gi", mixed.gram[fit.found, :-1, :-1]) * (typical / slopes) ** 2

@@ -37,7 +37,7 @@ class Weighting(NamedTuple):
         last: "Weighting | None",
         used: Array,
     ) -> "Weighting":
-        """With no `last` weights, the hidden factors are 1. Each group has `used` so many rows on its constants."""
+        """With no `last` weights the hidden factors are 1. `used` is as in `Mixed`."""
         predicted = np.where(np.isfinite(predicted), predicted, sample.y)
         weights = sample.weights / Scatter(noise, sample, predicted, 0).variance
         squares = weights * (sample.y - predicted) ** 2 / variance

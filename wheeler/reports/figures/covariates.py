@@ -18,9 +18,11 @@ MOST_POINTS = 500
 def covariates(law: Curves) -> Plate:
     assert law.fitted.population
     population, attributes = law.fitted.population.population, law.attributes
+    kept = {(effect.constant, effect.column) for effect in law.fitted.population.effects if effect.kept}
     links: dict[tuple[str, str], list[Term]] = {}
     for term in population.terms:
-        links.setdefault((term.constant, term.column), []).append(term)
+        if (link := (term.constant, term.column)) in kept:
+            links.setdefault(link, []).append(term)
     shown, across = list(links.values())[:MOST_PANELS], min(columns_for(len(links)), 3)
     figure = Sheet(2.8 * math.ceil(len(shown) / across), WIDTH * max(across, 1.5) / 3)
     groups = at_random(len(law.data), MOST_POINTS)
@@ -40,7 +42,7 @@ def covariates(law: Curves) -> Plate:
     caption = (
         "Each group's constant with one standard error, and in blue the typical value at that covariate."
     )
-    if len({constant for constant, _ in links}) < len(links):
+    if len(population.columns) > 1:
         caption += " A constant's other covariates are brought to their reference values."
     caption += (
         " The points draw on the population, so those with few rows lie nearer the line than the truth does."
