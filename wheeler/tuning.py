@@ -11,6 +11,7 @@ COMPLEXITY_PER_LOG_ROW = 1 / 3  # With many rows a slight misfit is significant,
 NATS_PER_CONSTANT = 1.3  # In each group. AIC's 1 lets too many needless constants through.
 CONSTANT_PER_LOG_ROW = 0.35  # The price grows with a group's rows, as in BIC, whose factor is 0.5.
 NATS_PER_FREQUENCY = 3.0  # A free frequency finds some pattern in any noise.
+NATS_PER_SPREAD = 1.0  # For a population's variance or correlation, as in AIC.
 LISTED_DISCOUNT = 0.5  # Off the price of complexity: one of a short list is less likely to fit by luck.
 LISTED_SPELLING = 0.1  # What is left of it where such a form pays by its constants and inputs instead.
 PINNED = 0.04  # A hidden number with a larger error than this, or radians for a phase, pays as a constant.
@@ -77,6 +78,14 @@ REFIT_TOLERANCES = 100  # A new fit of a known form must be better by so many ti
 # The archive.
 DEPTH = 4  # A form stays until so many others are no larger and fit better. 1 would be the Pareto front.
 MOST_FAILED, MOST_FAILED_IF_GIVEN = 0.5, 0.99  # The share of groups on which a form may fail, and breed.
+
+# Groups that are too small to stand alone: most laws have three or four constants.
+SPARSE_ROWS, SPARSE_GROUPS = (
+    4,
+    8,
+)  # At most so many rows in a usual group, and groups enough for a population.
+POPULATION_PANEL = 200  # Groups. A population's fit costs little more for so many than for a few.
+SPREAD_CURVES = 30  # Groups whose curves show how far the rows scatter about one curve for all.
 
 # Large data.
 WHOLE_GROUPS, PANEL_ROWS = 64, 16_000  # Beyond these, a full fit costs more than screening a brood.

@@ -66,7 +66,7 @@ def submit(
     from wheeler.api.holdout import split
     from wheeler.api.objective import evaluator_for
     from wheeler.fitting.effort import PROPOSED
-    from wheeler.loop.winners import refit_winners, under_noise_of
+    from wheeler.loop.winners import as_in_log, refit_winners
 
     opened = Run(run)
     entries, options, inputs = opened.log.entries(), opened.manifest.options, opened.manifest.columns.inputs
@@ -76,7 +76,7 @@ def submit(
     specification = llmsr.specification(spec, opened if needs_spec else None)
     scorer, optimizer, _ = llmsr.choose_scorer(specification, opened, scorer, optimizer, points)
     searched, held_out = split(evaluator_for(opened, scorer, optimizer, **points), opened.manifest.held_out)
-    searched = under_noise_of(entries, searched)
+    searched = as_in_log(entries, searched)
     known = {e.form(tuple(inputs)).key for e in entries if e.expression} | logged_programs(opened.log)
     text = form if isinstance(form, str) else _text_of(Path(form))
     chosen = searched.adapt(_read(text, Question(searched.dataset, options.statement), known))

@@ -37,10 +37,13 @@ _SEARCH_WIDE = Unknown.KIND | Unknown.FLOOR  # Learnt once for all of a search's
 class Evaluator:
     """A dataset under a scorer. It turns forms into submissions, for `fit` and for a search alike."""
 
-    def __init__(self, dataset: Dataset, scorer: Scorer, noise: Noise | None = None):
+    def __init__(
+        self, dataset: Dataset, scorer: Scorer, noise: Noise | None = None, population: bool = False
+    ):
         self.dataset = dataset
         self.scorer = scorer
         self.noise = noise or scorer.noise  # That under which a search judges all its forms.
+        self.population = population  # Whether it weighs them as populations.
 
     @cached_property
     def sample(self) -> Sample:
@@ -59,7 +62,7 @@ class Evaluator:
 
     def on(self, dataset: Dataset) -> "Evaluator":
         """The same objective on other rows."""
-        return Evaluator(dataset, self.scorer, self.noise)
+        return Evaluator(dataset, self.scorer, self.noise, self.population)
 
     @property
     def learns_noise(self) -> bool:
@@ -70,7 +73,7 @@ class Evaluator:
         """The same objective, once a search has learnt its noise."""
         if noise is None or noise == self.noise or not self.learns_noise:
             return self
-        evaluator = Evaluator(self.dataset, self.scorer, noise)
+        evaluator = Evaluator(self.dataset, self.scorer, noise, self.population)
         evaluator.sample = self.sample
         return evaluator
 
@@ -80,9 +83,11 @@ class Evaluator:
         """One of a search's forms. They are all judged under one noise."""
         model = Model(form, self.noise)
         unknown = self.scorer.unknown & ~(_SEARCH_WIDE if self.learns_noise else Unknown.KIND)
-        fitted = self._allowing_for_drift(
-            self.evaluate_model(model, effort, starts, unknown, strict=strict), model
-        )
+        if self.population:
+            fitted = self._as_population(model, effort, starts)
+        else:
+            fitted = self.evaluate_model(model, effort, starts, unknown, strict=strict)
+            fitted = self._allowing_for_drift(fitted, model)
         if not isinstance(form, Form):
             return fitted
         return replace(
@@ -168,7 +173,7 @@ class Evaluator:
 
     def pooled_score(self, form: Form, effort: Effort) -> float:
         """The groups' mean score when all must share one theta. NaN if that has no meaning."""
-        if not self.scorer.is_row_by_row:
+        if self.population or not self.scorer.is_row_by_row:
             return np.nan  # Traces joined end to end are no trace.
         data, form, scorer = self.dataset, replace(form, shared=()), replace(self.scorer, constrain=None)
         [theta] = (
@@ -183,6 +188,13 @@ class Evaluator:
             model, replace(effort, draws=0), np.tile(theta, (len(data), 1))
         )
         return float(self._allowing_for_drift(held, model).scores.mean())
+
+    def _as_population(self, model: Model, effort: Effort, starts: Array | None) -> Submission:
+        from wheeler.evaluation import sparse
+
+        if isinstance(model.form, Form) and model.form.constants:
+            return sparse.as_population(model, self.dataset, self.sample, self.scorer, effort, starts)
+        return sparse.without_population(self.evaluate_model(model, effort), self.sample)
 
     def _allowing_for_drift(self, fitted: Submission, model: Model) -> Submission:
         """With scores and losses that give no credit for following the drift."""
@@ -228,7 +240,7 @@ class Evaluator:
         return Job(model, self.scorer, effort), cases
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluator, (self.dataset, self.scorer, self.noise)
+        return Evaluator, (self.dataset, self.scorer, self.noise, self.population)
 
 
 def _bug(outcome: Outcome) -> InputError:

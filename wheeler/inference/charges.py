@@ -18,7 +18,7 @@ from wheeler.runs.submission import Charges, Submission
 @np.errstate(all="ignore")
 def charges_of(form: Form, fitted: Submission, sample: Sample | None) -> Charges:
     """With no `sample` the fit was a scorer's own, whose errors are unknown."""
-    canonical = simplify(form.graph)[0]
+    canonical, drawn = simplify(form.graph)[0], len(form.constants) * bool(fitted.population)
     looseness = _looseness(form, fitted, sample) if sample else np.zeros(0)
     added = complexity(simplify(freed(form.graph).graph)[0]) - complexity(canonical) if looseness.any() else 0
     return Charges(
@@ -26,7 +26,8 @@ def charges_of(form: Form, fitted: Submission, sample: Sample | None) -> Charges
         inputs=len(input_names(form.graph)),
         loose=round(float(looseness.sum()) + sum(map(_has_odd_exponent, walk(form.graph))), 2),
         loose_size=round(float(max(added, 0) and added * looseness.mean()), 2),
-        unsound=_count_unsound(fitted, sample) if sample else 0,
+        spreads=drawn * (drawn + 1) // 2,
+        unsound=_count_unsound(fitted, sample) if sample and not drawn else 0,
     )
 
 
@@ -48,7 +49,10 @@ def _looseness(form: Form, fitted: Submission, sample: Sample) -> Array:
         predicted = form.predict(sample.X, sample.each(fitted.theta))
         weights = Scatter(fitted.noise, sample, predicted, len(form.constants)).weights
         sample = Sample(sample.X, sample.y, sample.offsets, np.nan_to_num(weights, nan=1.0))
-    errors = hidden_errors(form, sample, fitted.theta)
+    if fitted.population:  # No group has rows to spare, so one curve for all has to show it.
+        errors = hidden_errors(form, sample.pooled(), np.nanmedian(fitted.theta, axis=0, keepdims=True))
+    else:
+        errors = hidden_errors(form, sample, fitted.theta)
     doubt = np.interp(np.log(errors), np.log([tuning.NAILED, tuning.PINNED]), [0, tuning.PINNED_SHARE])
     return np.where(errors < tuning.PINNED, doubt, 1.0)
 

@@ -4,7 +4,7 @@ docs/selection.md gives the reasoning.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Size(NamedTuple):
     complexity: float = 0.0  # The units of it that are charged.
     frequencies: int = 0
     is_baseline: bool = False
+    spreads: int = 0
     loose: float = 0.0  # Constants in disguise.
     unsound: int = 0  # Groups in which a constant is not determined.
 
@@ -51,8 +52,13 @@ class Size(NamedTuple):
     def of(cls, entry: Entry, itemised: bool = True) -> "Size":
         """`itemised` is False in a run from before the log kept each form's `charges`."""
         own, shared = len(entry.constants) - len(entry.shared), len(entry.shared)
+        spreads = entry.charges.spreads if entry.charges else 0
+        if (
+            spreads
+        ):  # The evidence has paid for each group's constants. Their typical values are like shared ones.
+            own, shared = 0, own + shared
         if entry.origin == "baseline":
-            return cls(own, shared, is_baseline=True)
+            return cls(own, shared, is_baseline=True, spreads=spreads)
         named, listed = tuning.NAMED_DISCOUNT * bool(entry.law), is_listed(entry.origin)
         if not (itemised and (charges := entry.charges)):
             complexity = entry.complexity * (1 - tuning.LISTED_DISCOUNT * listed - named)
@@ -64,9 +70,11 @@ class Size(NamedTuple):
             rarity = tuning.PAROCHIAL_UNITS * charges.parochial if is_as_listed else tuning.VARIANT_UNITS
             complexity = min(complexity, 1 + parts + rarity) * (1 - named)
             if is_as_listed:  # Its numbers were given, and not fitted.
-                return cls(own, shared, complexity, entry.frequencies, unsound=charges.unsound)
+                return cls(
+                    own, shared, complexity, entry.frequencies, spreads=spreads, unsound=charges.unsound
+                )
         complexity += charges.loose_size
-        return cls(own, shared, complexity, entry.frequencies, loose=charges.loose, unsound=charges.unsound)
+        return cls(own, shared, complexity, entry.frequencies, False, spreads, charges.loose, charges.unsound)
 
 
 def is_listed(origin: str) -> bool:
@@ -102,6 +110,7 @@ class Merit:
     """
 
     def __init__(self, baseline: Entry, likelihood: Likelihood):
+        likelihood = "log-likelihood" if baseline.is_population else likelihood
         self.baseline, self.kind = baseline, SCORE_KINDS[likelihood]
         # Under Gaussian noise a flat group tells nothing, so its rows do not count.
         self._rows = rows = baseline.rows * (baseline.losses != 0 if self.kind.is_gaussian else 1.0)
@@ -121,7 +130,9 @@ class Merit:
     @np.errstate(all="ignore")
     def evidence(self, scores: Array, sizes: Sequence[Size]) -> Evidence:
         """`scores` has a row for each form."""
-        own, shared, complexity, frequencies, is_baseline, loose, unsound = np.array(sizes, dtype=float).T
+        own, shared, complexity, frequencies, is_baseline, spreads, loose, unsound = np.array(
+            sizes, dtype=float
+        ).T
         rows, baseline = self._rows, self.baseline
         spent = np.minimum(own[:, None], rows)
         freedom = rows - spent
@@ -136,9 +147,15 @@ class Merit:
         # With one or none, a fit shows nothing, and only the constant form stays in the running.
         spare = freedom.sum(axis=1) - shared
         scarcity = np.where((spare > 1) | (is_baseline == 1), rows.sum() / np.maximum(spare, 1), 1e9)
+        frequencies *= spreads == 0
         constants = spent * self._per_constant + tuning.NATS_PER_FREQUENCY * frequencies[:, None] * (rows > 0)
         structure = self._per_unit * complexity + shared * self._log_all_rows / 2
-        structure += loose * min(self._log_all_rows / 2, self._per_constant.sum()) + _unsoundness(unsound)
+        structure += loose * min(self._log_all_rows / 2, self._per_constant.sum())
+        structure += (
+            tuning.NATS_PER_SPREAD * spreads
+            + tuning.UNSOUND_ONCE * (unsound > 0)
+            + tuning.UNSOUND_EACH * unsound
+        )
         return Evidence(gain, constants * scarcity[:, None], structure * scarcity)
 
     def fit(self, evidence: Evidence) -> Array:
@@ -159,17 +176,25 @@ class Merit:
     @np.errstate(all="ignore")
     def savings(self, fit: Submission) -> dict[str, float]:
         """By constant: about how much sharing it would add to the merit, unless that is clearly nothing."""
-        if fit.shared or len(fit.rows) < 2 or not fit.constants or np.isnan(fit.errors).all():
+        if (
+            fit.shared
+            or fit.population
+            or len(fit.rows) < 2
+            or not fit.constants
+            or np.isnan(fit.errors).all()
+        ):
             return {}
         precision = np.nan_to_num((fit.errors + 1e-9 * np.abs(fit.theta) + 1e-150) ** -2.0)
         precision = np.minimum(precision, 10 * np.median(precision, axis=0))  # A small group's may be luck.
         centre = np.nansum(precision * fit.theta, axis=0) / precision.sum(axis=0)
         spare = np.maximum(fit.rows - len(fit.constants), 1)[:, None]
-        lost = np.nansum((spare + 1) / 2 * np.log1p(precision * (fit.theta - centre) ** 2 / spare), axis=0)
-        groups, size = len(fit.rows), Size.of(fit)
-        saved = self._per_constant.sum() + groups / 2 - self._log_all_rows / 2 - lost
-        windfall = _unsoundness(size.unsound) + tuning.NATS_PER_FREQUENCY * groups * bool(size.frequencies)
-        hopes = saved + windfall / max((saved > 0).sum(), 1)
+        # The log of the factor by which each group's sum of squares would rise, by Wald's test.
+        rise = np.nan_to_num(np.log1p(precision * (fit.theta - centre) ** 2 / spare)).T
+        size = Size.of(fit)
+        sharing = size._replace(own=size.own - 1, shared=1, unsound=0, frequencies=0)
+        evidence = self.evidence(np.tile(fit.scores, (2, 1)), [size, sharing])
+        before, after = self.worth(evidence, (), 1.0).merit
+        hopes = after - before - rise @ fit.rows / 2
         return {
             name: float(hope)
             for name, hope in zip(fit.constants, hopes, strict=True)
@@ -200,10 +225,6 @@ class Merit:
         has_tails = self.kind.is_gaussian and leader.kurtosis > 1
         most = tuning.MOST_CAUTION if self.baseline.charges is None else tuning.MOST_CAUTION_NOW
         return min(leader.kurtosis**2, most) if has_tails else 1.0
-
-
-def _unsoundness(groups: Any) -> Any:
-    return tuning.UNSOUND_ONCE * (groups > 0) + tuning.UNSOUND_EACH * groups
 
 
 def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array) -> Array:

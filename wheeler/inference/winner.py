@@ -38,12 +38,12 @@ def current(entries: Sequence[Entry]) -> list[int]:
 
     The constant form is logged again whenever that noise changes.
     """
-    last = max((index for index, entry in enumerate(entries) if entry.origin == "baseline"), default=0)
+    last = max((index for index, entry in enumerate(entries) if entry.is_baseline), default=0)
     if not last:
         return list(range(len(entries)))
     noises = [entry.noise and entry.noise.but(levels=None) for entry in entries]  # A joint fit has its own.
     alike = (index for index, noise in enumerate(noises) if noise == noises[last])
-    return [last, *(index for index in alike if entries[index].origin != "baseline")]
+    return [last, *(index for index in alike if not entries[index].is_baseline)]
 
 
 def choose(
@@ -204,7 +204,7 @@ def _poorly_fitted(winner: Entry, baseline: Entry) -> NDArray[np.intp]:
     """Groups whose residuals are far above the usual, both in size and against the group's own variation."""
     freedom = winner.rows - (len(winner.constants) - len(winner.shared))
     telling = np.flatnonzero((freedom > 0) & (winner.losses >= 0) & (baseline.losses > 0))
-    if len(telling) < 3:
+    if len(telling) < 3 or baseline.is_population:
         return telling[:0]
     variance = winner.losses[telling] / freedom[telling]
     share = variance / (baseline.losses / baseline.rows)[telling]

@@ -76,7 +76,8 @@ class _Finish:
         fit = self._refitted(leader, self._effort, strict=True) if self._panel.is_whole else leader
         if (fit.failed & ~leader.failed).any():
             fit = leader
-        misses = self._whole.learns_noise and learnt_from(self._on_panel, self._seen(fit)).misses
+        is_testable = self._whole.learns_noise and not self._whole.population
+        misses = is_testable and learnt_from(self._on_panel, self._seen(fit)).misses
         has_moved = np.abs(fit.theta - leader.theta) > tuning.STILL * fit.errors + 1e-9 * np.abs(fit.theta)
         is_news = bool(misses or fit.flags != leader.flags or has_moved.any())
         if is_news:

@@ -26,9 +26,9 @@ class Panel:
     @classmethod
     def of(cls, whole: Evaluator) -> "Panel":
         scorer, sample = whole.scorer, whole.sample
-        is_small = len(sample) <= tuning.WHOLE_GROUPS
+        is_small = len(sample) <= (tuning.POPULATION_PANEL if whole.population else tuning.WHOLE_GROUPS)
         is_small &= len(sample.y) <= tuning.PANEL_ROWS or not scorer.is_row_by_row
-        groups = sample.ranking if is_small else _chosen_groups(sample)
+        groups = sample.ranking if is_small else _chosen_groups(sample, whole.population)
         data = whole.dataset.take(groups)
         if scorer.is_row_by_row:
             most_rows = len(data.y) if is_small else tuning.PANEL_ROWS // len(groups)
@@ -45,13 +45,14 @@ class Panel:
         return replace(
             fit,
             **{name: getattr(fit, name)[back] for name in ("rows", "scores", "losses", "theta", "errors")},
+            statistics={name: values[back] for name, values in fit.statistics.items()},
             labels=tuple(fit.labels[index] for index in back),
             failures={places[index]: reason for index, reason in fit.failures.items()},
             flags={places[index]: flags for index, flags in fit.flags.items()},
         )
 
 
-def _chosen_groups(sample: Sample) -> Indices:
+def _chosen_groups(sample: Sample, population: bool) -> Indices:
     ranking, sizes = sample.ranking, sample.sizes
     # Forms fail where inputs are extreme, so groups that hold the extremes are in.
     lows, highs = (f.reduceat(sample.X, sample.offsets[:-1])[ranking] for f in (np.minimum, np.maximum))
@@ -59,4 +60,6 @@ def _chosen_groups(sample: Sample) -> Indices:
     extreme = extreme[evenly_spread(len(extreme), tuning.EXTREME_GROUPS)]
     is_ample = sizes >= min(np.sort(sizes)[-tuning.PANEL_GROUPS :][0], tuning.AMPLE_ROWS)
     spread = sample.representatives(tuning.PANEL_GROUPS, among=is_ample)
+    if population:
+        spread = sample.representatives(tuning.POPULATION_PANEL)
     return ranking[np.isin(ranking, np.union1d(extreme, spread))]

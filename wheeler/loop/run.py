@@ -23,7 +23,7 @@ from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.pools import InProcess, Pool, Processes
 from wheeler.loop.recorder import Recorder
 from wheeler.loop.search import Search
-from wheeler.loop.winners import refit_winners, under_noise_of
+from wheeler.loop.winners import as_in_log, refit_winners
 from wheeler.loop.worker import Worker
 from wheeler.proposers.catalogue import given_forms
 from wheeler.proposers.proposal import Proposal
@@ -54,7 +54,7 @@ def run_search(
     data, scorer = searched.dataset, searched.scorer
     entries = run.log.entries()
     earlier, logged = _earlier_work(entries, run, data.symbols)
-    searched = under_noise_of(entries, searched)
+    searched = as_in_log(entries, searched)
     panel = Panel.of(searched)
     worker = Worker(searched.on(panel.data), plan.max_constants or tuning.MAX_CONSTANTS)
     recorder = Recorder(run.log, searched, panel, replace(FINALIST, seed=plan.seed, jobs=plan.jobs), logged)

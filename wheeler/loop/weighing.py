@@ -7,9 +7,9 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.effort import PROPOSED
+from wheeler.fitting.effort import PROPOSED, REFINE
 from wheeler.forms import Array
-from wheeler.inference.learning import Learnt, fit_and_learn
+from wheeler.inference.learning import Learnt, Unknown, fit_and_learn
 from wheeler.inference.whitening import share_not_drift
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import RELATIVE, Drift, Noise
@@ -33,6 +33,10 @@ class Weighing(NamedTuple):
 def reweighed(current: Weighing, panel: Evaluator, leader: Submission, closest: Submission) -> Weighing:
     """What two fits to the panel say of the noise. It is `current` itself unless that is materially wrong."""
     sample, (model, theta) = panel.sample, noise_of(panel, leader, closest)
+    if panel.population:
+        if current.weights is not None and _kind(model.noise) == _kind(current.noise):
+            return current
+        return Weighing(model.noise, _pooled_weights(model, sample, theta), current.number + 1)
     noise, own = model.noise, int(model.having(Role.OWN).sum())
     predicted = model.form.predict(sample.X, sample.each(theta))
     if _kind(noise) == _kind(current.noise):
@@ -51,6 +55,10 @@ def noise_of(panel: Evaluator, leader: Submission, closest: Submission) -> tuple
 
     Misfit passes for drift, so a drift must show in the closest fit too, however large its form.
     """
+    if panel.population:
+        model = Model(leader.form(panel.dataset.symbols), population=True)
+        fitted = panel.evaluate_model(model, REFINE, leader.theta, panel.scorer.unknown & ~Unknown.LEVELS)
+        return replace(model, noise=_rounded(fitted.noise or panel.noise, panel.sample)), fitted.theta
     sample, learnt = panel.sample, learnt_from(panel, leader)
     if (learnt.model.noise.drift or learnt.misses) and closest.expression != leader.expression:
         second = learnt_from(panel, closest)
@@ -79,6 +87,18 @@ def fixed_weights(noise: Noise, sample: Sample, predicted: Array, own: int) -> A
     size = np.abs(predicted).clip(np.abs(sample.y) / tuning.FAR_OFF, np.abs(sample.y) * tuning.FAR_OFF)
     variance = Scatter(noise, sample, size, own).variance
     return sample.weights / variance * np.nan_to_num(Scatter(noise, sample, predicted, own).trust, nan=1.0)
+
+
+def _pooled_weights(model: Model, sample: Sample, theta: Array) -> Array:
+    """For one curve through all groups: each row scatters about it as the groups' curves do there."""
+    found = np.isfinite(theta).all(axis=1)
+    curves = [
+        model.form.predict(sample.X, theta[g]) for g in sample.representatives(tuning.SPREAD_CURVES, found)
+    ]
+    noise = np.nanmean(sample.weights * (sample.y - model.form.predict(sample.X, sample.each(theta))) ** 2)
+    low, high = np.quantile(curves, [0.16, 0.84], axis=0) if curves else np.zeros((2, 1))
+    variance = np.nan_to_num((high - low) / 2, posinf=0.0) ** 2 + np.nan_to_num(noise) / sample.weights
+    return 1 / (variance + 1e-3 * variance.mean() + 1e-300)
 
 
 def _spans_decades(sample: Sample, noise: Noise, predicted: Array) -> bool:

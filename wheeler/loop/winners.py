@@ -6,11 +6,14 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from wheeler import tuning
 from wheeler.errors import WheelerError
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import THOROUGH
 from wheeler.inference.curves import Curves
+from wheeler.inference.learning import Unknown
 from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER, Policy
 from wheeler.inference.winner import SELECTIONS, Verdict, choose, current
 from wheeler.loop.alarm import time_limit
@@ -19,9 +22,18 @@ from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
 
 
-def under_noise_of(entries: Sequence[Entry], evaluator: Evaluator) -> Evaluator:
-    """The evaluator whose scores can be compared with those that count in a log."""
-    return evaluator.under(entries[place].noise if entries and (place := current(entries)[0]) else None)
+def as_in_log(entries: Sequence[Entry], evaluator: Evaluator) -> Evaluator:
+    """The evaluator whose scores can be compared with those that count in a log, or that is to begin one."""
+    if not entries:
+        sizes, may_choose = evaluator.sample.sizes, Unknown.KIND in evaluator.scorer.unknown
+        is_sparse = len(sizes) >= tuning.SPARSE_GROUPS and np.median(sizes) <= tuning.SPARSE_ROWS
+        population, noise = bool(is_sparse and may_choose and evaluator.learns_noise), None
+    else:
+        baseline = entries[place := current(entries)[0]]
+        population, noise = baseline.is_population, baseline.noise if place else None
+    if population and not evaluator.population:
+        evaluator = Evaluator(evaluator.dataset, evaluator.scorer, population=True)
+    return evaluator.under(noise)
 
 
 def verdicts(run: Run, entries: list[Entry], selections: Sequence[str] = SELECTIONS) -> Iterator[Verdict]:
@@ -47,8 +59,8 @@ def refit_winners(
     data, entries = searched.dataset, run.log.entries()
     effort = replace(THOROUGH, seed=seed, jobs=jobs)
     if seconds and searched.scorer.is_batched:
-        entries = finish(run, entries, under_noise_of(entries, searched), effort)
-    searched = under_noise_of(entries, searched)
+        entries = finish(run, entries, as_in_log(entries, searched), effort)
+    searched = as_in_log(entries, searched)
     ids = {verdict.winner for verdict in verdicts(run, entries, SELECTIONS if held_out else SELECTIONS[:1])}
     winners = [entry for entry in entries if entry.id in ids and entry.expression]
 

@@ -13,7 +13,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import GIVEN, PROPOSED, REFINE, Effort
-from wheeler.forms import Form, Node, constant_names
+from wheeler.forms import Array, Form, Node, constant_names
 from wheeler.forms.graph import constant, has_absurd_number
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.inference.merit import is_listed
@@ -25,6 +25,7 @@ from wheeler.loop.weighing import Weighing
 from wheeler.proposers.proposal import Candidate, Parent, Proposal, Values, simplified
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
+from wheeler.runs.submission import Submission
 
 
 class _Entrant(NamedTuple):
@@ -47,7 +48,10 @@ class Worker:
         self.weighing, proxy = weighing, evaluator.proxy
         if weighing.weights is not None:
             proxy = replace(evaluator.sample, precision=weighing.weights)
-        self.space = space = Space(evaluator.dataset, proxy)
+        data = evaluator.dataset
+        if evaluator.population and proxy:  # Forms are bred and screened as one curve for all groups.
+            data, proxy = data.regroup([data.whole()]), proxy.pooled()
+        self.space = space = Space(data, proxy)
         self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
         self._quota = tuning.QUOTA if evaluator.scorer.is_batched else tuning.SLOW_QUOTA
         self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
@@ -153,7 +157,7 @@ class Worker:
     def _warm_starts(self, screened: Screened, inherited: Values) -> Values:
         """For every group: what the screen found there, or the parent's value, or another group's."""
         groups = self.space.screened
-        lender = np.arange(len(self.evaluator.dataset)) % len(groups)
+        lender = np.arange(len(self.space.sample)) % len(groups)
         starts = {}
         for name, found in zip(screened.form.constants, screened.theta.T, strict=True):
             starts[name] = found[lender]
@@ -182,15 +186,22 @@ class Worker:
         fit = credited(fit, proposal)
         parent = None
         if isinstance(working, Form) and not working.shared:
-            parent = Parent(working, dict(zip(names, fit.theta.T, strict=True)))
+            theta = _typical(fit) if self.evaluator.population else fit.theta
+            parent = Parent(working, dict(zip(names, theta.T, strict=True)))
         return Candidate(form, fit, proposal.keep, parent)
 
 
 def again(member: Candidate) -> Proposal:
     """A fitted form as a proposal, which starts from its constants."""
     fit, form = member.fit, member.parent.form if member.parent else member.form
-    starts = dict(zip(fit.constants, fit.theta.T, strict=True))
+    starts = member.parent.values if member.parent else dict(zip(fit.constants, fit.theta.T, strict=True))
     return Proposal(form, fit.origin, fit.law, island=fit.island, starts=starts, keep=member.keep)
+
+
+def _typical(fit: Submission) -> Array:
+    """As the constants of one group."""
+    found = fit.theta[~fit.failed]
+    return np.median(found, axis=0, keepdims=True) if len(found) else fit.theta[:1]
 
 
 def _is_new(made: set[int], recent: Recent, draft: Node) -> bool:

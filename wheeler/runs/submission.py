@@ -38,6 +38,7 @@ class Charges(msgspec.Struct, frozen=True, kw_only=True):
     # Numbers that are fitted constants in disguise, as in exp(Time) or x**0.77. A pinned one counts for less.
     loose: Amount = 0.0
     loose_size: Amount = 0.0  # The complexity that they would add as constants, counted likewise.
+    spreads: Count = 0  # Variances and correlations, if the constants are drawn from a population.
     parochial: bool = False  # It is a classic law, but of one field only.
     unsound: Count = 0  # Groups that have rows enough, and in which a constant is not determined.
 
@@ -65,6 +66,16 @@ class Entry:
     @property
     def failed(self) -> NDArray[np.bool_]:
         return np.isnan(self.scores)
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether it is a constant for each group, which all other forms are measured against."""
+        return self.origin == "baseline" and not self.shared
+
+    @property
+    def is_population(self) -> bool:
+        """Whether a search weighed it as one."""
+        return bool(self.charges and self.charges.spreads)
 
     def is_repeat_of(self, other: "Entry") -> bool:
         """Whether this is another fit of the same proposal."""
