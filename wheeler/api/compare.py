@@ -1,0 +1,109 @@
+"""`wheeler.compare`: which of several known forms the data supports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from wheeler.api.keywords import OF_FIT, listing_options, sort_keywords, updated
+from wheeler.api.objective import build_scorer
+from wheeler.api.quantities import NO_LIKELIHOOD
+from wheeler.api.results import FitResult, Place, WriteUp
+from wheeler.api.study import Study
+from wheeler.data import Source
+from wheeler.errors import InputError
+from wheeler.inference.comparison import Contest
+from wheeler.inference.learning import Unknown
+from wheeler.inference.nesting import Family
+from wheeler.reports import comparison, outline
+from wheeler.reports.blocks import Section
+from wheeler.runs.options import DataOptions, FitOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(WriteUp):
+    """Rival forms, fitted to the same rows under the same noise. `fits` has each, in the order given."""
+
+    fits: Sequence[FitResult]
+    contest: Contest
+
+    @property
+    def best(self) -> FitResult:
+        """The fit of the form with the least AICc."""
+        return self.fits[self.contest.best]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """By form: its log-likelihood, criteria, weight and lack of fit."""
+        return self._table().to_pandas()
+
+    def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
+        return comparison.sections(self.contest)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with --json."""
+        tests = [{"smaller": each.smaller, "larger": each.larger, **each.test._asdict()} for each in self.contest.nested]
+        document = {
+            "forms": comparison.records(self.contest),
+            "tests": tests,
+            "best": self.contest.best,
+            "noise": self.contest.footing.noise,
+            "dispersion": self.contest.footing.dispersion,
+            "conclusion": comparison.conclusion(self.contest),
+        }
+        return dict(msgspec.json.decode(msgspec.json.encode(document, enc_hook=float)))
+
+    def to_latex(self) -> str:
+        from wheeler.reports.latex import sections_to_latex
+
+        return sections_to_latex(self.sections())
+
+    def to_python(self) -> str:
+        """That of the best form."""
+        return self.best.to_python()
+
+    def report(self, out: Place | None = None, *, figures: Place | None = None) -> Path:
+        """Write the comparison and the best form's fit as one page, and return its path."""
+        return self.best.report(out, figures=figures, preface=self.sections())
+
+    def _table(self) -> "pa.Table":
+        from wheeler.reports.tidy import records_table
+
+        return records_table(comparison.records(self.contest))
+
+
+@listing_options(*OF_FIT)
+def compare(
+    data: Source, form: Sequence[str] = (), *, forms: Sequence[str] = (), scorer: Any = None, optimizer: Any = None, **keywords: Any
+) -> Comparison:
+    """Fit rival forms to the same rows under the same noise, and weigh them by their likelihood.
+
+    `form`, or `forms`, has formulas and names of laws. The options are those of `fit`, and one that names a
+    constant applies to each form that has it.
+    """
+    texts = [text for each in (form, forms) for text in ([each] if isinstance(each, str) else each)]
+    if len(texts) < 2:
+        raise InputError("compare needs two forms or more. Give --form for each.")
+    given, points = sort_keywords(keywords, OF_FIT)
+    built = build_scorer(scorer, optimizer, **points)
+    study = Study.of(data, texts, updated(DataOptions(), given), updated(FitOptions(), given), built)
+
+    def weighed(fits: list[FitResult]) -> Comparison:
+        if not all(each.curves[0].has_bands or each.fitted.failed.all() for each in fits):
+            raise InputError(f"The forms cannot be compared: {NO_LIKELIHOOD}. Rank them with search --proposers none.")
+        families = [Family(model, each.curves[0]) for model, each in zip(study.models, fits, strict=True)]
+        return Comparison(fits, Contest(families, Unknown.LEVELS in built.unknown, study.effort))
+
+    first = weighed([study.fit(model, built.unknown) for model in study.models])
+    noise, fits = first.contest.likeliest_noise(), list(first.fits)
+    for place, (model, own) in enumerate(zip(study.models, first.fits, strict=True)):
+        if own.fitted.noise != noise:
+            refit = study.fit(replace(model, noise=noise), Unknown.NOTHING)
+            fits[place] = replace(refit, submission=replace(refit.fitted, misses=own.fitted.misses))
+    return first if fits == first.fits else weighed(fits)

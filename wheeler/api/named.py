@@ -1,0 +1,100 @@
+"""Classic laws by name: `wheeler.laws`, and what --form makes of a name."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from wheeler.data.names import matches
+from wheeler.errors import InputError
+from wheeler.forms import Form, parse, to_text
+from wheeler.proposers.classics import Law, classics, law_named, laws_about, nearest_laws
+
+_NAME = re.compile(r"[\w\s.'’–-]+(\([\w\s-]+\))?")
+_CALL = re.compile(r"([^()]+)\((.+)\)")
+_LONGEST_LONE_CONSTANT = 2  # Such as a, mu or y0: a form that is one number for each group.
+
+
+def laws(word: str | None = None) -> list[Law]:
+    """The classic laws that `form=` takes by name: all, or those whose name, field or description has a word."""
+    found = laws_about(word) if word else list(classics())
+    if not found:
+        fields = ", ".join(dict.fromkeys(law.field for law in classics()))
+        raise InputError(f"No law matches {word!r:.60}. {_nearest(word or '')}The fields are {fields}.")
+    return found
+
+
+class Named(NamedTuple):
+    """A law that was asked for, with its inputs' columns if they were given, as in hill(dose)."""
+
+    law: Law
+    columns: tuple[str, ...] = ()
+
+    def among(self, inputs: Sequence[str], *, in_order: bool) -> "Named":
+        """With its columns, from these. Unless the user gave their order, none may be left over."""
+        count = len(self.law.slots)
+        if self.columns:
+            return self
+        if len(inputs) == count or (in_order and len(inputs) > count):
+            return self._replace(columns=tuple(inputs[:count]))
+        raise InputError(
+            f"{self.law.name} is {self.law.form}, so it needs a column for {' and '.join(self.law.slots)}, and "
+            f"the inputs are {', '.join(inputs[:8]) or 'none'}. Name {'them in order' if count > 1 else 'it'} with --inputs."
+        )
+
+    def form(self, symbols: Mapping[str, str]) -> Form:
+        inputs = [symbols[column] for column in self.columns]
+        return Form(self.law.placed(inputs, symbols.values()), tuple(symbols.values()))
+
+    def positive(self, symbols: Mapping[str, str]) -> list[str]:
+        return [self.law.names(symbols.values())[name] for name in self.law.positive]
+
+    def require(self, symbols: Mapping[str, str]) -> list[str]:
+        return [to_text(self.law.placed(self.law.slots, symbols.values(), each)) for each in self.law.require]
+
+    def announce(self, symbols: Mapping[str, str]) -> None:
+        for usual, name in self.law.names(symbols.values()).items():
+            if name != usual:
+                logging.getLogger("wheeler").warning("%s is a column, so the law's %s is called %s.", usual, usual, name)
+
+
+def named(text: str, symbols: Mapping[str, str]) -> Named | None:
+    """None if the text is a formula. A name that no law has is refused, and never taken for a constant."""
+    text = text.strip()
+    if _NAME.fullmatch(text) and (law := law_named(text)):
+        return Named(law)
+    if (call := _CALL.fullmatch(text)) and _NAME.fullmatch(call[1]) and (law := law_named(call[1])):
+        columns = [matches(part.strip(" `"), symbols) for part in call[2].split(",")]
+        if len(columns) == len(law.slots) and all(len(found) == 1 for found in columns):
+            return Named(law, tuple(found[0] for found in columns))
+        if not _parsed(text, symbols):
+            raise InputError(f"{law.name} is {law.form}. In the brackets, name a column for {' and '.join(law.slots)}.")
+    if _NAME.fullmatch(text) and _is_no_formula(text, symbols):
+        raise InputError(
+            f"There is no law named {text!r:.60}. {_nearest(text)}wheeler laws lists them all, "
+            "and a formula is written as in a*x/(b + x)."
+        )
+    return None
+
+
+def _is_no_formula(text: str, symbols: Mapping[str, str]) -> bool:
+    """Of words, which may be joined by hyphens as by minus signs."""
+    if (form := _parsed(text, symbols)) is None:
+        return not text.endswith(")") or bool(nearest_laws(text.partition("(")[0], 0.8))
+    if not any(len(name) > _LONGEST_LONE_CONSTANT for name in form.constants):
+        return False
+    is_call = text.endswith(")")
+    return not is_call and (not form.graph.varies or (" " not in text and bool(nearest_laws(text, 0.8))))
+
+
+def _parsed(text: str, symbols: Mapping[str, str]) -> Form | None:
+    try:
+        return parse(text, list(symbols.values()))
+    except InputError:
+        return None
+
+
+def _nearest(name: str) -> str:
+    found = [*nearest_laws(name, 0.75), *laws_about(name), *nearest_laws(name)] if name.strip() else []
+    options = list(dict.fromkeys(law.option for law in found))[:3]
+    return f"Did you mean {' or '.join(map(repr, options))}? " * bool(options)
