@@ -7,7 +7,10 @@ if TYPE_CHECKING:
     from wheeler.api.best import best as best
     from wheeler.api.best import predict as predict
     from wheeler.api.best import report as report
+    from wheeler.api.compare import Comparison as Comparison
+    from wheeler.api.compare import compare as compare
     from wheeler.api.fit import fit as fit
+    from wheeler.api.named import laws as laws
     from wheeler.api.results import Contested as Contested
     from wheeler.api.results import FitResult as FitResult
     from wheeler.api.results import SearchResult as SearchResult
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 _MODULES = {
     **dict.fromkeys(("best", "predict", "report"), "api.best"),
     **dict.fromkeys(("search", "Interrupted"), "api.search"),
+    **dict.fromkeys(("compare", "Comparison"), "api.compare"),
     **dict.fromkeys(("prompt", "submit"), "api.submit"),
     **dict.fromkeys(("Contested", "FitResult", "SearchResult"), "api.results"),
     **dict.fromkeys(("InputError", "WheelerError"), "errors"),
@@ -34,6 +38,7 @@ _MODULES = {
     "GroupFailure": "evaluation.faults",
     "WheelerRegressor": "estimator",
     "fit": "api.fit",
+    "laws": "api.named",
 }
 
 __all__ = sorted(_MODULES.keys() - {"WheelerRegressor"})  # `import *` must not need scikit-learn.

@@ -1,15 +1,17 @@
 """`wheeler.best`, `wheeler.predict` and `wheeler.report`: a run's winner, from its folder alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wheeler.api.results import Place, Result, SearchResult
+from wheeler.api.results import OfRun, Place, Result, SearchResult
+from wheeler.api.saved import SavedFit
 from wheeler.data import Source
 from wheeler.errors import InputError
 from wheeler.inference.policy import Policy
 from wheeler.inference.winner import choose
 from wheeler.runs.folder import Run
+from wheeler.runs.options import QuantityOptions
 from wheeler.runs.submission import Entry
 
 if TYPE_CHECKING:
@@ -17,8 +19,15 @@ if TYPE_CHECKING:
 
 
 def best(
-    run: Place, *, failed_groups: str | None = None, select: str = "parsimony", top: int | None = None
-) -> SearchResult:
+    run: Place,
+    *,
+    failed_groups: str | None = None,
+    select: str = "parsimony",
+    top: int | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] | None = None,
+    intervals: bool | None = None,
+    level: float | None = None,
+) -> SearchResult | SavedFit:
     """Choose among the forms that a run has logged.
 
     Args:
@@ -26,11 +35,24 @@ def best(
             search's own. With neither, the winner may be contested.
         select: "parsimony" weighs fit against complexity; "score" takes the highest mean score.
         top: Also list so many of the best forms.
+        derive, intervals, level: As in `fit`, for the winner.
     """
     if top is not None and top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
     opened = Run(run)
-    return judged(opened, opened.log.entries(), failed_groups, select, top)
+    if opened.manifest.options.fit:
+        result: SearchResult | SavedFit = SavedFit.of(opened)
+    else:
+        result = judged(opened, opened.log.entries(), failed_groups, select, top)
+    asked = {"derive": derive or None, "intervals": intervals or None, "level": level}
+    if all(value is None for value in asked.values()):
+        return result
+    from wheeler.api.keywords import sort_keywords, updated  # These read the table, and refit.
+    from wheeler.api.quantities import Request
+
+    options = updated(opened.manifest.options.quantities, sort_keywords(asked, [QuantityOptions])[0])
+    request = Request.of(options, result.curves[0].form, result.dataset)
+    return result.having([request.answered(curves) for curves in result.curves])
 
 
 def predict(
@@ -52,9 +74,10 @@ def report(
     figures: Place | None = None,
     failed_groups: str | None = None,
     select: str = "parsimony",
+    **quantities: Any,
 ) -> Path:
-    """Write the page for a run's folder, or for a result. See `Result.report`."""
-    return _result_of(run, failed_groups, select).report(out, figures=figures)
+    """Write the page for a run's folder, or for a result. See `Result.report`, and `best` for `derive`."""
+    return _result_of(run, failed_groups, select, **quantities).report(out, figures=figures)
 
 
 def judged(
@@ -69,8 +92,12 @@ def judged(
     return SearchResult(run, entries, verdict, top)
 
 
-def _result_of(run: Place | Result, failed_groups: str | None, select: str) -> Result:
+def _result_of(run: Place | Result, failed_groups: str | None, select: str, **quantities: Any) -> Result:
     """A run's winner. A result keeps its own, unless these options choose anew."""
-    if isinstance(run, SearchResult) and (failed_groups or select != "parsimony"):
+    if isinstance(run, OfRun) and (failed_groups or select != "parsimony" or quantities):
         run = run.run.path
-    return run if isinstance(run, Result) else best(run, failed_groups=failed_groups, select=select)
+    if not isinstance(run, Result):
+        return best(run, failed_groups=failed_groups, select=select, **quantities)
+    if quantities:
+        raise InputError(f"Give {' and '.join(quantities)} to wheeler.fit, and its report will show them.")
+    return run

@@ -48,7 +48,10 @@ class Comparison(WriteUp):
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with --json."""
-        tests = [{"smaller": each.smaller, "larger": each.larger, **each.test._asdict()} for each in self.contest.nested]
+        tests = [
+            {"smaller": each.smaller, "larger": each.larger, **each.test._asdict()}
+            for each in self.contest.nested
+        ]
         document = {
             "forms": comparison.records(self.contest),
             "tests": tests,
@@ -80,7 +83,13 @@ class Comparison(WriteUp):
 
 @listing_options(*OF_FIT)
 def compare(
-    data: Source, form: Sequence[str] = (), *, forms: Sequence[str] = (), scorer: Any = None, optimizer: Any = None, **keywords: Any
+    data: Source,
+    form: Sequence[str] = (),
+    *,
+    forms: Sequence[str] = (),
+    scorer: Any = None,
+    optimizer: Any = None,
+    **keywords: Any,
 ) -> Comparison:
     """Fit rival forms to the same rows under the same noise, and weigh them by their likelihood.
 
@@ -96,7 +105,9 @@ def compare(
 
     def weighed(fits: list[FitResult]) -> Comparison:
         if not all(each.curves[0].has_bands or each.fitted.failed.all() for each in fits):
-            raise InputError(f"The forms cannot be compared: {NO_LIKELIHOOD}. Rank them with search --proposers none.")
+            raise InputError(
+                f"The forms cannot be compared: {NO_LIKELIHOOD}. Rank them with search --proposers none."
+            )
         families = [Family(model, each.curves[0]) for model, each in zip(study.models, fits, strict=True)]
         return Comparison(fits, Contest(families, Unknown.LEVELS in built.unknown, study.effort))
 

@@ -49,7 +49,9 @@ def fit(
     roles, asked = updated(DataOptions(), given), updated(QuantityOptions(), given)
     if out is not None:
         check_unused(out, "Choose another --out.")
-    study = Study.of(data, [form], roles, updated(FitOptions(), given), build_scorer(scorer, optimizer, **points))
+    study = Study.of(
+        data, [form], roles, updated(FitOptions(), given), build_scorer(scorer, optimizer, **points)
+    )
     [model], evaluator = study.models, study.evaluator
     assert isinstance(model.form, Form)
     request = Request.of(asked, model.form, evaluator.dataset)
@@ -60,7 +62,9 @@ def fit(
         fitted = request.answered(result.curves[0], study.options.jobs)
         assert fitted.quantities
         differences = {name: _difference(name, request, study, result) for name in names_in(asked.test)}
-        result = replace(result, submission=replace(fitted, quantities=replace(fitted.quantities, differences=differences)))
+        result = replace(
+            result, submission=replace(fitted, quantities=replace(fitted.quantities, differences=differences))
+        )
     if out is not None and not result.fitted.failed.all():
         options = Options(files=file_names(data), data=roles, fit=study.options_of(model), quantities=asked)
         manifest = manifest_of(evaluator, (), recorded(options, evaluator, optimizer, False, None))
@@ -72,15 +76,20 @@ def _check_tests(request: Request, model: Model, groups: int) -> None:
     known = [*model.form.constants, *request.graphs]
     for name in names_in(request.options.test):
         if name not in known:
-            raise InputError(f"--test names {name!r}, which is no constant of {model.form}. {suggestion(name, known)}")
+            raise InputError(
+                f"--test names {name!r}, which is no constant of {model.form}. {suggestion(name, known)}"
+            )
         if groups < 2:
             raise InputError("--test compares groups, and the data has one. Name the groups with --group-by.")
         constants = request.graphs[name].constants if name in request.graphs else [name]
         if all(model.role(each) in (Role.SHARED, Role.FIXED) for each in constants):
-            raise InputError(f"--test cannot compare {name} between groups while it is shared or fixed. Free it.")
+            raise InputError(
+                f"--test cannot compare {name} between groups while it is shared or fixed. Free it."
+            )
         if model.population and name in request.graphs:
             raise InputError(
-                f"In a population, --test takes constants, and {name} is derived. Write the form with {name} as a constant."
+                f"In a population, --test takes constants, and {name} is derived. "
+                f"Write the form with {name} as a constant."
             )
 
 
@@ -93,7 +102,9 @@ def _difference(name: str, request: Request, study: Study, result: FitResult) ->
     if model.population:
         model, form = replace(model, noise=curves.model.noise, covariates=()), curves.form
         if model.having(Role.DRAWN).sum() == 1:
-            raise InputError(f"--test needs a population with another constant than {name} that is not shared.")
+            raise InputError(
+                f"--test needs a population with another constant than {name} that is not shared."
+            )
         drawn = study.fit(model, Unknown.NOTHING) if study.models[0].covariates else result
         shared = study.fit(replace(model, form=replace(form, shared=(*form.shared, name))), Unknown.NOTHING)
         return spread_test(drawn.fitted, shared.fitted)

@@ -16,7 +16,7 @@ _LONGEST_LONE_CONSTANT = 2  # Such as a, mu or y0: a form that is one number for
 
 
 def laws(word: str | None = None) -> list[Law]:
-    """The classic laws that `form=` takes by name: all, or those whose name, field or description has a word."""
+    """The classic laws that `form=` takes by name: all, or those that have this word about them."""
     found = laws_about(word) if word else list(classics())
     if not found:
         fields = ", ".join(dict.fromkeys(law.field for law in classics()))
@@ -29,6 +29,7 @@ class Named(NamedTuple):
 
     law: Law
     columns: tuple[str, ...] = ()
+    is_told: bool = False  # Whether the user gave their order.
 
     def among(self, inputs: Sequence[str], *, in_order: bool) -> "Named":
         """With its columns, from these. Unless the user gave their order, none may be left over."""
@@ -36,10 +37,11 @@ class Named(NamedTuple):
         if self.columns:
             return self
         if len(inputs) == count or (in_order and len(inputs) > count):
-            return self._replace(columns=tuple(inputs[:count]))
+            return self._replace(columns=tuple(inputs[:count]), is_told=in_order)
+        law, known = self.law, ", ".join(inputs[:8]) or "none"
         raise InputError(
-            f"{self.law.name} is {self.law.form}, so it needs a column for {' and '.join(self.law.slots)}, and "
-            f"the inputs are {', '.join(inputs[:8]) or 'none'}. Name {'them in order' if count > 1 else 'it'} with --inputs."
+            f"{law.name} is {law.form}, so it needs a column for {' and '.join(law.slots)}. The inputs "
+            f"are {known}. Choose with --inputs, or as in {law.option}({', '.join(['COL'] * count)})."
         )
 
     def form(self, symbols: Mapping[str, str]) -> Form:
@@ -50,12 +52,15 @@ class Named(NamedTuple):
         return [self.law.names(symbols.values())[name] for name in self.law.positive]
 
     def require(self, symbols: Mapping[str, str]) -> list[str]:
-        return [to_text(self.law.placed(self.law.slots, symbols.values(), each)) for each in self.law.require]
+        graphs = [self.law.placed(self.law.slots, symbols.values(), each) for each in self.law.require]
+        return [" > ".join(map(to_text, graph.args[::-1])) for graph in graphs]
 
     def announce(self, symbols: Mapping[str, str]) -> None:
         for usual, name in self.law.names(symbols.values()).items():
             if name != usual:
-                logging.getLogger("wheeler").warning("%s is a column, so the law's %s is called %s.", usual, usual, name)
+                logging.getLogger("wheeler").warning(
+                    "%s is a column, so the law's %s is called %s.", usual, usual, name
+                )
 
 
 def named(text: str, symbols: Mapping[str, str]) -> Named | None:
@@ -66,9 +71,11 @@ def named(text: str, symbols: Mapping[str, str]) -> Named | None:
     if (call := _CALL.fullmatch(text)) and _NAME.fullmatch(call[1]) and (law := law_named(call[1])):
         columns = [matches(part.strip(" `"), symbols) for part in call[2].split(",")]
         if len(columns) == len(law.slots) and all(len(found) == 1 for found in columns):
-            return Named(law, tuple(found[0] for found in columns))
+            return Named(law, tuple(found[0] for found in columns), True)
         if not _parsed(text, symbols):
-            raise InputError(f"{law.name} is {law.form}. In the brackets, name a column for {' and '.join(law.slots)}.")
+            raise InputError(
+                f"{law.name} is {law.form}. In the brackets, name a column for {' and '.join(law.slots)}."
+            )
     if _NAME.fullmatch(text) and _is_no_formula(text, symbols):
         raise InputError(
             f"There is no law named {text!r:.60}. {_nearest(text)}wheeler laws lists them all, "

@@ -1,16 +1,19 @@
 """Checks on options that several functions take."""
 
 import logging
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from wheeler.api.named import named
 from wheeler.data import Dataset
 from wheeler.data.names import find
 from wheeler.errors import InputError, suggestion
 from wheeler.forms import Form, parse
 from wheeler.forms.graph import input_names, substitute, variable
+from wheeler.models.model import Bounds
 
 Names = str | Sequence[str]
 
@@ -35,15 +38,28 @@ def checked_seed(seed: int) -> int:
     return seed
 
 
-def read_formula(
-    text: str, symbols: Mapping[str, str], shared: Names | None = None
-) -> tuple[Form, list[str]]:
-    """A formula over the table's columns, and the columns that it uses, in the table's order.
+def limits_in(bounds: Mapping[str, tuple[float | None, float | None]]) -> Bounds:
+    limits = {}
+    for name, (low, high) in bounds.items():
+        limits[name] = low, high = (
+            -math.inf if low is None else float(low),
+            math.inf if high is None else float(high),
+        )
+        if not low <= high or low == math.inf or high == -math.inf:
+            raise InputError(
+                f"--bounds gives {name} the range {low:g} to {high:g}, which is empty. Write LOW:HIGH."
+            )
+    return limits
 
-    A column is written by its symbol, or by its own name between backticks.
-    """
-    text = re.sub(r"`([^`]+)`", lambda match: symbols[find(match[1], symbols)], text)
-    form = parse(text, list(symbols.values()), names_in(shared))
+
+def with_symbols(text: str, symbols: Mapping[str, str]) -> str:
+    """In a formula, a column is written by its symbol, or by its own name between backticks."""
+    return re.sub(r"`([^`]+)`", lambda match: symbols[find(match[1], symbols)], text)
+
+
+def read_formula(text: str, symbols: Mapping[str, str]) -> tuple[Form, list[str]]:
+    """A formula over the table's columns, and the columns that it uses, in the table's order."""
+    form = parse(with_symbols(text, symbols), list(symbols.values()))
     folded = {symbol.casefold(): symbol for symbol in symbols.values()}
     # One letter in another case is usually another quantity: t and T, k and K.
     words = [name for name in form.constants if len(name) > 1]
@@ -61,7 +77,11 @@ def read_formula(
 
 
 def formula_on(dataset: Dataset, text: str) -> Form:
-    form, used = read_formula(text, dataset.table.symbols)
+    """A formula, or a law by its name."""
+    symbols = dataset.table.symbols
+    if law := named(text, symbols):
+        law = law.among(dataset.inputs, in_order=False)
+    form, used = (law.form(symbols), law.columns) if law else read_formula(text, symbols)
     return on_inputs(form, used, dataset.inputs, dataset.symbols, dataset.target)
 
 

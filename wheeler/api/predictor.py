@@ -14,8 +14,9 @@ from wheeler.errors import InputError, WheelerError
 from wheeler.fitting.effort import THOROUGH
 from wheeler.forms import Array
 from wheeler.inference.curves import BANDS, Curves, positions, used_inputs
-from wheeler.models.model import Bounds, Role
+from wheeler.models.model import Role
 from wheeler.reports.blocks import counted, listed, printable
+from wheeler.runs.options import check_level
 
 if TYPE_CHECKING:
     from wheeler.evaluation.evaluator import Evaluator
@@ -31,7 +32,6 @@ class Predictor:
     laws: Sequence[Curves]  # The fit, and then that of any held-out groups.
     dataset: Dataset  # Both sets of groups.
     evaluator: Callable[[], "Evaluator"]  # Loads the engine, so it is called only where needed.
-    bounds: Bounds
     band: str | None
     level: float
     refit: bool
@@ -40,8 +40,7 @@ class Predictor:
     def __post_init__(self) -> None:
         if self.band is not None and self.band not in BANDS:
             raise InputError(f"--band cannot be {self.band!r}. Use {' or '.join(BANDS)}.")
-        if not 0 < self.level < 1:
-            raise InputError(f"--level must lie between 0 and 1, such as 0.95, and is {self.level:g}.")
+        check_level(self.level)
         if self.band and not self.laws[0].has_bands:
             raise InputError(_NO_BANDS)
 
@@ -125,7 +124,7 @@ class Predictor:
 
         new = replace(new, offsets=np.append(0, sizes.cumsum()), rows=new.rows[measured])
         effort = replace(THOROUGH, jobs=job_count(self.jobs))
-        extended = self.evaluator().on(new).extend(law, effort, self.bounds)
+        extended = self.evaluator().on(new).extend(law, effort)
         log.info("Fitted constants for %s: %s.", counted(len(new), "new group"), _names(new.labels))
         return extended
 

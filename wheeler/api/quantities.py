@@ -41,10 +41,14 @@ class Request:
             for used in formula.constants:
                 if used not in (known := [*form.constants, *graphs]):
                     hint = suggestion(used, [*known, *columns])
-                    raise InputError(f"--derive uses {used!r}, which is no constant of {form} and no column. {hint}")
+                    raise InputError(
+                        f"--derive uses {used!r}, which is no constant of {form} and no column. {hint}"
+                    )
             texts[name], graphs[name] = formula.expression, substitute(formula.graph, graphs)
             if not graphs[name].constants:
-                raise InputError(f"--derive gives {name} a formula with no constant of {form}. Use one in it.")
+                raise InputError(
+                    f"--derive gives {name} a formula with no constant of {form}. Use one in it."
+                )
             _columns(data, graphs[name])
         return cls(options, texts, graphs)
 
@@ -76,7 +80,11 @@ class Request:
         if self.options.intervals:
             from wheeler.inference.profile import intervals  # It loads the engine.
 
-            ends = {name: intervals(each, level, refits(jobs)) for name, each in every.items() if not each.is_fixed}
+            ends = {
+                name: intervals(each, level, refits(jobs))
+                for name, each in every.items()
+                if not each.is_fixed
+            }
             found = replace(found, intervals=ends)
         return replace(fitted, quantities=found)
 
@@ -93,14 +101,18 @@ def _definitions(derive: str | tuple[str, ...] | Mapping[str, str]) -> list[tupl
     for text in [derive] if isinstance(derive, str) else derive:
         name, equals, formula = text.partition("=")
         if not (equals and name.strip() and formula.strip()):
-            raise InputError(f'--derive cannot be {text!r:.80}. Write NAME = FORMULA, such as "half_life = log(2)/k".')
+            raise InputError(
+                f'--derive cannot be {text!r:.80}. Write NAME = FORMULA, such as "half_life = log(2)/k".'
+            )
         definitions.append((name.strip(), formula))
     return definitions
 
 
 def _check_name(name: str, form: Form, columns: Collection[str], earlier: Collection[str]) -> None:
     if not name.isidentifier() or name in RESERVED:
-        raise InputError(f"--derive cannot define {name!r:.60}. Make a name of letters, digits and _, such as half_life.")
+        raise InputError(
+            f"--derive cannot define {name!r:.60}. Make a name of letters, digits and _, such as half_life."
+        )
     for kind, taken in (("a constant", form.constants), ("a column", columns), ("defined already", earlier)):
         if name in taken:
             raise InputError(f"--derive cannot define {name!r}, which is {kind}. Choose another name.")
@@ -109,7 +121,7 @@ def _check_name(name: str, form: Form, columns: Collection[str], earlier: Collec
 def _columns(data: Dataset, graph: Node) -> tuple[tuple[str, ...], np.ndarray]:
     """The symbols of the columns in a formula, and their values by group."""
     symbols = tuple(sorted(input_names(graph)))
-    values = attributes_of(data, symbols, "column", "--derive needs columns that have one value in each group.")
+    values = attributes_of(data, symbols, "column of --derive")
     for name, column in values.items():
         if column.dtype != float:
             raise InputError(f"--derive uses the column {name!r}, which holds words. Use one of numbers.")

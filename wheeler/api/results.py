@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 
 from wheeler.api.predictor import Predictor
 from wheeler.data import Dataset, Source, read_table
@@ -17,11 +17,13 @@ from wheeler.data.schema import Schema
 from wheeler.errors import InputError, suggestion
 from wheeler.inference.curves import Curves, form_of, positions
 from wheeler.models.model import Bounds
+from wheeler.models.requirement import Requirement
 from wheeler.reports import outline
 from wheeler.reports.blocks import Section
 from wheeler.reports.findings import Findings
 from wheeler.reports.text import to_text
 from wheeler.reports.verdict import search_sections
+from wheeler.runs.folder import Run
 from wheeler.runs.migration import with_noise
 from wheeler.runs.submission import Submission
 
@@ -41,11 +43,46 @@ class Contested(InputError):
     exit_status = 3
 
 
-class Result(ABC):
-    """A law with each group's constants. `print` shows it as text, and a notebook typesets it."""
+class WriteUp(ABC):
+    """What a command prints. `print` shows it as text, and a notebook typesets it."""
+
+    @abstractmethod
+    def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
+        """The write-up, whose tables give up to `most` groups in full."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with --json."""
+
+    @abstractmethod
+    def _table(self) -> "pa.Table":
+        """What the CSV holds."""
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self.to_dict())
+
+    def to_text(self, plus_minus: str = "±") -> str:
+        return to_text(self.sections(), plus_minus)
+
+    def to_csv(self) -> str:
+        """The table of constants, or a comparison's table of forms."""
+        from wheeler.reports.tidy import csv_parts
+
+        return b"".join(csv_parts(self._table())).decode()
+
+    def __repr__(self) -> str:
+        return self.to_text().rstrip()
+
+    def _repr_html_(self) -> str:
+        from wheeler.reports.html import to_fragment
+
+        return to_fragment(self.sections())
+
+
+class Result(WriteUp):
+    """A law with each group's constants."""
 
     dataset: Dataset
-    bounds: Bounds = MappingProxyType({})
 
     @cached_property
     def held_out(self) -> Submission | None:
@@ -62,14 +99,6 @@ class Result(ABC):
     def columns(self) -> Schema: ...
 
     @abstractmethod
-    def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
-        """The write-up, whose tables give up to `most` groups in full."""
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """What the command prints with --json."""
-
-    @abstractmethod
     def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
         """What fits new groups as these were fitted."""
 
@@ -84,8 +113,20 @@ class Result(ABC):
     @property
     def constants(self) -> "pd.DataFrame":
         """By group: each constant and its standard error, rows, score, loss, flags and failure."""
-        frame = self._constants().to_pandas()
+        frame = self._table().to_pandas()
         return frame.set_index(frame.columns[0])
+
+    def covariance(self, group: Any = None) -> "pd.DataFrame":
+        """Of one group's constants, as in R's `vcov`. Without a label, every group's in turn."""
+        import pandas as pd
+
+        [curves, *_], names, labels = self.curves, self.fitted.constants, self.fitted.labels
+        if not curves.has_bands:
+            raise InputError("This fit has no covariance: its scorer used a loss or weights of its own.")
+        matrices = curves.uncertainty.matrices
+        if group is not None or len(labels) == 1:
+            return pd.DataFrame(matrices[0 if group is None else self._find([group])[0]], names, names)
+        return pd.DataFrame(np.vstack(list(matrices)), pd.MultiIndex.from_product([labels, names]), names)
 
     @cached_property
     def curves(self) -> list[Curves]:
@@ -131,7 +172,7 @@ class Result(ABC):
         evaluator = cache(lambda: self._evaluator(scorer, points))
         if scorer or points:
             evaluator()  # A wrong scorer or a mistyped keyword is refused, even if none is needed.
-        return Predictor(self.curves, self.dataset, evaluator, self.bounds, band, level, refit, jobs)
+        return Predictor(self.curves, self.dataset, evaluator, band, level, refit, jobs)
 
     def plot(self, kind: str = "curves", *, groups: Sequence[Any] | None = None) -> "Figure":
         """One of the report's figures: curves, slices, residuals, constants, held-out, front or map.
@@ -149,25 +190,24 @@ class Result(ABC):
         with styled():
             return figures[kind]().figure
 
-    def report(self, out: Place | None = None, *, figures: Place | None = None) -> Path:
+    def report(
+        self, out: Place | None = None, *, figures: Place | None = None, preface: Sequence[Section] = ()
+    ) -> Path:
         """Write one self-contained HTML page, and return its path.
 
         Args:
             out: By default report.html, in the run's folder if there is one.
             figures: A folder in which to save each figure too, as SVG and as PDF.
+            preface: Sections to go with those of the fit.
         """
         from wheeler.reports.page import write_page
 
         found = self if isinstance(self, Findings) else None
-        path = Path(out) if out else Path(found.run.path if found else "", "report.html")
+        path = Path(out) if out else Path(self.run.path if isinstance(self, OfRun) else "", "report.html")
         laws = self.curves if not (found and found.winner is None) and self.expression else []
-        return write_page(path, self.dataset, laws, found, self.sections(), self._settings(), figures)
-
-    def to_json(self) -> bytes:
-        return msgspec.json.encode(self.to_dict())
-
-    def to_text(self, plus_minus: str = "±") -> str:
-        return to_text(self.sections(), plus_minus)
+        return write_page(
+            path, self.dataset, laws, found, [*preface, *self.sections()], self._settings(), figures
+        )
 
     def to_latex(self) -> str:
         """The equation, and the table of constants."""
@@ -181,12 +221,6 @@ class Result(ABC):
 
         return to_python([self.fitted, self.held_out] if self.held_out else [self.fitted], self.columns)
 
-    def to_csv(self) -> str:
-        """The table of constants."""
-        from wheeler.reports.tidy import csv_parts
-
-        return b"".join(csv_parts(self._constants())).decode()
-
     def to_sympy(self, group: Any = None) -> Any:
         """The form as a SymPy expression, or with a group's label, that group's curve."""
         from wheeler.reports.code import to_sympy
@@ -197,7 +231,7 @@ class Result(ABC):
         theta = dict(zip(self.fitted.constants, self.fitted.theta[self._find([group])[0]], strict=True))
         return expression.subs({s: theta[s.name] for s in expression.free_symbols if s.name in theta})
 
-    def _constants(self) -> "pa.Table":
+    def _table(self) -> "pa.Table":
         from wheeler.reports.tidy import constants_table
 
         return constants_table(self.fitted, self.columns, self.held_out)
@@ -209,14 +243,6 @@ class Result(ABC):
                 raise InputError(f"There is no group {label!r}. {suggestion(label, places)}")
         return [places[str(label)] for label in labels]
 
-    def __repr__(self) -> str:
-        return self.to_text().rstrip()
-
-    def _repr_html_(self) -> str:
-        from wheeler.reports.html import to_fragment
-
-        return to_fragment(self.sections())
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FitResult(Result):
@@ -226,6 +252,7 @@ class FitResult(Result):
     dataset: Dataset
     evaluator: "Evaluator"
     bounds: Bounds = field(default_factory=dict)
+    require: tuple[Requirement, ...] = ()
 
     @property
     def fitted(self) -> Submission:
@@ -241,6 +268,9 @@ class FitResult(Result):
     def to_dict(self) -> dict[str, Any]:
         return self.submission.to_dict()
 
+    def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
+        return replace(super()._curves_of(fitted, basis), bounds=self.bounds, require=self.require)
+
     def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
         from wheeler.api.objective import build_evaluator
 
@@ -251,18 +281,58 @@ class FitResult(Result):
 
         return {
             "scorer": self.evaluator.scorer.name,
-            "bounds": [f"{name} from {low:g} to {high:g}" for name, (low, high) in self.bounds.items()],
+            **bounds_setting(self.bounds),
+            "require": [each.text for each in self.require],
             "notes": " ".join(self.submission.notes),
             "versions": f"wheeler {version('wheeler-sr')}",
         }
 
 
-class SearchResult(Findings, Result):
-    """A run, with its winner under some policy."""
+def bounds_setting(bounds: Bounds) -> dict[str, list[str]]:
+    return {"bounds": [f"{name} from {low:g} to {high:g}" for name, (low, high) in bounds.items()]}
+
+
+class OfRun(Result):
+    """A result that is read from a run folder."""
+
+    run: Run
+
+    @abstractmethod
+    def having(self, answers: list[Submission]) -> "OfRun":
+        """With these in place of the fits of `curves`. They are the same fits, with quantities added."""
+
+    @abstractmethod
+    def _how(self) -> dict[str, Any]:
+        """The settings that belong to this kind of run."""
 
     @property
     def dataset(self) -> Dataset:  # type: ignore[override]
         return self.run.dataset
+
+    @property
+    def columns(self) -> Schema:
+        return self.run.manifest.columns
+
+    def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
+        from wheeler.api.objective import evaluator_for
+
+        return evaluator_for(self.run, scorer, **points)
+
+    def _settings(self) -> dict[str, Any]:
+        manifest, options = self.run.manifest, self.run.manifest.options
+        return {
+            "data": list(options.files),
+            "sheet": options.data.sheet,
+            "scorer": options.scorer.name,
+            "optimizer": options.scorer.optimizer,
+            **self._how(),
+            "data checksum": manifest.data_fingerprint,
+            "versions": [f"{name} {number}" for name, number in manifest.versions.items()],
+        }
+
+
+class SearchResult(Findings, OfRun):
+    """A run, with its winner under some policy."""
 
     @property
     def fitted(self) -> Submission:
@@ -272,10 +342,6 @@ class SearchResult(Findings, Result):
                 f"wheeler best shows why. To settle it, give {' or '.join(self.settlements)}."
             )
         return self.winner
-
-    @property
-    def columns(self) -> Schema:
-        return self.run.manifest.columns
 
     def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
         return search_sections(self, most)
@@ -293,24 +359,21 @@ class SearchResult(Findings, Result):
             return replace(curves, fitted=with_noise(fitted, curves.form, curves.data))
         return curves
 
-    def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
-        from wheeler.api.objective import evaluator_for
+    def having(self, answers: list[Submission]) -> "SearchResult":
+        result = SearchResult(self.run, self.entries, self.verdict, self.top)
+        result._read[answers[0].id], vars(result)["held_out"] = (
+            answers[0],
+            answers[1] if answers[1:] else None,
+        )
+        return result
 
-        return evaluator_for(self.run, scorer, **points)
-
-    def _settings(self) -> dict[str, Any]:
-        manifest, options = self.run.manifest, self.run.manifest.options
+    def _how(self) -> dict[str, Any]:
+        options = self.run.manifest.options
         return {
-            "data": list(options.files),
-            "sheet": options.data.sheet,
-            "scorer": options.scorer.name,
-            "optimizer": options.scorer.optimizer,
             **msgspec.json.decode(msgspec.json.encode(options.search)),
             **(msgspec.structs.asdict(options.model) if options.model.model else {}),
             "specification": options.statement.spec,
             "describe": options.statement.description,
-            "data checksum": manifest.data_fingerprint,
-            "versions": [f"{name} {number}" for name, number in manifest.versions.items()],
         }
 
     def _document(self, read: Callable[[int], Any]) -> dict[str, Any]:
@@ -318,6 +381,8 @@ class SearchResult(Findings, Result):
         verdict, read = self.verdict, cache(read)
 
         def line(index: int | None) -> Any:
+            if index in self._read and self._read[index].quantities:
+                return self._read[index].to_dict()
             return None if index is None else read(index)
 
         document = {

@@ -48,7 +48,9 @@ class SavedFit(OfRun):
     def to_dict(self) -> dict[str, Any]:
         """With the keys of a search's, so that a program can read either."""
         line = self.winner.to_dict()
-        empty = {"rivals": [], "poorly_fitted": [], "unusable": []} | dict.fromkeys(("pooled_score", "holdout", "tests"))
+        empty: dict[str, Any] = {"rivals": [], "poorly_fitted": [], "unusable": []} | dict.fromkeys(
+            ("pooled_score", "holdout", "tests")
+        )
         return {"winner": line, "front": [line], "contested": None, "run": str(self.run.path), **empty}
 
     def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
@@ -59,4 +61,6 @@ class SavedFit(OfRun):
 
     def _how(self) -> dict[str, Any]:
         settings = msgspec.structs.asdict(self.run.manifest.options.fit)  # type: ignore[arg-type]
-        return {name: settings[name] for name in ("require", "covariates", "seed")} | bounds_setting(self.curves[0].bounds)
+        return {name: settings[name] for name in ("require", "covariates", "seed")} | bounds_setting(
+            self.curves[0].bounds
+        )

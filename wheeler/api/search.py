@@ -96,13 +96,13 @@ def search(
 def _run_to_continue(out: str | os.PathLike[str] | None, resume: bool) -> Run | None:
     if not resume:
         if out is not None:
-            check_unused(Path(out))
+            check_unused(out)
         return None
     if out is None:
         raise InputError("--resume needs the run to continue. Name its folder with --out.")
     if not Path(out, "run.json").exists():
         raise InputError(f"{out} holds no run to resume. Check --out, or leave out --resume to begin one.")
-    return Run(out)
+    return Run.of_search(out)
 
 
 def _with_server(options: Options) -> "tuple[Options, Server | None]":

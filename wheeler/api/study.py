@@ -4,27 +4,31 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec import structs
 
+from wheeler.api.named import Named, named
 from wheeler.api.objective import evaluator_on
-from wheeler.api.options import checked_seed, job_count, names_in, on_inputs, read_formula
+from wheeler.api.options import checked_seed, job_count, limits_in, names_in, on_inputs, read_formula
 from wheeler.api.results import FitResult
-from wheeler.data import Source, read_table, select
+from wheeler.data import Source, Table, read_table, select
 from wheeler.data.roles import choose_roles, split_names
 from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import CANNOT_SHARE, Evaluator
 from wheeler.evaluation.scorer import Scorer
 from wheeler.fitting.effort import THOROUGH, Effort
-from wheeler.forms import Array, Form
+from wheeler.fitting.engine import fit
+from wheeler.forms import Array, Form, Node
 from wheeler.inference.learning import Unknown
-from wheeler.models.model import Bounds, Model
+from wheeler.models.model import Model
 from wheeler.models.requirement import Requirement
+from wheeler.models.sample import ROUNDING
 from wheeler.runs.options import DataOptions, FitOptions
 
 _HELD = "Shared constants take their joint least-squares values, and the scorer fits the others."
+_TRIAL_GROUPS = 12
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Study:
     evaluator: Evaluator
     models: tuple[Model, ...]
     options: FitOptions
+    laws: Mapping[Node, str | None]  # The names of the forms that were given by name.
 
     @classmethod
     def of(
@@ -41,24 +46,25 @@ class Study:
     ) -> "Study":
         """An option that names a constant applies to each form that has it."""
         table = read_table(data, sheet=roles.sheet)
-        read = [read_formula(text, table.symbols) for text in formulas]
         covariates = tuple(map(table.find, split_names(table, options.covariates)))
         # Formulas have no say in the default, or a constant named like the last column would shift it.
         inputs = () if roles.inputs is None else roles.inputs
         target = choose_roles(table, roles.target, inputs, roles.group_by, roles.sigma, True).target
         if target in covariates:
             raise InputError(f"The target {target!r} cannot also be a covariate. Name another with --target.")
-        for form, used in read:
+        written = _read(formulas, table, roles, target, covariates)
+        for form, used, _ in written:
             on_inputs(form, used, used, (), target)
         if roles.inputs is None:
-            inputs = tuple(column for column in table.symbols if any(column in used for _, used in read))
-        chosen: dict[str, Any] = asdict(roles) | {"target": target, "inputs": inputs}
+            inputs = tuple(column for column in table.symbols if any(column in each.used for each in written))
+        chosen: dict[str, Any] = structs.asdict(roles) | {"target": target, "inputs": inputs}
         del chosen["sheet"]
         dataset = select(table, **chosen)
         evaluator = evaluator_on(dataset, scorer)
+        written = [_best_placed(each, evaluator) for each in written]
         forms = [
             evaluator.adapt(on_inputs(form, used, dataset.inputs, dataset.symbols, target))
-            for form, used in read
+            for form, used, _ in written
         ]
         _check_names(forms, options)
         if options.shared and evaluator.proxy is None:
@@ -67,8 +73,12 @@ class Study:
             "population": options.population or bool(covariates),
             "covariates": covariates,
         }
-        models = tuple(replace(_model(form, forms, options, scorer), **drawn) for form in forms)
-        return cls(evaluator, models, options)
+        models, laws = [], {}
+        for form, (_, _, law) in zip(forms, written, strict=True):
+            own = _with_limits_of(law, table.symbols, options) if law else options
+            models.append(replace(_model(form, forms, own, scorer), **drawn))
+            laws[form.graph] = law and law.law.name
+        return cls(evaluator, tuple(models), options, laws)
 
     @property
     def effort(self) -> Effort:
@@ -83,7 +93,74 @@ class Study:
         held = [_HELD] if model.form.shared and not evaluator.scorer.is_batched else []
         for note in (*held, *submission.notes):
             logging.getLogger("wheeler").warning(note)
-        return FitResult(replace(submission, id=0), evaluator.dataset, evaluator, model.bounds)
+        assert isinstance(model.form, Form)
+        submission = replace(submission, id=0, law=self.laws.get(model.form.graph))
+        return FitResult(submission, evaluator.dataset, evaluator, model.bounds, model.require)
+
+    def options_of(self, model: Model) -> FitOptions:
+        """As a run keeps them: with the limits that a law has brought."""
+        require = tuple(each.text for each in model.require)
+        return structs.replace(self.options, bounds=dict(model.bounds), require=require)
+
+
+class _Written(NamedTuple):
+    form: Form  # Over all the table's columns.
+    used: Sequence[str]
+    law: Named | None = None
+
+    @classmethod
+    def of(cls, law: Named, symbols: Mapping[str, str]) -> "_Written":
+        return cls(law.form(symbols), law.columns, law)
+
+
+def _read(
+    texts: Sequence[str], table: Table, roles: DataOptions, target: str, covariates: Sequence[str]
+) -> list[_Written]:
+    """A law takes its columns from --inputs, or else from the formulas beside it, or else from the table."""
+    laws = [named(text, table.symbols) for text in texts]
+    typed = {
+        text: _Written(*read_formula(text, table.symbols))
+        for text, law in zip(texts, laws, strict=True)
+        if not law
+    }
+    inputs: Sequence[str] = list(dict.fromkeys(column for each in typed.values() for column in each.used))
+    if any(law and not law.columns for law in laws) and (roles.inputs is not None or not inputs):
+        found = choose_roles(table, target, roles.inputs, roles.group_by, roles.sigma, True).inputs.values()
+        inputs = [column for column in found if roles.inputs is not None or column not in covariates]
+    for law in filter(None, laws):
+        law.announce(table.symbols)
+    return [
+        _Written.of(law.among(inputs, in_order=roles.inputs is not None), table.symbols)
+        if law
+        else typed[text]
+        for text, law in zip(texts, laws, strict=True)
+    ]
+
+
+def _best_placed(written: _Written, evaluator: Evaluator) -> _Written:
+    """Where nothing says which of a law's two inputs is which, the better fit does."""
+    law, data = written.law, evaluator.dataset
+    if not law or len(law.columns) == 1 or law.is_told:
+        return written
+    sample = evaluator.sample.take(evaluator.sample.representatives(_TRIAL_GROUPS))
+
+    def misfit(each: _Written) -> float:
+        loss = fit(Model(Form(each.form.graph, data.symbols)), sample, THOROUGH).loss
+        return float(np.log(loss / sample.scale + ROUNDING).clip(max=1).sum())
+
+    best = min(written, _Written.of(law._replace(columns=law.columns[::-1]), data.table.symbols), key=misfit)
+    logging.getLogger("wheeler").info(
+        "In %s, x is %s and z is %s, which fits better (--inputs chooses the order).",
+        law.law.name,
+        *best.used,
+    )
+    return best
+
+
+def _with_limits_of(law: Named, symbols: Mapping[str, str], options: FitOptions) -> FitOptions:
+    """So that its constants mean what their names say. The user's own limits take their place."""
+    bounds = dict.fromkeys(law.positive(symbols), (0.0, None)) | options.bounds
+    return structs.replace(options, bounds=bounds, require=options.require or tuple(law.require(symbols)))
 
 
 def _check_names(forms: Sequence[Form], options: FitOptions) -> None:
@@ -100,11 +177,10 @@ def _check_names(forms: Sequence[Form], options: FitOptions) -> None:
 
 def _model(form: Form, rivals: Sequence[Form], options: FitOptions, scorer: Scorer) -> Model:
     shared = tuple(name for name in form.constants if name in names_in(options.shared))
-    limits = {name: span for name, span in _limits(options.bounds).items() if name in form.constants}
+    limits = {name: span for name, span in limits_in(options.bounds).items() if name in form.constants}
     fixed = {name: low for name, (low, high) in limits.items() if low == high}
     ranges = {name: span for name, span in limits.items() if name not in fixed}
-    texts = [options.require] if isinstance(options.require, str) else options.require
-    required = tuple(each for text in texts for each in _requirement(text, form, rivals))
+    required = tuple(each for text in options.inequalities for each in _requirement(text, form, rivals))
     return Model(replace(form, shared=shared), scorer.noise, fixed, ranges, required)
 
 
@@ -119,20 +195,6 @@ def _requirement(text: str, form: Form, rivals: Sequence[Form]) -> list[Requirem
     if not read:
         raise errors[0]
     return read.get(form, [])
-
-
-def _limits(bounds: Mapping[str, tuple[float | None, float | None]]) -> Bounds:
-    limits = {}
-    for name, (low, high) in bounds.items():
-        limits[name] = low, high = (
-            -math.inf if low is None else float(low),
-            math.inf if high is None else float(high),
-        )
-        if not low <= high or low == math.inf or high == -math.inf:
-            raise InputError(
-                f"--bounds gives {name} the range {low:g} to {high:g}, which is empty. Write LOW:HIGH."
-            )
-    return limits
 
 
 def _start(model: Model, start: Mapping[str, float]) -> Array:

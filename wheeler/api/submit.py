@@ -31,7 +31,7 @@ _CODE = re.compile(r"\bdef |\breturn\b|\bparams\[")
 
 def prompt(run: str | os.PathLike[str], *, describe: str | None = None, seed: int = 0) -> str:
     """What a model would be asked next: the best form so far, after one other that `seed` chooses."""
-    opened = Run(run)
+    opened = Run.of_search(run)
     entries = opened.log.entries()
     verdict = choose(entries, opened.manifest.likelihood, PENALIZE)
     leader = verdict.ranking[0]
@@ -68,7 +68,7 @@ def submit(
     from wheeler.fitting.effort import PROPOSED
     from wheeler.loop.winners import as_in_log, refit_winners
 
-    opened = Run(run)
+    opened = Run.of_search(run)
     entries, options, inputs = opened.log.entries(), opened.manifest.options, opened.manifest.columns.inputs
     if not entries:
         raise InputError(f"{opened.path} holds no submission yet. Begin it with search --resume.")

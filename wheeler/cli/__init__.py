@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import wheeler
-from wheeler.cli import eml, fit, runs, search, submit
+from wheeler.cli import eml, fit, laws, runs, search, submit
 from wheeler.errors import WheelerError
 
 app = typer.Typer(
@@ -19,7 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (search.search, fit.fit, runs.best, runs.predict, runs.report, submit.prompt, submit.submit):
+_ON_DATA = (search.search, fit.fit, fit.compare, laws.laws)
+_ON_RUNS = (runs.best, runs.predict, runs.report, submit.prompt, submit.submit)
+for command in (*_ON_DATA, *_ON_RUNS):
     app.command()(command)
 app.add_typer(eml.app, name="eml")
 

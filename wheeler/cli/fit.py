@@ -1,4 +1,4 @@
-"""`wheeler fit`."""
+"""`wheeler fit` and `wheeler compare`."""
 
 import sys
 from pathlib import Path
@@ -8,66 +8,114 @@ import typer
 
 import wheeler
 from wheeler.cli import options
-from wheeler.cli.options import option
+from wheeler.cli.options import option, optional
 from wheeler.cli.output import chosen_format, show
-from wheeler.cli.runs import Figures
+from wheeler.cli.runs import Derive, Figures, Intervals, Level
 from wheeler.errors import InputError, WheelerError
 from wheeler.reports.files import checked_page
+
+_ABOUT_FORM = "A formula, or a name from wheeler laws. In a formula, names that are no columns are constants."
+Inputs = Annotated[str | None, option("COL,...", "The columns of X. Default: those that the formula names.")]
+Shared = Annotated[str | None, option("NAME,...", "Constants that take one value in all groups.")]
+Start = Annotated[list[str] | None, option("NAME=VALUE", "A value to start from. None is needed.")]
+Bounds = Annotated[list[str] | None, option("NAME=LOW:HIGH", "A constant's limits. Either may be left out.")]
+Require = Annotated[
+    list[str] | None, option("INEQUALITY", 'Must hold in every group, such as "ka > ke". May be repeated.')
+]
+Population = Annotated[
+    bool, typer.Option("--population", help="Draw the constants from a population: a mixed-effects fit.")
+]
+Covariates = Annotated[
+    str | None, option("COL,...", "Test which constants depend on these columns. Implies --population.")
+]
+Report = Annotated[Path | None, option("FILE.html", "Also write the result as a web page.")]
 
 
 def fit(
     context: typer.Context,
     data: options.Data,
-    form: Annotated[
-        str, option("EXPR", "The formula. Names of columns are inputs, and other names are constants.")
-    ],
+    form: Annotated[str, option("EXPR|NAME", _ABOUT_FORM)],
     target: options.Target = None,
-    inputs: Annotated[
-        str | None, option("COL,...", "The columns of X. Default: those that the formula names.")
-    ] = None,
+    inputs: Inputs = None,
     group_by: options.GroupBy = None,
     sigma: options.Sigma = None,
     sheet: options.Sheet = None,
-    shared: Annotated[str | None, option("NAME,...", "Constants that take one value in all groups.")] = None,
-    start: Annotated[list[str] | None, option("NAME=VALUE", "A value to start from. None is needed.")] = None,
-    bounds: Annotated[
-        list[str] | None, option("NAME=LOW:HIGH", "A constant's limits. Either may be left out.")
-    ] = None,
-    require: Annotated[
-        list[str] | None,
-        option("INEQUALITY", 'Must hold in every group, such as "ka > ke". May be repeated.'),
-    ] = None,
-    population: Annotated[
-        bool, typer.Option("--population", help="Draw the constants from a population: a mixed-effects fit.")
-    ] = False,
-    covariates: Annotated[
-        str | None, option("COL,...", "Test which constants depend on these columns. Implies --population.")
-    ] = None,
+    shared: Shared = None,
+    start: Start = None,
+    bounds: Bounds = None,
+    require: Require = None,
+    population: Population = False,
+    covariates: Covariates = None,
+    derive: Derive = None,
+    intervals: Intervals = False,
+    level: Level = None,
+    test: str | None = optional("NAME,...", "Test whether these quantities differ between the groups."),
     scorer: options.Scorer = None,
     optimizer: options.Optimizer = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
     format: options.Format = "text",
     json: options.Json = False,
-    report: Annotated[Path | None, option("FILE.html", "Also write the fit as a web page.")] = None,
+    report: Report = None,
     figures: Figures = None,
+    out: str | None = optional("RUN", "Keep the fit in this folder, for predict, best and report."),
 ) -> None:
     """Fit one known form to every group."""
+    format = _checked_output(format, json, report, figures)
+    result = wheeler.fit(options.source(data), **_keywords(context))
+    _show(result, format, report, figures)
+    if result.submission.failed.all():
+        raise WheelerError(f"The form failed on every group: {result.submission.failures[0]!r}.")
+
+
+def compare(
+    context: typer.Context,
+    data: options.Data,
+    form: Annotated[list[str], option("EXPR|NAME", f"{_ABOUT_FORM} Give two or more.")],
+    target: options.Target = None,
+    inputs: Inputs = None,
+    group_by: options.GroupBy = None,
+    sigma: options.Sigma = None,
+    sheet: options.Sheet = None,
+    shared: Shared = None,
+    start: Start = None,
+    bounds: Bounds = None,
+    require: Require = None,
+    population: Population = False,
+    covariates: Covariates = None,
+    scorer: options.Scorer = None,
+    optimizer: options.Optimizer = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    format: options.Format = "text",
+    json: options.Json = False,
+    report: Report = None,
+    figures: Figures = None,
+) -> None:
+    """Weigh rival forms by their likelihood, and test those that are cases of others."""
+    format = _checked_output(format, json, report, figures)
+    _show(wheeler.compare(options.source(data), **_keywords(context)), format, report, figures)
+
+
+def _checked_output(format: str, json: bool, report: Path | None, figures: Path | None) -> str:
     format = chosen_format(format, json)
     if report:
         checked_page(report)
     elif figures:
         raise InputError("--figures saves the figures of a report. Add --report FILE.html.")
-    result = wheeler.fit(options.source(data), **_keywords(context, "report", "figures"))
+    return format
+
+
+def _show(
+    result: "wheeler.FitResult | wheeler.Comparison", format: str, report: Path | None, figures: Path | None
+) -> None:
     show(result, format)
     if report:
         print(f"Wrote {result.report(report, figures=figures)}.", file=sys.stderr)
-    if result.submission.failed.all():
-        raise WheelerError(f"The form failed on every group: {result.submission.failures[0]!r}.")
 
 
-def _keywords(context: typer.Context, *own: str) -> dict[str, Any]:
-    given = options.given(context, "format", *own)
+def _keywords(context: typer.Context) -> dict[str, Any]:
+    given = options.given(context, "format", "report", "figures")
     start = _assignments(given.get("start"), "--start", "NAME=VALUE")
     bounds = _assignments(given.get("bounds"), "--bounds", "NAME=LOW:HIGH")
     return given | {

@@ -20,7 +20,12 @@ def laws(
     """List the classic laws that --form takes by name."""
     found = wheeler.laws(" ".join(words or ()))
     if json:
-        write([msgspec.json.encode([msgspec.structs.asdict(law) | {"option": law.option} for law in found]), b"\n"])
+        write(
+            [
+                msgspec.json.encode([msgspec.structs.asdict(law) | {"option": law.option} for law in found]),
+                b"\n",
+            ]
+        )
         return
     lines = []
     for field, its_laws in itertools.groupby(found, key=lambda law: law.field):

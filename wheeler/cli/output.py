@@ -10,7 +10,7 @@ import typer
 from wheeler.errors import InputError
 
 if TYPE_CHECKING:
-    from wheeler.api.results import Result
+    from wheeler.api.results import WriteUp
 
 FORMATS = ("text", "json", "latex", "python", "csv")
 CONTESTED = 3
@@ -24,7 +24,7 @@ def chosen_format(format: str, json: bool) -> str:
     return "json" if json else format
 
 
-def show(result: "Result", format: str) -> None:
+def show(result: "WriteUp", format: str) -> None:
     """Print the result, and exit with status 3 if its winner is contested.
 
     Text is for the terminal, in its encoding. The other formats are for files, in UTF-8.
@@ -40,7 +40,7 @@ def show(result: "Result", format: str) -> None:
     exit_if_contested(result)
 
 
-def exit_if_contested(result: "Result") -> None:
+def exit_if_contested(result: "WriteUp") -> None:
     if (verdict := getattr(result, "verdict", None)) and verdict.contested:
         raise typer.Exit(CONTESTED)
 

@@ -21,19 +21,31 @@ Select = Annotated[
     str, option("RULE", "parsimony (the default) weighs fit against complexity; score does not.")
 ]
 Figures = Annotated[Path | None, option("DIR", "Also save the report's figures here, as SVG and PDF.")]
+Derive = Annotated[
+    list[str] | None,
+    option('"NAME = EXPR"', 'A quantity to work out, such as "half_life = log(2)/k". May be repeated.'),
+]
+Intervals = Annotated[
+    bool, typer.Option("--intervals", help="Give confidence intervals, by profile likelihood.")
+]
+Level = Annotated[float | None, option("SHARE", "The level of intervals. Default: 0.95.")]
 
 
 def best(
+    context: typer.Context,
     run: RunFolder,
     top: int | None = optional("N", "Also list the N best forms."),
     select: Select = "parsimony",
     failed_groups: FailedGroups = None,
+    derive: Derive = None,
+    intervals: Intervals = False,
+    level: Level = None,
     format: Format = "text",
     json: Json = False,
 ) -> None:
     """Name the winner of a run, and show the best form at each complexity."""
     format = chosen_format(format, json)
-    show(wheeler.best(run, failed_groups=failed_groups, select=select, top=top), format)
+    show(wheeler.best(run, **options.given(context, "run", "format")), format)
 
 
 def predict(
@@ -70,15 +82,19 @@ def predict(
 
 
 def report(
+    context: typer.Context,
     run: RunFolder,
     out: Annotated[Path | None, option("FILE.html", "The page. Default: report.html in the run.")] = None,
     figures: Figures = None,
     select: Select = "parsimony",
     failed_groups: FailedGroups = None,
+    derive: Derive = None,
+    intervals: Intervals = False,
+    level: Level = None,
 ) -> None:
     """Write a run as one self-contained web page, and print its path."""
-    result = wheeler.best(run, failed_groups=failed_groups, select=select)
+    result = wheeler.best(run, **options.given(context, "run", "out", "figures"))
     write([os.fsencode(result.report(out, figures=figures)), b"\n"])
-    if result.verdict.contested:
+    if result.winner is None:
         print("The winner is contested. The page shows why, and what settles it.", file=sys.stderr)
     exit_if_contested(result)

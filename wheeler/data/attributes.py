@@ -12,13 +12,13 @@ from wheeler.errors import InputError
 _MISSING = ("", "NA", "NaN", "nan", "#N/A", "N/A", ".")
 
 
-def attributes_of(data: Dataset, columns: Iterable[str]) -> dict[str, np.ndarray]:
+def attributes_of(data: Dataset, columns: Iterable[str], role: str = "covariate") -> dict[str, np.ndarray]:
     """By column, each group's value. One row of a group may give it for all. NaN or "" if none does."""
     names = dict.fromkeys(find(column, data.table.symbols) for column in columns)
-    return {name: _by_group(data, name) for name in names}
+    return {name: _by_group(data, name, role) for name in names}
 
 
-def _by_group(data: Dataset, name: str) -> np.ndarray:
+def _by_group(data: Dataset, name: str, role: str) -> np.ndarray:
     values, owners = data.table.at(name, data.rows), np.arange(len(data)).repeat(data.sizes)
     is_known = np.isfinite(values) if values.dtype == float else ~np.isin(values, _MISSING)
     found = np.full(len(data), np.nan) if values.dtype == float else np.full(len(data), "", dtype=object)
@@ -30,7 +30,7 @@ def _by_group(data: Dataset, name: str) -> np.ndarray:
             for each in (values[row], found[owners[row]])
         )
         raise InputError(
-            f"The covariate {name!r} changes within the group {data.labels[owners[row]]!r}, "
+            f"The {role} {name!r} changes within the group {data.labels[owners[row]]!r}, "
             f"from {first} to {last}. Give each group one value, such as its first or its mean, "
             "or put the column in the formula."
         )

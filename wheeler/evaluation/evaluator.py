@@ -24,7 +24,7 @@ from wheeler.inference.charges import charges_of
 from wheeler.inference.curves import Curves
 from wheeler.inference.learning import Unknown, fit_and_learn
 from wheeler.inference.whitening import share_not_drift
-from wheeler.models.model import Bounds, Model, Role
+from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.sample import Sample
 from wheeler.runs.submission import Submission
@@ -133,19 +133,18 @@ class Evaluator:
         submission = submission_of(model, scored, sample, labels, rows, exacting=strict)
         return replace(submission, misses=True) if learnt and learnt.misses else submission
 
-    def extend(self, law: Curves, effort: Effort, bounds: Bounds | None = None) -> Curves:
+    def extend(self, law: Curves, effort: Effort) -> Curves:
         """A fitted law on groups that are new to it. Its shared constants stay as they are."""
         fitted, names = law.fitted, law.form.constants
         if fitted.population:
             from wheeler.evaluation.population import new_members
 
-            model = replace(law.model, bounds=bounds or {})
-            new = new_members(fitted.population, model, self.dataset, self.sample, self.scorer, effort)
+            new = new_members(fitted.population, law.model, self.dataset, self.sample, self.scorer, effort)
             new = replace(new, id=fitted.id, origin=fitted.origin, law=fitted.law)
             return Curves(law.form, new, self.dataset, basis=law)
         typical = np.nanmedian(fitted.theta[~fitted.failed], axis=0)
         fixed = {name: typical[names.index(name)] for name in (*fitted.shared, *fitted.fixed)}
-        model = Model(law.form, fitted.noise or self.scorer.noise, fixed, bounds or {})
+        model = Model(law.form, fitted.noise or self.scorer.noise, fixed, law.bounds, law.require)
         new = self.evaluate_model(model, effort, np.tile(typical, (len(self.dataset), 1)))
         new = self._allowing_for_drift(new, model) if self.noise.drift else new
         new = replace(new, id=fitted.id, origin=fitted.origin, law=fitted.law)

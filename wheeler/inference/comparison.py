@@ -15,7 +15,7 @@ from wheeler.inference.likelihood import Criteria, Footing, Rival, Test
 from wheeler.inference.nesting import Family
 from wheeler.models.noise import KNOWN, Noise
 
-_NO_CRITERIA = Criteria(np.nan, 0, np.nan, np.nan, np.nan)
+_NO_CRITERIA = Criteria(np.nan, np.nan, np.nan, np.nan, np.nan)
 
 
 class Nested(NamedTuple):
@@ -49,7 +49,9 @@ class Contest:
         }
         if not rivals:
             reasons = [next(iter(each.curves.fitted.failures.values())) for each in self.families]
-            raise WheelerError(f"Each form fails on some group, so none can be compared. The first: {reasons[0]}.")
+            raise WheelerError(
+                f"Each form fails on some group, so none can be compared. The first: {reasons[0]}."
+            )
         return rivals
 
     @cached_property
@@ -66,6 +68,13 @@ class Contest:
         """Each form's AICc less the best. NaN for one that has none."""
         aicc = np.array([each.aicc for each in self.criteria])
         return aicc - np.fmin.reduce(aicc)
+
+    @cached_property
+    def best(self) -> int:
+        """The form with the least AICc, in its first spelling."""
+        return self.originals[
+            min(self.rivals, key=lambda place: np.nan_to_num(self.behind[place], nan=np.inf))
+        ]
 
     @cached_property
     def weights(self) -> Array:

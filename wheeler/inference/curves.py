@@ -1,7 +1,7 @@
 """A fitted form beside the rows that it was fitted to: its values, and the bands around them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -16,9 +16,10 @@ from wheeler.forms import Array, Form
 from wheeler.forms.graph import input_names
 from wheeler.forms.jacobian import jacobian_at
 from wheeler.inference.uncertainty import Information, Uncertainty, in_parts
-from wheeler.models.model import Model, Role
+from wheeler.models.model import Bounds, Model, Role
 from wheeler.models.noise import CERTAIN, EVEN
 from wheeler.models.population import Attributes
+from wheeler.models.requirement import Requirement
 from wheeler.models.sample import Indices, Sample
 from wheeler.models.scatter import Scatter
 from wheeler.runs.submission import Entry, Submission
@@ -59,6 +60,8 @@ class Curves:
     fitted: Submission
     data: Dataset
     basis: "Curves | None" = None  # The fit that gave the shared constants, if they were held in this one.
+    bounds: Bounds = field(default_factory=dict)  # What the fit was held to, and so is any refit.
+    require: tuple[Requirement, ...] = ()
 
     @classmethod
     def of(
@@ -83,6 +86,8 @@ class Curves:
             self.form,
             self.fitted.noise or EVEN,
             {name: theta[name] for name in self.fitted.fixed if name in theta},
+            self.bounds,
+            self.require,
             population=self.fitted.population is not None,
         )
 

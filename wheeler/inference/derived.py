@@ -75,8 +75,8 @@ class Quantity:
         [value], [gradient] = self.form.predict(X, theta), jacobian_at(self.form, X, theta)
         gradient[self.curves.model.having(Role.FIXED)] = 0
         is_known = estimate.is_determined[gradient != 0].all()
-        error = np.sqrt(gradient @ estimate.typical_covariance @ gradient) if is_known else np.float64("nan")
-        low, high = self.wald_interval(value, error, estimate.freedom, level)
+        error = np.sqrt(gradient @ estimate.typical_covariance @ gradient) if is_known else np.nan
+        low, high = self.wald_interval(value, np.asarray(error), estimate.freedom, level)
         return Typical(finite(value), finite(error), (finite(low), finite(high)))
 
     @np.errstate(all="ignore")
@@ -89,7 +89,13 @@ class Quantity:
 
         estimate = self.curves.fitted.population
         assert estimate
-        is_log = dict(zip(self.form.constants, estimate.population.is_log | self.curves.model.having(Role.FIXED), strict=True))
+        is_log = dict(
+            zip(
+                self.form.constants,
+                estimate.population.is_log | self.curves.model.having(Role.FIXED),
+                strict=True,
+            )
+        )
         half = (stdtrit(freedom, (1 + level) / 2) * np.nan_to_num(errors, nan=np.inf))[..., None] * [-1, 1]
         centre, signs = values[..., None], set(np.sign(self.values[np.isfinite(self.values)]))
         if all(is_log[name] for name in self.graph.constants) and signs in ({1}, {-1}):

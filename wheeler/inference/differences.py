@@ -18,12 +18,17 @@ from wheeler.models.sample import ROUNDING, Indices
 from wheeler.runs.quantities import Difference, finite
 from wheeler.runs.submission import Submission
 
-_TIGHTENING = (1e-2, 1e1, 1e3, 1e5)  # The springs' stiffness in turn, per variance of the surest group's value.
+_TIGHTENING = (
+    1e-2,
+    1e1,
+    1e3,
+    1e5,
+)  # The springs' stiffness in turn, per variance of the surest group.
 
 
 @np.errstate(all="ignore")
 def difference(quantity: Quantity, level: float, effort: Effort, *, one_level: bool) -> Difference:
-    """The F test of the extra sum of squares. Unless told `one_level`, the groups' noise levels may differ."""
+    """The F test of the extra sum of squares. Without `one_level`, the groups' noise levels may differ."""
     quantity = quantity if one_level else _under_learnt_levels(quantity)
     groups, springs = np.flatnonzero(np.isfinite(quantity.values)), Springs(quantity, effort)
     variance, freedom, correction = _noise(quantity, groups)
@@ -56,7 +61,9 @@ def difference(quantity: Quantity, level: float, effort: Effort, *, one_level: b
         found = []
         for start, target, slack in zip(starts, targets, slacks, strict=True):
             stiffness = STIFFNESS * threshold / (slack * quantity.at(start, groups)[0]) ** 2
-            theta, rises = springs.tied(groups, start, np.array([1, target]), stiffness * np.array([1 + target**2, 2]))
+            theta, rises = springs.tied(
+                groups, start, np.array([1, target]), stiffness * np.array([1 + target**2, 2])
+            )
             below, above = quantity.at(theta, groups)
             found.append((theta, above / below, np.sqrt(rises.sum().clip(0) / threshold)))
         theta, reached, heights = map(np.array, zip(*found, strict=True))
@@ -65,7 +72,9 @@ def difference(quantity: Quantity, level: float, effort: Effort, *, one_level: b
     reach = quantile * np.hypot(errors[1], ratio * errors[0]) / abs(values[0])
     [[low, high]] = both_ends(probe, best[None], np.array([ratio]), np.array([reach]))
     first, second = (quantity.curves.fitted.labels[index] for index in groups)
-    return msgspec.structs.replace(found, ratio=float(ratio), ratio_of=(second, first), interval=(finite(low), finite(high)))
+    return msgspec.structs.replace(
+        found, ratio=float(ratio), ratio_of=(second, first), interval=(finite(low), finite(high))
+    )
 
 
 def spread_test(drawn: Submission, shared: Submission) -> Difference:
@@ -77,7 +86,9 @@ def spread_test(drawn: Submission, shared: Submission) -> Difference:
     gain = drawn.overall["log_likelihood"] - shared.overall.get("log_likelihood", np.nan)
     statistic = np.clip(2 * gain, 0, None) if (drawn.failed == shared.failed).all() else np.nan
     p = (chdtrc(extra, statistic) + (chdtrc(extra - 1, statistic) if extra > 1 else statistic == 0)) / 2
-    return Difference(p=finite(p), statistic=finite(statistic), df=(extra, None), groups=int((~drawn.failed).sum()))
+    return Difference(
+        p=finite(p), statistic=finite(statistic), df=(extra, None), groups=int((~drawn.failed).sum())
+    )
 
 
 def _under_learnt_levels(quantity: Quantity) -> Quantity:
@@ -86,7 +97,9 @@ def _under_learnt_levels(quantity: Quantity) -> Quantity:
     if noise.levels or curves.model.having(Role.SHARED).any():  # It has been settled already.
         return quantity
     levels = learn_levels(curves.scatter.squares, curves.scatter.spare, curves.sample)
-    return replace(quantity, curves=replace(curves, fitted=replace(curves.fitted, noise=noise.but(levels=levels))))
+    return replace(
+        quantity, curves=replace(curves, fitted=replace(curves.fitted, noise=noise.but(levels=levels)))
+    )
 
 
 def _noise(quantity: Quantity, groups: Indices) -> tuple[float, float, float]:

@@ -1,4 +1,4 @@
-"""The likelihood of fits under one noise model, their information criteria, and the test of one within another."""
+"""The likelihood of fits under one noise model, their information criteria, and tests between them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Rival(NamedTuple):
 
 class Criteria(NamedTuple):
     log_likelihood: float
-    parameters: int  # The noise's level counts.
+    parameters: float  # The noise's level counts.
     aic: float
     aicc: float  # NaN if there are too few rows.
     bic: float
@@ -96,12 +96,12 @@ class Footing:
         extra, spare = more.parameters - less.parameters, self._spare(larger)
         if self.has_own_levels:  # Each group's likelihood ratio, with Bartlett's correction for few rows.
             ratios = np.log(self._losses(smaller) / self._losses(larger))
-            chi2 = np.sum((spare + extra / len(spare) / 2 - 1) * ratios) / self.dispersion
+            chi2 = float(np.sum((spare + extra / len(spare) / 2 - 1) * ratios)) / self.dispersion
         elif self.noise.is_known or larger.fitted.population:
             chi2 = 2 * (more.log_likelihood - less.log_likelihood) / self.dispersion
         else:
             gain = (self._losses(smaller).sum() / self._losses(larger).sum() - 1).clip(0)
-            freedom = float(spare.sum().round(6))
+            freedom = round(float(spare.sum()), 6)
             ratio = gain * freedom / extra / (drift_inflation(self.noise.drift) if self.noise.drift else 1)
             return Test(ratio, (extra, freedom), fdtrc(extra, freedom, ratio))
         return Test(max(chi2, 0.0), (extra, None), chdtrc(extra, max(chi2, 0.0)))
@@ -111,7 +111,7 @@ class Footing:
         return self.noise.counts and not self.noise.is_known and not self.rivals[0].fitted.population
 
     def _spare(self, rival: Rival) -> Array:
-        return self.sample.sizes - rival.own - rival.shared / len(self.groups)
+        return self.sample.sizes.astype(float) - rival.own - rival.shared / len(self.groups)
 
     def _pooled(self, by_group: np.ndarray) -> np.ndarray:
         """Summed over the groups that have one level."""
@@ -123,7 +123,7 @@ class Footing:
         return np.maximum(rival.fitted.losses[self.groups], least)
 
     def _log_likelihood(self, rival: Rival) -> float:
-        """A fit's loss is its deviance, or else the sum of squares of even Gaussian noise that is as likely."""
+        """A fit's loss is its deviance, or else the sum of squares of even noise that is as likely."""
         y, losses, tails = self.sample.y, self._losses(rival), self.noise.tails
         if self.noise.counts:
             return float(np.sum(xlogy(y, y) - y - gammaln(y + 1)) - losses.sum() / 2)

@@ -32,7 +32,10 @@ class Family:
     @cached_property
     def size(self) -> tuple[int, int]:
         """The independent constants that each group has, and those that the groups share."""
-        own, shared = (~self.model.having(Role.FIXED) & ~self.model.having(Role.SHARED)), self.model.having(Role.SHARED)
+        own, shared = (
+            (~self.model.having(Role.FIXED) & ~self.model.having(Role.SHARED)),
+            self.model.having(Role.SHARED),
+        )
         ranks = [_ranks(self._form, sample, theta, own, shared) for sample, theta in self._specimens]
         return max(ranks, default=(int(own.sum()), int(shared.sum())))
 
@@ -40,7 +43,8 @@ class Family:
         """Whether the other model matches this one's curves. A search for constants may miss a few."""
         model = replace(other.model, noise=EVEN, population=False)
         return bool(self._specimens) and all(
-            np.mean(fit(model, sample, effort).loss <= _MATCHED * sample.total + ROUNDING * sample.scale) >= 0.5
+            np.mean(fit(model, sample, effort).loss <= _MATCHED * sample.total + ROUNDING * sample.scale)
+            >= 0.5
             for sample, _ in self._specimens
         )
 
@@ -60,14 +64,20 @@ class Family:
         some = sample.take(groups)
         ordered = some.X[some.sorted_rows(some.X.sum(axis=1))]
         shape = (_CURVES, _ROWS)
-        one, two = (ordered[(some.offsets[:-1, None] + random.integers(some.sizes[:, None], size=shape)).ravel()] for _ in range(2))
+        one, two = (
+            ordered[(some.offsets[:-1, None] + random.integers(some.sizes[:, None], size=shape)).ravel()]
+            for _ in range(2)
+        )
         # An input with two values is a switch, and has nothing between them.
         is_switch = np.array([len(np.unique(column)) <= 2 for column in sample.X.T], bool)
         between = np.where(is_switch, one, one + (two - one) * random.random(one.shape) ** 2)
         fitted = self.curves.fitted.theta[groups]
         drafts = [
             (between, fitted * random.uniform(0.7, 1.4, fitted.shape)),
-            (np.where(is_switch, one, random.uniform(0.1, 4, one.shape)), random.uniform(0.4, 2.5, fitted.shape)),
+            (
+                np.where(is_switch, one, random.uniform(0.1, 4, one.shape)),
+                random.uniform(0.4, 2.5, fitted.shape),
+            ),
         ]
         return [specimen for draft in drafts if (specimen := self._specimen(*draft))]
 

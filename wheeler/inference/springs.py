@@ -83,7 +83,13 @@ class Springs:
             multiply(variable("is spring"), stretch),
             *(multiply(variable(slope), constant(name)) for slope, name in slopes.items()),
         )
-        added = ("is measured", "is spring", "the target", *(each.value for each in columns.values()), *slopes)
+        added = (
+            "is measured",
+            "is spring",
+            "the target",
+            *(each.value for each in columns.values()),
+            *slopes,
+        )
         return Form(graph, (*own.inputs, *added), own.shared, own.constants)
 
     @cached_property
@@ -97,11 +103,15 @@ class Springs:
             return None
         sample, theta, scatter = curves.sample, curves.fitted.theta, curves.scatter
         jacobian = jacobian_at(curves.form, sample.X, sample.each(theta))[:, shared]
-        pull = np.nan_to_num(sample.sums(jacobian * (scatter.weights * (sample.y - curves.predicted))[:, None]))
+        pull = np.nan_to_num(
+            sample.sums(jacobian * (scatter.weights * (sample.y - curves.predicted))[:, None])
+        )
         said = []
         for each in (curves, curves.basis) if curves.basis else (curves,):
             gram = np.where(each.fitted.failed[:, None, None], 0.0, each.information.gram)
-            said.append(eliminate(gram, np.flatnonzero(curves.model.having(Role.OWN)))[0][:, shared][:, :, shared])
+            said.append(
+                eliminate(gram, np.flatnonzero(curves.model.having(Role.OWN)))[0][:, shared][:, :, shared]
+            )
         # Groups that were new to the fit had no say in its shared constants. Otherwise all pulls sum to zero.
         curvature = said[-1].sum(axis=0) - said[0] * (curves.basis is None)
         sizes = np.sqrt(np.einsum("gii->gi", curvature).clip(1e-300))
@@ -129,7 +139,9 @@ class Springs:
         owners, best = measured.each(groups), curves.predicted[rows]
         # Groups keep their levels and outliers their weights. Weights that follow the curve go on doing so.
         steady = (curves.scatter.weights * curves.scatter.variance)[rows]
-        weights = steady / curves.scatter.variance_at(curves.form.predict(measured.X, measured.each(theta[:, :size])), owners)
+        weights = steady / curves.scatter.variance_at(
+            curves.form.predict(measured.X, measured.each(theta[:, :size])), owners
+        )
         for _ in range(_ROUNDS):
             precision[is_measured] = weights
             fits = fit(model.on(groups), Sample(X, y, offsets, precision.copy()), self.effort, theta)
@@ -169,7 +181,7 @@ class Springs:
     def _deviance(self, y: Array, best: Array, predicted: Array, owners: Indices) -> Array:
         """What each row loses as its curve moves: twice the integral of residual/variance (Wedderburn, 1974).
 
-        That is the deviance of counts, and of relative errors. It is taken in asinh(curve), where it is smooth.
+        That is the deviance of counts, and of relative errors. The integrand is smooth in asinh(curve).
         """
         scatter = self.quantity.curves.scatter
         if not scatter.noise.power:

@@ -131,6 +131,12 @@ class Uncertainty:
                 self.undetermined, np.nan, np.sqrt(np.einsum("gii->gi", self.covariance)) * self.units
             )
 
+    @property
+    def matrices(self) -> Array:
+        """The covariances in the constants' own units. NaN for a constant that has no error."""
+        units = np.where(self.undetermined, np.nan, self.units)
+        return self.covariance * units[:, :, None] * units[:, None, :]
+
 
 def _entangled(gram: Array, swept: Array, solved: Mask, dependent: Mask) -> Mask:
     """The dependent constants, and those that can make up for a change in one."""

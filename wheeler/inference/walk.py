@@ -65,14 +65,16 @@ class _Walks:
     @classmethod
     def beginning(cls, centre: Array, reach: Array) -> "_Walks":
         zero = np.zeros(len(centre))
-        return cls(centre, reach, centre, zero, zero * np.nan, centre, zero, zero, reach, zero > 0, zero, zero)
+        return cls(
+            centre, reach, centre, zero, zero * np.nan, centre, zero, zero, reach, zero > 0, zero, zero
+        )
 
     def __getitem__(self, chosen: Mask) -> "_Walks":
         return _Walks(*(values[chosen] for values in vars(self).values()))
 
     def target(self, bisect: bool) -> Array:
         inner, outer = self.inner, self.outer
-        # Near zero a scale's profile may rise in any decade, so zero is crossed only once it has levelled off.
+        # A scale's profile may rise in any decade, so zero is crossed only once it has levelled off.
         may_cross = self.is_levelling | (inner >= -1e-12 * np.abs(self.centre))
         onwards = np.where(may_cross, inner + self.step, np.minimum(inner + self.step, inner / _GROWTH))
         secant = self.value + (1 - self.height) / self.slope
@@ -89,7 +91,9 @@ class _Walks:
         is_seen, tried = is_inside | is_outside, target - self.inner
         has_moved = is_outside | (value - self.inner > tried / 10) | (height > self.inner_height + 0.01)
         self.stalls = np.where(is_seen & has_moved, 0, self.stalls + 1)
-        self.is_levelling = np.where(is_seen, (height > 1e-4) & (height < 1.2 * self.height), self.is_levelling)
+        self.is_levelling = np.where(
+            is_seen, (height > 1e-4) & (height < 1.2 * self.height), self.is_levelling
+        )
         self.slope = np.where(is_seen, (height - self.height) / (value - self.value), self.slope)
         self.value, self.height = np.where(is_seen, [value, height], [self.value, self.height])
         self.inner, self.inner_height = np.where(is_inside, [value, height], [self.inner, self.inner_height])
@@ -110,7 +114,9 @@ class _Walks:
         correction = np.nan_to_num((1 - self.height) / self.slope)
         is_there = (np.abs(self.height - 1) < _NEAR) & (np.abs(correction) < 0.02 * self._scale(self.value))
         is_stuck = self.stalls >= _STALLS
-        is_at_cliff = (self.outer - self.inner < 1e-4 * self._scale(self.outer)) | (is_stuck & ~np.isnan(self.outer))
+        is_at_cliff = (self.outer - self.inner < 1e-4 * self._scale(self.outer)) | (
+            is_stuck & ~np.isnan(self.outer)
+        )
         is_far = np.isnan(self.outer) & (self.inner > _FAR * np.maximum(np.abs(self.centre), self.reach))
         cases = [is_there, is_at_cliff, is_stuck | is_far]
         return np.select(cases, [self.value + correction, self.outer, np.inf], np.nan)

@@ -44,12 +44,13 @@ def given_forms(forms: Sequence[AnyForm], space: Space) -> Iterator[Proposal]:
 
 
 def _laws_by_text(space: Space) -> dict[str, Proposal]:
-    """Of laws that read alike, the one that a search tries has the last word."""
-    known = {}
-    for law in sorted(reversed(classics()), key=lambda law: not law.like):
+    """Of laws that read alike, the one that a search tries gives the name."""
+    known: dict[str, Proposal] = {}
+    for law in sorted(classics(), key=lambda law: bool(law.like)):
         for each in _placed(law, space):
             assert isinstance(each.form, Form)
-            known[each.form.expression] = known[_in_letters(each.form.graph)] = each
+            known.setdefault(each.form.expression, each)
+            known.setdefault(_in_letters(each.form.graph), each)
     return known
 
 

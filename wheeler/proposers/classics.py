@@ -24,6 +24,7 @@ class Law(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     about: str
     positive: tuple[str, ...] = ()
     require: tuple[str, ...] = ()
+    widespread: bool = False
     like: str | None = None
     also: tuple[str, ...] = ()
 

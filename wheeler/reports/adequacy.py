@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from wheeler.data.schema import Schema
-from wheeler.models.noise import Noise
+from wheeler.models.noise import EVEN
 from wheeler.reports.blocks import counted, p_value
 from wheeler.runs.submission import Submission
 
@@ -19,7 +19,7 @@ def adequacy(fitted: Submission, schema: Schema) -> Iterator[str]:
     if not (fitted.noise and fitted.overall):
         return
     overall = defaultdict(lambda: math.nan, fitted.overall)
-    yield f"Noise: {_noise(fitted.noise, fitted, schema.sigma)}."
+    yield f"Noise: {noise_text(fitted, schema.sigma)}."
     freedom = f"{counted(round(fitted.overall.get('df', 0)), 'degree')} of freedom"
     if overall["df"] > 0:
         units = f", in units of {schema.sigma}," * bool(schema.sigma)
@@ -49,7 +49,9 @@ def r2_text(value: float) -> str:
     return f"{value:z.{min(max(3, 1 - math.floor(math.log10(max(1 - value, 1e-9)))), 6)}f}"
 
 
-def _noise(noise: Noise, fitted: Submission, sigma: str | None) -> str:
+def noise_text(fitted: Submission, sigma: str | None, is_pooled: bool | None = None) -> str:
+    """`is_pooled` says whether the groups have one level, where the fit alone does not."""
+    noise = fitted.noise or EVEN
     level, several = fitted.overall.get("noise_level", math.nan), len(fitted.labels) > 1
     if noise.counts:
         parts = ["Poisson" if noise.is_known else "like that of counts, but with a dispersion of its own"]
@@ -74,6 +76,7 @@ def _noise(noise: Noise, fitted: Submission, sigma: str | None) -> str:
             f"correlated along {drift.along} ({neighbours:.2f} from row to row), which widens the errors"
         )
     if several and not noise.is_known:
-        is_pooled = (fitted.shared or fitted.population) and not noise.levels
+        if is_pooled is None:
+            is_pooled = bool((fitted.shared or fitted.population) and not noise.levels)
         parts.append("at one level in all groups" if is_pooled else "at each group's own level")
     return "; ".join(parts) if len(parts) > 2 or "," in parts[0] else ", ".join(parts)

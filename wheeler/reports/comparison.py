@@ -9,7 +9,17 @@ import numpy as np
 from wheeler.inference.comparison import Contest
 from wheeler.reports import outline
 from wheeler.reports.adequacy import REJECTED, noise_text
-from wheeler.reports.blocks import Block, Column, Estimate, Formula, Section, TableBlock, listed, p_text, p_value
+from wheeler.reports.blocks import (
+    Block,
+    Column,
+    Estimate,
+    Formula,
+    Section,
+    TableBlock,
+    listed,
+    p_text,
+    p_value,
+)
 from wheeler.reports.quantities import statistic_text
 from wheeler.runs.submission import Submission
 
@@ -45,7 +55,9 @@ def records(contest: Contest) -> list[dict[str, Any]]:
 def conclusion(contest: Contest) -> str:
     best, fitted = contest.best, _fits(contest)[contest.best]
     name, behind = _name(contest, best), contest.behind
-    others = [at for at in np.argsort(behind).tolist() if np.isfinite(behind[at]) and contest.originals[at] != best]
+    others = [
+        at for at in np.argsort(behind).tolist() if np.isfinite(behind[at]) and contest.originals[at] != best
+    ]
     tied = [at for at in others if behind[at] < _TIED]
     if np.isnan(behind[best]):
         return "There are too few rows to compare these forms."
@@ -56,7 +68,7 @@ def conclusion(contest: Contest) -> str:
             finding += f", so prefer {_name(contest, counts[0][1])}, which has fewer constants"
     elif others:
         strength, gap = "clearly " * bool(behind[others[0]] >= _DECISIVE), behind[others[0]]
-        finding = f"the data {strength}favours {name}, which is {gap:,.1f} ahead of {_name(contest, others[0])} in AICc"
+        finding = f"the data {strength}favours {name} over {_name(contest, others[0])}, by {gap:,.1f} in AICc"
     elif len(set(contest.originals)) == 1:
         finding = "these forms are one model, and the data cannot choose among its spellings"
     else:
@@ -105,7 +117,9 @@ def _criteria(contest: Contest) -> TableBlock:
     for key, (heading, text) in shown.items():
         if any(math.isfinite(row[key]) for row in rows):
             cells = [text(row[key]) if math.isfinite(row[key]) else "-" for row in rows]
-            table.append(Column(heading, cells if text is p_text else list(map(Estimate, cells)), numeric=True))
+            table.append(
+                Column(heading, cells if text is p_text else list(map(Estimate, cells)), numeric=True)
+            )
     return TableBlock(table)
 
 
@@ -113,9 +127,10 @@ def _remarks(contest: Contest) -> Iterator[str]:
     footing, best = contest.footing, _fits(contest)[contest.best]
     sigma = contest.families[0].curves.data.schema.sigma
     counted = " Its level counts as a constant." * (not footing.noise.is_known)
-    yield f"Noise, the same for all forms: {noise_text(best, sigma, is_pooled=not footing.has_own_levels)}.{counted}"
+    noise = noise_text(best, sigma, is_pooled=not footing.has_own_levels)
+    yield f"Noise, the same for all forms: {noise}.{counted}"
     if footing.dispersion != 1:
-        yield f"To allow for that noise, the criteria divide the log-likelihood by {footing.dispersion:.3g} (QAIC)."
+        yield f"For that noise, the criteria divide the log-likelihood by {footing.dispersion:.3g} (QAIC)."
     if lost := [best.labels[at] for at in np.setdiff1d(np.arange(len(best.labels)), contest.groups)]:
         yield f"Left out, since no form fits them: {listed(lost)}."
     for place, original in enumerate(contest.originals):

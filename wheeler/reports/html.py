@@ -13,13 +13,15 @@ from wheeler.reports.typeset import MATHML
 from wheeler.reports.verdict import FRONT, LENIENT, STRICT
 
 # The sections of the page in order, each with the figures that open it.
-_LAYOUT = {
+_LAYOUT: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("Forms", "Comparison", "Nested forms", "Conclusion"), ()),
     "Law": (),
     "Contested": (),
     STRICT: (),
     LENIENT: (),
     "Fit": ("curves", "slices"),
     "Constants": ("constants",),
+    "Differences between groups": (),
     "Failed groups": (),
     "Poorly fitted groups": (),
     "Groups that no form can use": (),

@@ -1,5 +1,7 @@
 """The law and its constants, for a paper."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from wheeler.data.schema import Schema
@@ -7,8 +9,9 @@ from wheeler.forms import parse
 from wheeler.inference.curves import form_of
 from wheeler.reports import outline
 from wheeler.reports.across import across_table
-from wheeler.reports.blocks import Block, Cell, Estimate, Formula, TableBlock
+from wheeler.reports.blocks import Block, Cell, Estimate, Formula, Section, TableBlock
 from wheeler.reports.population import population_sections
+from wheeler.reports.quantities import difference_blocks, quantity_blocks
 from wheeler.reports.typeset import LATEX, latex_text
 from wheeler.runs.submission import Submission
 
@@ -30,11 +33,16 @@ def to_latex(fitted: Submission, columns: Schema, held_out: Submission | None = 
     return "\n\n".join(parts) + "\n"
 
 
+def sections_to_latex(sections: Sequence[Section]) -> str:
+    return "\n\n".join(_block(block) for section in sections for block in section.blocks) + "\n"
+
+
 def _constants(fitted: Submission, columns: Schema) -> list[str]:
     kept = np.flatnonzero(~fitted.failed).tolist()
     tables = [outline.shared_table(fitted)] if fitted.shared else []
     tables += [outline.group_table(fitted, columns, kept), *across_table(fitted)]
-    return [*map(_tabular, tables if kept else ()), *map(latex_text, outline.failures(fitted))]
+    derived = [*quantity_blocks(fitted, outline.group_heading(columns), kept), *difference_blocks(fitted)]
+    return list(map(_block, [*(tables if kept else ()), *derived, *outline.failures(fitted)]))
 
 
 def _block(block: Block) -> str:
@@ -60,6 +68,8 @@ def _cell(cell: Cell) -> str:
     match cell:
         case Estimate(value, error):
             return "$" + r" \pm ".join(LATEX.number(text) for text in (value, error) if text) + "$"
-        case Formula(name):  # In these tables, always a constant's.
+        case Formula(name, None):  # In these tables, always a constant's.
             return f"${LATEX.name(name)}$"
-    return latex_text(cell)
+        case Formula(expression, target):
+            return f"${LATEX.formula(parse(expression).graph, target)}$"
+    return latex_text(str(cell))

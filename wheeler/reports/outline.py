@@ -8,6 +8,7 @@ import numpy as np
 from wheeler.data.schema import Schema
 from wheeler.forms import Array
 from wheeler.models.branch import Branch
+from wheeler.proposers.classics import law_named
 from wheeler.reports.across import across_table, too_small
 from wheeler.reports.adequacy import adequacy, r2_text
 from wheeler.reports.blocks import (
@@ -23,6 +24,7 @@ from wheeler.reports.blocks import (
     p_text,
 )
 from wheeler.reports.population import population_sections
+from wheeler.reports.quantities import difference_blocks, quantity_blocks
 from wheeler.runs.submission import Entry, Submission
 
 MOST_GROUPS = 50  # Beyond so many, a table gives the first few and the spread of all.
@@ -50,9 +52,10 @@ _STATISTICS: dict[str, tuple[str, Callable[[float], str]]] = {
 
 def fit_sections(fitted: Submission, columns: Schema, most: int = MOST_GROUPS) -> list[Section]:
     sections = [
-        Section("Law", [equation(fitted, columns), *legend(columns)]),
+        Section("Law", [equation(fitted, columns), *_about(fitted), *legend(columns)]),
         *population_sections(fitted),
         Section("Constants", [*constants(fitted, columns, most), *too_small(fitted)]),
+        Section("Differences between groups", difference_blocks(fitted)),
         Section("Fit", [*adequacy(fitted, columns), score_line(fitted)]),
         Section("Failed groups", failures(fitted)),
     ]
@@ -63,6 +66,11 @@ def equation(fitted: Submission, columns: Schema) -> Formula | Program:
     if fitted.expression is None:
         return Program(fitted.source or "")
     return Formula(fitted.expression, columns.target_symbol)
+
+
+def _about(fitted: Submission) -> list[str]:
+    law = law_named(fitted.law) if fitted.law else None
+    return [f"Known as: {law.name}. {law.about}."] if law else []
 
 
 def provenance(entry: Entry) -> str:
@@ -113,8 +121,16 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
     if fitted.fixed:
         blocks.append(f"Held fixed: {listed(fitted.fixed)}.")
     remarks = [_branch_remark(fitted.other_branch, len(fitted.labels))] if fitted.other_branch else []
+    shown = kept if len(kept) <= most else kept[:FIRST_FEW]
+    derived = quantity_blocks(fitted, group_heading(columns), shown.tolist())
     if len(kept) <= most:
-        return [*blocks, group_table(fitted, columns, kept.tolist()), *remarks, *across_table(fitted)]
+        return [
+            *blocks,
+            group_table(fitted, columns, kept.tolist()),
+            *remarks,
+            *across_table(fitted),
+            *derived,
+        ]
     flagged = defaultdict[str, list[str]](list)
     for index, flags in fitted.flags.items():
         for flag in flags:
@@ -127,6 +143,7 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
         *across_table(fitted),
         *_by_reason(flagged, "Flagged in"),
         *remarks,
+        *derived,
     ]
 
 

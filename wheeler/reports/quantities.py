@@ -37,7 +37,9 @@ def quantity_blocks(fitted: Submission, heading: str, groups: Sequence[int]) -> 
         blocks.append(TableBlock([column for column in table if any(column.cells)]))
     labels = Column(heading, [fitted.labels[group] for group in groups])
     if derived := [name for name in own if name in found.formulas]:
-        columns = [Column(Formula(name), [estimate(name, g) for g in groups], numeric=True) for name in derived]
+        columns = [
+            Column(Formula(name), [estimate(name, g) for g in groups], numeric=True) for name in derived
+        ]
         blocks.append(TableBlock([labels, *columns]))
     if bracketed := [name for name in own if name in found.intervals]:
         columns = [Column(Formula(name), [interval(name, g) for g in groups]) for name in bracketed]
@@ -117,12 +119,17 @@ def _remarks(fitted: Submission, found: Quantities, groups: Sequence[int]) -> It
         return
     method = "from each group's rows and the population" if fitted.population else "by profile likelihood"
     is_open = any(np.isinf(ends[groups]).any() for ends in found.intervals.values())
-    yield f"Intervals are {method}." + " Where an end is missing, the data sets no limit on that side." * is_open
+    yield (
+        f"Intervals are {method}."
+        + " Where an end is missing, the data sets no limit on that side." * is_open
+    )
 
 
 def _difference(name: str, each: Difference, level: float) -> str:
     if each.p is None or each.statistic is None:
-        cause = "no rows are left to tell the noise by" if each.df[1] == 0 else "no fit gives it one value in all"
+        cause = (
+            "no rows are left to tell the noise by" if each.df[1] == 0 else "no fit gives it one value in all"
+        )
         return f"{name} cannot be compared between the groups: {cause}."
     evidence = f"{statistic_text(each.statistic, each.df)}, {p_value(each.p)}"
     finding = f"{name} differs" if each.p < 1 - level else f"The data does not show that {name} differs"
@@ -130,4 +137,5 @@ def _difference(name: str, each: Difference, level: float) -> str:
     if each.ratio is None or not each.ratio_of or not each.interval:
         return sentence
     interval = f"{interval_title(level)}: {interval_text(*opened(each.interval))}"
-    return f"{sentence} In {each.ratio_of[0]} it is {_rounded(each.ratio, 3)} times that in {each.ratio_of[1]} ({interval})."
+    above, below = each.ratio_of
+    return f"{sentence} In {above} it is {_rounded(each.ratio, 3)} times that in {below} ({interval})."

@@ -1,6 +1,7 @@
 """Tables for other programs: the constants with one row for each group, and CSV."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from wheeler.data.names import unique_names
 from wheeler.data.schema import Schema
 from wheeler.forms import Array
 from wheeler.reports.population import population_columns
+from wheeler.reports.quantities import quantity_columns
 from wheeler.runs.submission import STATISTICS, Submission
 
 _ROWS_AT_ONCE = 50_000
@@ -38,9 +40,21 @@ def constants_table(fitted: Submission, columns: Schema, held_out: Submission | 
     arrays += [from_numpy(fitted.rows), _floats(fitted.scores), _floats(fitted.losses)]
     arrays += [_sparse(texts, len(fitted.labels)) for texts in (flags, fitted.failures)]
     arrays += [_floats(fitted.statistics.get(name, fitted.scores * np.nan)) for name in STATISTICS]
-    drawn = population_columns(fitted)
-    arrays += [_floats(np.full(len(fitted.labels), value)) for value in drawn.values()]
-    return _named(arrays, [*names, "rows", "score", "loss", "flags", "failure", *STATISTICS, *drawn])
+    added = population_columns(fitted) | quantity_columns(fitted)
+    arrays += [_floats(np.full(len(fitted.labels), value)) for value in added.values()]
+    return _named(arrays, [*names, "rows", "score", "loss", "flags", "failure", *STATISTICS, *added])
+
+
+def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """Each key's values are numbers, or else texts and None."""
+    columns = {key: [record[key] for record in records] for key in records[0]}
+    arrays = [
+        _sparse({at: text for at, text in enumerate(values) if text}, len(values))
+        if isinstance(values[0], str | None)
+        else _floats(np.array(values, float))
+        for values in columns.values()
+    ]
+    return _named(arrays, list(columns))
 
 
 def beside(table: Table, columns: Schema, added: Mapping[str, Array]) -> pa.Table:

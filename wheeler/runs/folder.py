@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 Document = TypeVar("Document")
+_RESUME = "Add --resume to continue it, or choose another --out."
 _DAMAGE = (OSError, ValueError, LookupError, OverflowError, RecursionError, msgspec.MsgspecError)
 
 
@@ -70,7 +71,7 @@ class Run:
         for name in ("run.json", "submissions.jsonl"):
             if not (self.path / name).is_file():
                 raise InputError(
-                    f"{self.path} is not a run: it has no {name}. Name a folder that a search wrote."
+                    f"{self.path} is not a run: it has no {name}. Name a folder that search or fit wrote."
                 )
         self._stored = stored = self._read("run.json", dict[str, Any])
         if isinstance(version := stored.get("format"), int) and not 1 <= version <= FORMAT:
@@ -82,6 +83,15 @@ class Run:
                 stored["options"] = options_of_format_1(stored)
             self.manifest = msgspec.convert(stored, Manifest)
         self.log = Log(self.path / "submissions.jsonl")
+
+    @classmethod
+    def of_search(cls, path: str | os.PathLike[str]) -> "Run":
+        """One that can take more forms."""
+        if (run := cls(path)).manifest.options.fit:
+            raise InputError(
+                f"{run.path} holds one fitted form, and no search. Begin a search in another folder."
+            )
+        return run
 
     @classmethod
     def create(cls, path: str | os.PathLike[str] | None, dataset: "Dataset", manifest: Manifest) -> "Run":
@@ -157,13 +167,11 @@ class Run:
             raise InputError(f"{self.path / name} is damaged ({error}). Restore it from a copy.") from None
 
 
-def check_unused(folder: Path) -> None:
+def check_unused(path: str | os.PathLike[str], remedy: str = _RESUME) -> None:
     """Refuse a folder in which a new run would overwrite anything. One that never got going may be redone."""
-    log = folder / "submissions.jsonl"
+    folder, log = Path(path), Path(path, "submissions.jsonl")
     if (folder / "run.json").exists() or (log.exists() and log.stat().st_size):
-        raise InputError(
-            f"{folder} already holds a run. Add --resume to continue it, or choose another --out."
-        )
+        raise InputError(f"{folder} already holds a run. {remedy}")
     for name in ("table.parquet", "summary.json"):
         if (folder / name).exists() and not log.exists():
             raise InputError(f"{folder} holds a {name} that a run would overwrite. Choose another --out.")

@@ -1,8 +1,9 @@
 """What a search or a fit was told. run.json keeps it, so that later commands need not be told again.
 
 Each field of `DataOptions`, `SearchOptions` and `ModelOptions` is a keyword of `wheeler.search`, and each of
-`DataOptions` and `FitOptions` one of `wheeler.fit` and `wheeler.compare`. To add an option, give it a field
-with a default here, and a line of help in `cli/search.py` or `cli/fit.py`.
+`DataOptions` and `FitOptions` one of `wheeler.fit` and `wheeler.compare`. `fit` also takes
+`QuantityOptions`. To add an option, give it a field with a default here, and a line of help in
+`cli/search.py` or `cli/fit.py`.
 """
 
 import math
@@ -21,6 +22,11 @@ def _check_positive(options: msgspec.Struct, *names: str) -> None:
     for name in names:
         if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
             raise InputError(f"--{name.replace('_', '-')} must be a positive number, not {value}.")
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"--level must lie between 0 and 1, such as 0.95, and is {level:g}.")
 
 
 class DataOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -70,6 +76,26 @@ class FitOptions(msgspec.Struct, frozen=True, kw_only=True):
     covariates: Names = ()
     seed: int = 0
     jobs: int | None = None
+
+    @property
+    def inequalities(self) -> tuple[str, ...]:
+        return (self.require,) if isinstance(self.require, str) else self.require
+
+
+class QuantityOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """What is to be worked out from a fit, beside its constants and their errors."""
+
+    derive: str | tuple[str, ...] | dict[str, str] = ()  # Each "NAME = FORMULA", or formulas by name.
+    intervals: bool = False
+    level: float = 0.95
+    test: Names = ()
+
+    def __post_init__(self) -> None:
+        check_level(self.level)
+
+    @property
+    def is_asking(self) -> bool:
+        return self != QuantityOptions()
 
 
 class ModelOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -121,6 +147,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     scorer: ScorerOptions = ScorerOptions()
     search: SearchOptions = SearchOptions()
     fit: FitOptions | None = None  # None in a search.
+    quantities: QuantityOptions = QuantityOptions()
     model: ModelOptions = ModelOptions()
     statement: Statement = Statement()
     server: str | None = None  # Where a model was last asked. It is only ever compared, and never called.

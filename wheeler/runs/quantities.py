@@ -50,7 +50,10 @@ class Quantities:
     def added_to(self, document: dict[str, Any]) -> dict[str, Any]:
         """A submission's JSON with these in it."""
         values, errors, intervals = (
-            {name: np.where(np.isfinite(each), each, np.array(None)).tolist() for name, each in arrays.items()}
+            {
+                name: np.where(np.isfinite(each), each, np.array(None)).tolist()
+                for name, each in arrays.items()
+            }
             for arrays in (self.values, self.errors, self.intervals)
         )
         groups = document.pop("groups")
@@ -60,7 +63,9 @@ class Quantities:
                     group[key] = group["constants"] and {name: each[index] for name, each in columns.items()}
             if group["errors"]:
                 group["errors"] |= {name: each[index] for name, each in errors.items()}
-        about = _About(self.level, dict(self.formulas), self.common, dict(self.typical), dict(self.differences))
+        about = _About(
+            self.level, dict(self.formulas), self.common, dict(self.typical), dict(self.differences)
+        )
         return {**document, **msgspec.json.decode(msgspec.json.encode(about)), "groups": groups}
 
 

@@ -15,6 +15,7 @@ from wheeler.forms import Array, Form, parse
 from wheeler.models.branch import Branch
 from wheeler.models.noise import Noise
 from wheeler.models.population import PopulationEstimate, read_array
+from wheeler.runs.quantities import Quantities
 
 # What a scorer's numbers mean.
 Likelihood = Literal[
@@ -98,6 +99,7 @@ class Submission(Entry):
 
     fixed: tuple[str, ...] = ()  # Constants whose values were given.
     population: PopulationEstimate | None = None  # From which the groups' constants are drawn, if they are.
+    quantities: Quantities | None = None  # Derived ones, intervals and tests, if any were asked for.
     labels: tuple[str, ...]
     theta: Array  # (groups, constants)
     errors: Array  # Standard errors, NaN where there is none.
@@ -136,7 +138,7 @@ class Submission(Entry):
             groups[index]["flags"] = flags
         for index, reason in self.failures.items():
             groups[index].update(constants=None, errors=None, score=None, loss=None, failure=reason)
-        return {
+        document = {
             "id": self.id,
             "expression": self.expression,
             "constants": list(names),
@@ -158,6 +160,7 @@ class Submission(Entry):
             **(self.population.to_dict(self.fixed) if self.population else {}),
             "groups": dict(zip(self.labels, groups, strict=True)),
         }
+        return self.quantities.added_to(document) if self.quantities else document
 
 
 @contextmanager
