@@ -22,7 +22,7 @@ from wheeler.inference.flags import flags_of
 from wheeler.inference.goodness import lack_of_fit
 from wheeler.inference.learning import Unknown
 from wheeler.inference.population import estimate_of, uncertainty_of
-from wheeler.inference.population_noise import with_learnt_noise
+from wheeler.inference.population_noise import pattern_in, with_learnt_noise
 from wheeler.inference.uncertainty import Uncertainty
 from wheeler.models.model import Model, Role
 from wheeler.models.population import FEWEST_GROUPS, Attributes, PopulationEstimate, Term, as_words
@@ -57,7 +57,8 @@ def evaluate_population(
     fit = fit_population(model, sample, effort, starts, partial(with_learnt_noise, unknown=unknown))
     fit = replace(fit, cohort=replace(fit.cohort, attributes=attributes))
     selection = select_covariates(fit) if attributes and fit.found.any() else Selection(fit)
-    return _submission(selection.fit, estimate_of(selection), data, scorer, effort)
+    fitted = population_submission(selection.fit, estimate_of(selection), data, scorer, effort)
+    return replace(fitted, misses=Unknown.KIND in unknown and bool(pattern_in(selection.fit).misses))
 
 
 @np.errstate(all="ignore")
@@ -70,7 +71,7 @@ def new_members(
         _check_known(term, attributes, data.labels)
     cohort = Cohort.of(model, sample, attributes)
     fit = members(cohort, estimate.population, effort).conditional(FINE)
-    return _submission(fit, estimate, data, scorer, effort)
+    return population_submission(fit, estimate, data, scorer, effort)
 
 
 def _check_known(term: Term, attributes: Attributes, labels: tuple[str, ...]) -> None:
@@ -86,7 +87,7 @@ def _check_known(term: Term, attributes: Attributes, labels: tuple[str, ...]) ->
         )
 
 
-def _submission(
+def population_submission(
     fit: PopulationFit, estimate: PopulationEstimate, data: Dataset, scorer: Scorer, effort: Effort
 ) -> Submission:
     model, sample, form = fit.cohort.model, fit.cohort.sample, fit.cohort.model.form
@@ -147,7 +148,7 @@ def _goodness(fit: PopulationFit, uncertainty: Uncertainty) -> tuple[dict[str, A
         from scipy.special import chdtrc
 
         overall |= {"chi2": weighted.sum(), "chi2_p": chdtrc(freedom, weighted.sum())}
-    if sample.replicates is not None and not noise.tails:
+    if sample.replicates is not None and not (noise.tails or noise.drift):
         overall["lack_of_fit_p"] = lack_of_fit(
             sample, fit.weighting.weights, np.where(found, weighted, np.nan), uncertainty.spare, True
         )[1]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from wheeler.data import Dataset
-from wheeler.evaluation.population import _submission
+from wheeler.evaluation.population import population_submission
 from wheeler.evaluation.scorer import Scorer
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.population.search import fit_population
@@ -25,7 +25,7 @@ def as_population(
     if starts is not None and not effort.exacting and np.isfinite(starts).all():
         effort = replace(effort, draws=0)
     fit = fit_population(replace(model, population=True), sample, effort, starts)
-    fitted = _submission(fit, estimate_of(Selection(fit)), data, scorer, effort)
+    fitted = population_submission(fit, estimate_of(Selection(fit)), data, scorer, effort)
     return replace(
         fitted,
         scores=(fit.log_likelihood - _log_likelihood(sample.pooled().total.sum(), sample)) / sample.sizes,

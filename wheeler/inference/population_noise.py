@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from wheeler.fitting.fits import Fits
 from wheeler.fitting.population.cohort import CLOSE, PopulationFit
-from wheeler.inference.learning import Unknown
+from wheeler.fitting.population.starts import standing_alone
+from wheeler.inference.learning import Unknown, pattern_of
 from wheeler.inference.levels import is_poisson, learn_levels
+from wheeler.inference.patterns import Pattern
 from wheeler.inference.spread import DECISIVE
 from wheeler.models.noise import ROBUST, Noise
 
@@ -28,6 +31,13 @@ def with_learnt_noise(fit: PopulationFit, unknown: Unknown) -> PopulationFit:
     choices = [fit]
     if unknown & (Unknown.KIND | Unknown.FLOOR):
         choices += _following_the_signal(fit)
+    # Drift makes levels seem to differ, so it comes first. A form's misfit must not pass for it.
+    if (
+        Unknown.KIND in unknown
+        and (pattern := pattern_in(max(choices, key=PopulationFit.merit))).drift
+        and not pattern.misses
+    ):
+        choices = [_refitted(each, _noise(each).but(drift=pattern.drift)) for each in choices]
     # Outliers, unequal levels and noise that grows can each pass for the others, so all are tried on all.
     if Unknown.LEVELS in unknown:
         choices += [each for choice in choices for each in _with_levels(choice)]
@@ -44,13 +54,23 @@ def with_learnt_noise(fit: PopulationFit, unknown: Unknown) -> PopulationFit:
     return max(choices, key=merit)
 
 
+def pattern_in(fit: PopulationFit) -> Pattern:
+    """Drift and misfit, in what the groups' own constants could not absorb. Small groups show neither."""
+    cohort, mixed = fit.cohort, fit.mixed
+    model = replace(standing_alone(cohort.model), noise=_noise(fit).but(levels=None, drift=None))
+    loss = np.where(
+        fit.found, cohort.sample.sums(cohort.sample.weights * (cohort.sample.y - fit.predicted) ** 2), np.inf
+    )
+    return pattern_of(model, cohort.sample, Fits.of(fit.theta, loss, mixed.rows))
+
+
 def _noise(fit: PopulationFit) -> Noise:
     return fit.cohort.model.noise
 
 
 def _under(fit: PopulationFit, noise: Noise) -> PopulationFit:
     """The same constants under other noise, which is as large on the whole."""
-    cohort, mixed = replace(fit.cohort, model=replace(fit.cohort.model, noise=noise)), fit.mixed
+    cohort, mixed = fit.cohort.under(noise), fit.mixed
     weighting = cohort.weighting(fit.population, mixed.coordinates)
     change = float(np.exp(np.log(weighting.weights / fit.weighting.weights).mean()))
     population = replace(fit.population, noise_variance=fit.population.noise_variance * change)

@@ -13,17 +13,23 @@ from typing import NamedTuple
 import numpy as np
 
 from wheeler.fitting.engine import normal_equations
+from wheeler.fitting.gaps import off_the_gaps
 from wheeler.fitting.population.feasible import Feasible
 from wheeler.fitting.population.mixed import Mixed
 from wheeler.fitting.population.weights import Weighting
+from wheeler.fitting.whitening import whitened_gram
 from wheeler.forms import Array, Form
+from wheeler.forms.jacobian import jacobian_at
 from wheeler.models.model import Model, Role
+from wheeler.models.noise import Noise
 from wheeler.models.population import Attributes, Design, Population
 from wheeler.models.sample import Mask, Sample
 
-_SHARES = (1.0, 0.3, 0.1, 0.02, 0.0)  # Of a group's step, tried in turn.
+_ATTEMPTS = 2  # Steps that a group may try in one round. Then it stays where it is.
 _SLOWEST = 0.03  # The least share of its step that the population takes.
 _SETBACK = 3.0  # Nats that a round may lose, beside what it promised, before it is taken back.
+_REACH = 5.0  # All later rounds seldom gain more than so many times what one promises.
+_TREMBLING = 0.1  # Nats.
 _RESOLUTION = 1e-14  # The least variance of the noise, as a share of the target's mean square.
 
 
@@ -32,9 +38,10 @@ class Goal(NamedTuple):
 
     tolerance: float  # Once a round promises fewer nats.
     rounds: int
+    rival: float = -np.inf  # Or once this evidence is out of reach.
 
 
-ROUGH, CLOSE, FINE = Goal(0.3, 12), Goal(0.03, 30), Goal(1e-4, 200)
+ROUGH, CLOSE, FINE = Goal(0.5, 12), Goal(0.03, 30), Goal(1e-4, 60)
 
 
 class Response(NamedTuple):
@@ -44,8 +51,23 @@ class Response(NamedTuple):
     gram: Callable[[Array, Array], Array]  # Given each row's weight too: the normal equations, as in `Fits`.
 
     @classmethod
-    def of(cls, form: Form, sample: Sample) -> "Response":
-        return cls(lambda theta: form.predict(sample.X, sample.each(theta)), normal_equations(form, sample))
+    def of(cls, model: Model, sample: Sample) -> "Response":
+        """Under drifting noise the rows are whitened, so that the fit is generalised least squares."""
+        form, drift = model.form, model.noise.drift
+        assert isinstance(form, Form)
+        sample = off_the_gaps(model, sample, np.arange(len(sample))) or sample
+
+        def predict(theta: Array) -> Array:
+            return form.predict(sample.X, sample.each(theta))
+
+        def whitened(theta: Array, weights: Array) -> Array:
+            assert drift
+            columns = np.column_stack(
+                [jacobian_at(form, sample.X, sample.each(theta)), sample.y - predict(theta)]
+            )
+            return whitened_gram(sample, drift, columns * np.sqrt(weights)[:, None])
+
+        return cls(predict, whitened if drift else normal_equations(form, sample))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +79,7 @@ class PopulationFit:
     weighting: Weighting
     found: Mask  # False where the form is not finite. Such a group has no say.
     converged: bool = False
+    pace: Array | float = 1.0  # The share of its next step that a group will try.
 
     @property
     def population(self) -> Population:
@@ -73,11 +96,14 @@ class PopulationFit:
         return self.cohort.response.predict(self.theta)
 
     @cached_property
+    def surprise(self) -> Array:
+        return self.mixed.surprise(self.mixed.coordinates)
+
+    @cached_property
     def cost(self) -> Array:
         """What a group's constants minimise: about chi-squared, with as many degrees of freedom as rows."""
-        mixed = self.mixed
-        squares = mixed.gram[:, -1, -1] / self.population.noise_variance
-        return np.where(self.found, squares + mixed.surprise(mixed.coordinates), np.inf)
+        squares = self.mixed.gram[:, -1, -1] / self.population.noise_variance
+        return np.where(self.found, squares + self.surprise, np.inf)
 
     @property
     def is_unlikely(self) -> Mask:
@@ -101,7 +127,7 @@ class PopulationFit:
         """To choose among fits of one sample: the groups that are fitted, and then their evidence."""
         return int(self.found.sum()), float(np.nansum(self.log_likelihood)) + bonus
 
-    @property
+    @cached_property
     def linear_evidence(self) -> float:
         """The evidence after one more step of every group, if the model is as linear as it seems."""
         return float((self.mixed.linear_log_likelihood() + self.weighting.credit)[self.found].sum())
@@ -119,7 +145,7 @@ class PopulationFit:
 
     def improved(self, goal: Goal) -> "PopulationFit":
         """The population and its members, fitted together from here."""
-        fit, rate, before = self, 1.0, None
+        fit, rate, before, hope = self, 1.0, None, np.inf
         for _ in range(goal.rounds if self.found.any() else 0):
             mixed = fit.mixed
             shift = fit.cohort.feasible.coefficients(mixed) - mixed.population.coefficients
@@ -133,13 +159,17 @@ class PopulationFit:
             if rate > _SLOWEST and not _holds_up(moved, fit, _SETBACK + promise):
                 rate /= 3
                 continue
-            if promise + gain < goal.tolerance:
+            # The same precision in each of many groups adds up to more nats.
+            if (hope := promise + gain / max(len(fit.found) / 100, 1)) < goal.tolerance:
                 return replace(moved, converged=True)
+            if moved.linear_evidence + _REACH * hope < goal.rival:
+                return replace(moved, converged=False)
             # A step that undoes the last one shows that the linearisation swings with it.
             swings = before is not None and before @ gradient < -promise
             rate = max(rate / 2, _SLOWEST) if swings else min(1.25 * rate, 1.0)
             fit, before = moved, np.append(shift, step)
-        return replace(fit, converged=False)
+        # At a kink in the form, the rounds never end, but only tremble.
+        return replace(fit, converged=hope < _TREMBLING)
 
     def conditional(self, goal: Goal) -> "PopulationFit":
         """Each group's likeliest constants, under a population that stays as it is."""
@@ -167,24 +197,28 @@ class PopulationFit:
         """The groups after a step to their modes under `mixed`, and the nats that the step was to gain."""
         cohort, here = self.cohort, mixed.coordinates
         origin = np.where(population.is_drawn & self.found[:, None], here, mixed.means)
-        step, shares = cohort.feasible.modes(mixed, origin) - origin, np.ones((len(here), 1))
-        cost, gain, is_worse = mixed.squares(here) + mixed.surprise(here), 0.0, self.found
-        for share in _SHARES:
-            shares[is_worse] = share
-            coordinates = origin + shares * step
+        step, pace = cohort.feasible.modes(mixed, origin) - origin, np.ones(len(here)) * self.pace
+        cost, is_stuck = mixed.squares(here) + mixed.surprise(here), np.zeros(len(here), bool)
+        for attempt in range(_ATTEMPTS + 1):
+            coordinates = origin + (pace * ~is_stuck)[:, None] * step
             moved = cohort.linearised(mixed.population, mixed.design, coordinates, self.weighting)
-            expected = mixed.squares(coordinates) + moved.mixed.surprise(coordinates)
-            change = np.abs(cost - expected) * self.found
-            gain = gain or float(change.sum()) / 2
-            if not (is_worse := self.found & ~(moved.cost <= expected + 0.9 * change + 1e-3)).any():
+            if attempt == _ATTEMPTS:
                 break
-        weighting = cohort.weighting(population, coordinates, self)
-        if weighting is self.weighting:
-            return replace(moved, mixed=replace(moved.mixed, population=population)), gain
-        changes = np.log(weighting.weights / self.weighting.weights)
-        return cohort.linearised(population, mixed.design, coordinates, weighting), gain + float(
-            changes @ changes
-        ) / 4
+            expected = mixed.squares(coordinates) + moved.surprise
+            change = np.abs(cost - expected) * self.found
+            # A step that gains under a quarter of what was expected has overshot.
+            if not (is_worse := self.found & ~(moved.cost <= expected + 0.75 * change + 1e-7)).any():
+                break
+            pace[is_worse] *= 0.3
+            is_stuck = is_worse & (attempt == _ATTEMPTS - 1)
+        weighting, gain = cohort.weighting(population, coordinates, self), float(change.sum()) / 2
+        if weighting is not self.weighting:
+            moved = cohort.linearised(population, mixed.design, coordinates, weighting)
+            gain += float((np.log(weighting.weights / self.weighting.weights) ** 2).sum()) / 4
+        after = Mixed(population, mixed.design, coordinates, moved.mixed.gram, moved.mixed.rows)
+        return PopulationFit(
+            cohort, after, weighting, moved.found, pace=(1.5 * pace).clip(_SLOWEST**2, 1)
+        ), gain
 
 
 def _holds_up(new: PopulationFit, old: PopulationFit, allowance: float) -> bool:
@@ -203,8 +237,12 @@ class Cohort:
 
     @classmethod
     def of(cls, model: Model, sample: Sample, attributes: Attributes | None = None) -> "Cohort":
-        assert isinstance(model.form, Form)
-        return cls(model, sample, Response.of(model.form, sample), attributes or {})
+        return cls(model, sample, Response.of(model, sample), attributes or {})
+
+    def under(self, noise: Noise) -> "Cohort":
+        model = replace(self.model, noise=noise)
+        response = self.response if noise.drift == self.model.noise.drift else Response.of(model, self.sample)
+        return replace(self, model=model, response=response)
 
     @cached_property
     def feasible(self) -> Feasible:
@@ -237,7 +275,7 @@ class Cohort:
         """At these coordinates. Outliers and the groups' levels are judged only after a `last` fit."""
         noise, sample = self.model.noise, self.sample
         if noise.is_even:
-            return last.weighting if last else Weighting.even(sample)
+            return last.weighting if last else Weighting.even(noise, sample)
         predicted = self.response.predict(self.feasible.theta(population, coordinates))
         before, used = (last.weighting, last.mixed.used) if last else (None, np.zeros(len(sample)))
         return Weighting.of(noise, sample, predicted, population.noise_variance, before, used)

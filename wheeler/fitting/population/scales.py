@@ -11,11 +11,12 @@ from wheeler.models.population import Population
 
 ONE_SIGN = 0.8  # The share of groups that must agree in a constant's sign, for the log scale to be tried.
 _LOG_PREFERRED = 2.0  # Nats.
+_FAR_LIKELIER = 0.1  # Nats for each group.
 _SURE = 3.0  # Standard errors from zero, beyond which a sign is not in doubt.
 
 
 def on_best_scales(fit: PopulationFit) -> PopulationFit:
-    """The log scale, unless some group's sign is in doubt and the linear scale is clearly likelier."""
+    """The log scale, unless the linear one is far likelier, or likelier where some sign is in doubt."""
     cohort = fit.cohort
     for j in np.flatnonzero(~cohort.model.having(Role.FIXED)).tolist():
         was_log = bool(fit.population.is_log[j])
@@ -24,7 +25,7 @@ def on_best_scales(fit: PopulationFit) -> PopulationFit:
         trial = cohort.at(other, fit.theta).improved(CLOSE)
         log, linear = (fit, trial) if was_log else (trial, fit)
         is_clear = linear.merit() > log.merit(_LOG_PREFERRED * other.is_drawn[j] - 0.01)
-        is_better = linear.merit() > log.merit(_LOG_PREFERRED + len(fit.found))  # The other went astray.
+        is_better = linear.merit() > log.merit(2 * _LOG_PREFERRED + _FAR_LIKELIER * len(fit.found))
         fit = linear if is_better or (is_clear and _sign_is_in_doubt(linear, j)) else log
     return fit
 

@@ -15,6 +15,8 @@ from wheeler.models.model import Model
 from wheeler.models.population import Population
 from wheeler.models.sample import Sample
 
+Learner = Callable[[PopulationFit], PopulationFit]
+
 _TRIAL_GROUPS, _TRIAL_ROWS = 60, 1_000  # Starts, scales and the noise are chosen on at least so many.
 _HIGHER = 0.5  # Nats by which another peak of a group's likelihood must win.
 
@@ -25,41 +27,44 @@ def fit_population(
     sample: Sample,
     effort: Effort,
     starts: Array | None = None,
-    learn: Callable[[PopulationFit], PopulationFit] = lambda fit: fit,
+    learn: Learner = lambda fit: fit,
+    rival: float = -np.inf,
 ) -> PopulationFit:
     """Only an exacting effort tries several starts and both scales, and converges finely.
 
     Args:
         starts: One theta, or one for each group. If the effort has no draws, nothing else is tried.
         learn: May put a rough fit under other noise.
+        rival: A rough fit gives up once this log-likelihood is out of its reach.
     """
     if starts is not None:
         starts = np.broadcast_to(starts, (len(sample), len(model.form.constants)))
-    enough = max(_TRIAL_GROUPS, _TRIAL_ROWS * len(sample) // len(sample.y))
-    if len(sample) > 2 * enough:
-        some = sample.representatives(enough)
-        trial = _searched(model, sample.take(some), effort, None if starts is None else starts[some], learn)
-        fit = members(Cohort.of(trial.cohort.model, sample), trial.population, effort)
-    else:
-        fit = _searched(model, sample, effort, starts, learn)
-    return fit.improved(FINE) if effort.exacting else fit if fit.converged else fit.improved(ROUGH)
+    enough, rough = (
+        max(_TRIAL_GROUPS, _TRIAL_ROWS * len(sample) // len(sample.y)),
+        ROUGH._replace(rival=rival),
+    )
+    if len(sample) <= 2 * enough:
+        fit = _searched(Cohort.of(model, sample), effort, starts, learn, rough)
+        return fit.improved(FINE) if effort.exacting else fit
+    some = sample.representatives(enough)
+    trial = _searched(
+        Cohort.of(model, sample.take(some)), effort, None if starts is None else starts[some], learn, ROUGH
+    )
+    fit = members(Cohort.of(trial.cohort.model, sample), trial.population, effort)
+    return fit.improved(FINE if effort.exacting else rough)
 
 
 def members(cohort: Cohort, population: Population, effort: Effort) -> PopulationFit:
     """The groups' constants, roughly, under a population that was fitted to others."""
     fit = cohort.at(population).conditional(Goal(0.1 * len(cohort.sample), ROUGH.rounds))
-    return replace(_rescued(fit, effort), converged=False)
+    return _rescued(fit, effort)
 
 
 def _searched(
-    model: Model,
-    sample: Sample,
-    effort: Effort,
-    starts: Array | None,
-    learn: Callable[[PopulationFit], PopulationFit],
+    cohort: Cohort, effort: Effort, starts: Array | None, learn: Learner, rough: Goal
 ) -> PopulationFit:
-    cohort, thetas = Cohort.of(model, sample), list(guesses(model, sample, effort, starts))
-    fits = [begun(cohort, theta).improved(ROUGH) for theta in thetas]
+    thetas = list(guesses(cohort.model, cohort.sample, effort, starts))
+    fits = [begun(cohort, theta).improved(rough) for theta in thetas]
     # Two starts may reach the same curves with their terms swapped, so the later must be clearly better.
     fit = fits[max(range(len(fits)), key=lambda place: fits[place].merit(-_HIGHER * place))]
     if not (effort.exacting and fit.found.any()):

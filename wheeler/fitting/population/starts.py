@@ -95,7 +95,7 @@ def begun(cohort: Cohort, theta: Array) -> PopulationFit:
         units=units,
         coefficients=np.where(is_log, np.log(size), centre / units),
         covariance=np.diag(np.where(is_log, relative, (spreads / units).clip(1e-6)) ** 2 * is_drawn),
-        noise_variance=1.0 if model.noise.is_known else variance / (1 if is_own.any() else 4),
+        noise_variance=1.0 if model.noise.is_known else variance / (1 if is_own.any() else 10),
     )
     central = cohort.at(population)
     if not is_own.any():

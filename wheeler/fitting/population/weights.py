@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wheeler.fitting.whitening import log_determinant
 from wheeler.forms import Array
 from wheeler.models.noise import Noise
 from wheeler.models.sample import Sample
@@ -24,8 +25,8 @@ class Weighting(NamedTuple):
     trust: Array | float = 1.0  # By row. Under heavy tails it falls as the residual grows.
 
     @classmethod
-    def even(cls, sample: Sample) -> "Weighting":
-        return cls(sample.weights, sample.sums(np.log(sample.weights)) / 2, np.ones(len(sample)))
+    def even(cls, noise: Noise, sample: Sample) -> "Weighting":
+        return cls(sample.weights, _credit(noise, sample, sample.weights), np.ones(len(sample)))
 
     @classmethod
     def of(
@@ -62,7 +63,11 @@ class Weighting(NamedTuple):
             trust = (noise.tails + 1) / (noise.tails + squares / sample.each(levels))
             credit += sample.sums(_bound(trust, noise.tails, np.ones(1)))
         weights = weights * trust / sample.each(levels)
-        return cls(weights, credit + sample.sums(np.log(weights)) / 2, levels, trust)
+        return cls(weights, credit + _credit(noise, sample, weights), levels, trust)
+
+
+def _credit(noise: Noise, sample: Sample, weights: Array) -> Array:
+    return (sample.sums(np.log(weights)) - log_determinant(sample, noise.drift)) / 2
 
 
 def _bound(factor: Array, freedom: float, rows: np.ndarray) -> Array:
