@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -24,9 +23,11 @@ def names_in(names: Names | None) -> list[str]:
 
 
 def job_count(jobs: int | None) -> int:
-    """All the cores that this process may use, unless told otherwise."""
-    if jobs is None or jobs == -1:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """All the cores that this process may use, unless told otherwise. -1 is all too, and -2 all but one."""
+    if jobs is None or jobs < 0:
+        from loky import cpu_count  # It knows a container's quota.
+
+        return max(cpu_count() + 1 + (jobs or -1), 1)
     if not 1 <= jobs <= 1024:
         raise InputError(f"--jobs must be from 1 to 1024, not {jobs}.")
     return jobs

@@ -28,6 +28,7 @@ from wheeler.models.sample import ROUNDING
 from wheeler.runs.options import DataOptions, FitOptions
 
 _HELD = "Shared constants take their joint least-squares values, and the scorer fits the others."
+_WORTH_THREADS = 16_384  # Rows.
 _TRIAL_GROUPS = 12
 
 
@@ -82,7 +83,9 @@ class Study:
 
     @property
     def effort(self) -> Effort:
-        seed, jobs = checked_seed(self.options.seed), job_count(self.options.jobs)
+        seed, jobs = checked_seed(self.options.seed), self.options.jobs
+        is_small = self.evaluator.scorer.is_batched and len(self.evaluator.dataset.y) < _WORTH_THREADS
+        jobs = 1 if jobs is None and is_small else job_count(jobs)  # To count the cores takes longer than it.
         return replace(THOROUGH, keep_branch=bool(self.options.start), seed=seed, jobs=jobs)
 
     def fit(self, model: Model, unknown: Unknown) -> FitResult:
@@ -119,7 +122,7 @@ def _read(
     """A law takes its columns from --inputs, or else from the formulas beside it, or else from the table."""
     laws = [named(text, table.symbols) for text in texts]
     typed = {
-        text: _Written(*read_formula(text, table.symbols))
+        text: _Written(*read_formula(str(text), table.symbols))
         for text, law in zip(texts, laws, strict=True)
         if not law
     }

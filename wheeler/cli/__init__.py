@@ -52,7 +52,7 @@ def main() -> None:
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)
     try:
-        app(prog_name="wheeler")
+        app(prog_name="wheeler", windows_expand_args=False)  # Or a*x would be a pattern for files.
     except WheelerError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

@@ -1,5 +1,7 @@
 """Options that several commands take."""
 
+import glob
+import os
 from typing import Annotated, Any
 
 import typer
@@ -48,4 +50,6 @@ def given(context: typer.Context, *own: str) -> dict[str, Any]:
 
 
 def source(data: list[str]) -> str | list[str]:
+    if os.name == "nt":  # Its shells leave *.csv to the program.
+        data = [path for pattern in data for path in sorted(glob.glob(pattern)) or [pattern]]
     return data[0] if len(data) == 1 else data

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from wheeler.errors import InputError
+from wheeler.errors import InputError, WheelerError
 
 if TYPE_CHECKING:
     from wheeler.api.results import WriteUp
@@ -49,5 +49,7 @@ def write(parts: Iterable[bytes]) -> None:
     try:
         sys.stdout.buffer.writelines(parts)
         sys.stdout.buffer.flush()
-    except BrokenPipeError:  # The reader, such as `head`, has what it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the exit would flush again.
+        if not isinstance(error, BrokenPipeError):  # A reader such as `head` has what it wants.
+            raise WheelerError(f"Cannot write the output: {error.strerror}. Send it elsewhere.") from None

@@ -44,7 +44,7 @@ class Account:
                 f"Cannot write to {self.path}: {error.strerror}. Fix that, then use --resume."
             ) from None
 
-    def close(self) -> None:
+    def close(self, adjusted: list[str]) -> None:
         """Add the totals to the run's summary, and warn if the model was of no use."""
         with self.run.editing_summary() as summary:
             usage = summary.model or {"calls": 0, "prompt_tokens": 0, "completion_tokens": 0, "fates": {}}
@@ -54,6 +54,8 @@ class Account:
                 "completion_tokens": usage["completion_tokens"] + self.completion_tokens,
                 "fates": {fate: usage["fates"].get(fate, 0) + self.fates[fate] for fate in get_args(Fate)},
             }
+            if adjusted:
+                summary.model["adjusted"] = adjusted
         warn = logging.getLogger("wheeler").warning
         if not self.fates:
             warn("The model added nothing: the search ended before it was asked.")

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import logging
+import re
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -15,6 +17,11 @@ from wheeler.runs.options import ModelOptions
 RETRIES = 2
 _CONNECT_SECONDS = 5.0
 _MAX_BYTES = 4 << 20
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0  # Seconds, after a 429.
+_FEWEST_TOKENS = 256  # A reply that must be shorter is of no use.
+_TOO_MANY_TOKENS = re.compile(
+    r"context|too (large|long|many)|at most|less than|must be <=|exceed", re.IGNORECASE
+)
 _PLAIN_HEADERS = {
     **dict.fromkeys(("Accept", "Content-Type"), "application/json"),
     "User-Agent": "wheeler",
@@ -36,6 +43,7 @@ class Answer:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cut_off: bool = False
+    declined: bool = False  # The model, or a filter on it, would not answer.
     failure: str | None = None
     remedy: str | None = None  # Given if asking again is of no use.
 
@@ -45,7 +53,8 @@ class Client:
 
     def __init__(self, server: Server, options: ModelOptions):
         self.server, self.options = server, options
-        self._has_connected = False
+        self._has_connected = self._is_limited = False
+        self.adjusted: dict[str, str] = {}  # What was changed at the server's wish, in words, by field.
         # What servers refuse differs, so a field is dropped once a server has complained of it.
         self._fields: dict[str, Any] = {"max_tokens": options.max_tokens}
         if options.temperature is not None:
@@ -95,9 +104,12 @@ class Client:
                 answer = _parsed(await self._post(prompt))
             self._has_connected = True
         except TimeoutError:
-            answer = Answer(failure=f"no complete reply within {seconds:g} s (--call-timeout)")
+            cause = ", since the server limits the rate of calls (--concurrency)" * self._is_limited
+            answer = Answer(failure=f"no complete reply within {seconds:g} s (--call-timeout){cause}")
         except openai.APIStatusError as error:
             remedy = _REMEDIES.get(402 if error.code == "insufficient_quota" else error.status_code)
+            if _overflows(error):
+                remedy = "The prompt and --max-tokens must fit in the model's context. Give it a larger one."
             answer = Answer(failure=f"HTTP {error.status_code}: {_message(error.body)}", remedy=remedy)
         except openai.APIConnectionError as error:
             remedy = None if self._has_connected else "Check --base-url, and that the server is running."
@@ -110,6 +122,7 @@ class Client:
 
     async def _post(self, prompt: str) -> bytes:
         request: Any = {"model": self.options.model, "messages": [{"role": "user", "content": prompt}]}
+        pause = _FIRST_PAUSE
         while True:
             fields, body = dict(self._fields), bytearray()
             try:
@@ -118,13 +131,44 @@ class Client:
                         body += chunk
                         if len(body) > _MAX_BYTES:
                             raise ValueError(f"the reply is larger than {_MAX_BYTES >> 20} MB")
+                self._is_limited = False
                 return bytes(body)
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                refused = next((name for name in fields if name in str(error.body)), None)
-                if refused is None:
+            except openai.RateLimitError as error:
+                if error.code == "insufficient_quota":
                     raise
-                if (value := self._fields.pop(refused, None)) and refused == "max_tokens":
-                    self._fields["max_completion_tokens"] = value
+                self._is_limited = True  # That passes, so wait for as long as the call may take.
+                await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                if fields == self._fields and not self._adjust(error):  # Another call may have done so.
+                    raise
+
+    def _adjust(self, error: openai.APIStatusError) -> bool:
+        """Change what the server complains of, for this call and all later ones."""
+        fields = self._fields
+        limit = next((name for name in fields if name.endswith("tokens")), None)
+        if _overflows(error):
+            if limit is None or fields[limit] < 2 * _FEWEST_TOKENS:
+                return False
+            fields[limit] //= 2
+            self._note("max_tokens", f"--max-tokens was cut to {fields[limit]}, to fit the model's limit")
+        elif (refused := next((name for name in fields if name in str(error.body)), None)) is None:
+            return False
+        elif refused == "max_tokens":
+            fields["max_completion_tokens"] = fields.pop(refused)
+        else:
+            del fields[refused]
+            option = "--max-tokens" if refused == limit else f"--{refused}"
+            self._note(refused, f"{option} was not used, since the server refuses it")
+        return True
+
+    def _note(self, field: str, words: str) -> None:
+        self.adjusted[field] = words
+        logging.getLogger("wheeler").warning("%s.", words)
+
+
+def _overflows(error: openai.APIStatusError) -> bool:
+    text = str(error.body)
+    return error.status_code in (400, 422) and "token" in text and bool(_TOO_MANY_TOKENS.search(text))
 
 
 def _parsed(body: bytes) -> Answer:
@@ -136,10 +180,13 @@ def _parsed(body: bytes) -> Answer:
     match document:
         case {"choices": [{"message": dict() as message} as choice, *_]}:
             return Answer(
-                text=_text(message.get("content")).encode(errors="replace").decode(),
+                text=_text(message.get("content") or message.get("refusal"))
+                .encode(errors="replace")
+                .decode(),
                 prompt_tokens=_count(document.get("usage"), "prompt_tokens"),
                 completion_tokens=_count(document.get("usage"), "completion_tokens"),
                 cut_off=choice.get("finish_reason") == "length",
+                declined=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
             )
     return Answer(failure=f"the reply holds no message: {_message(document)}")
 

@@ -70,7 +70,7 @@ class ModelProposer:
             has_come = call.answer.done() and not call.answer.cancelled()
             answer = call.answer.result() if has_come else Answer(failure=_ABANDONED)
             self._account.record(call.prompt, answer, Reading("failed", reason=answer.failure or _ABANDONED))
-        self._account.close()
+        self._account.close(list(self._client.adjusted.values()))
 
     def _ask(self, search: SearchView) -> None:
         while len(self._calls) < self._limits.concurrency and self._asked < self._limits.max_calls:
@@ -91,6 +91,8 @@ class ModelProposer:
         reading = settle(offers, lambda key: is_logged(key) or search.has_held(key))
         if answer.failure:
             reading = Reading("failed", reason=answer.failure)
+        elif answer.declined:
+            reading = Reading("refused", reason="the model declined to answer")
         elif answer.cut_off and reading.fate == "unreadable":
             reading = replace(reading, reason="it was cut off before a function was complete (--max-tokens)")
         self._account.record(prompt, answer, reading)

@@ -1,6 +1,7 @@
 """A separate process for functions that cannot be traced. `sandbox_child.py` is its other half."""
 
 import contextlib
+import logging
 import os
 import pickle
 import struct
@@ -18,6 +19,7 @@ from wheeler.llm.vocabulary import BUILTINS, NUMPY, WHOLE_TRACE
 _START_SECONDS = 60.0
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "SYSTEMROOT")
+_UNCONFINED = "it is no formula, and cannot be run safely, since this kernel gives no seccomp sandbox"
 
 
 class ProgramError(Exception):
@@ -54,7 +56,14 @@ class Sandbox:
             if self._closed:  # Meanwhile, by another thread.
                 process.kill()
             paths = [path for path in sys.path if os.path.isabs(path)]
-            _exchange(process, (paths, NUMPY | WHOLE_TRACE, BUILTINS), 0, _START_SECONDS)
+            try:
+                _exchange(process, (paths, NUMPY | WHOLE_TRACE, BUILTINS), 0, _START_SECONDS)
+            except ProgramKilled:
+                raise
+            except ProgramError:
+                _end(process)
+                logging.getLogger("wheeler").warning("A program was left out: %s.", _UNCONFINED)
+                raise ProgramKilled(_UNCONFINED) from None
 
     def call(self, source: str, X: Array, params: Array, seconds: float) -> Array:
         """`equation(*X.T, params)`, as `source` defines it."""

@@ -40,14 +40,17 @@ _SYSTEM_CALLS = {
 }
 
 
-def confine() -> None:
-    """On Linux: die with the parent, take only so much memory, and lose files, sockets and processes."""
+def confine() -> bool:
+    """On Linux: die with the parent, take only so much memory, and lose files, sockets and processes.
+
+    False if the kernel refuses. Elsewhere the allow-list is the only wall.
+    """
     if sys.platform != "linux":
-        return
+        return True
     import resource
 
-    def prctl(option: int, *args: int) -> None:
-        ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (*args, 0, 0, 0)[:4]))
+    def prctl(option: int, *args: int) -> bool:
+        return not ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (*args, 0, 0, 0)[:4]))
 
     prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
     with open("/proc/self/statm") as status:
@@ -60,7 +63,8 @@ def confine() -> None:
         buffer = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
         program = ctypes.create_string_buffer(struct.pack("HP", len(rules), ctypes.addressof(buffer)))
         prctl(38, 1)  # PR_SET_NO_NEW_PRIVS
-        prctl(22, 2, ctypes.addressof(program))  # PR_SET_SECCOMP, SECCOMP_MODE_FILTER
+        return prctl(22, 2, ctypes.addressof(program))  # PR_SET_SECCOMP, SECCOMP_MODE_FILTER
+    return False
 
 
 def _seccomp_filter(column: int, architecture: int) -> list[tuple[int, int, int, int]]:
@@ -115,7 +119,8 @@ def serve() -> None:
     allowed = {name: getattr(builtins, name) for name in (*builtin_names, "__import__")}
     names = {"np": _numpy_with(numpy_names), "__builtins__": allowed}
     compiled = lru_cache(8)(lambda source: compile(source, "equation", "exec"))
-    confine()
+    if not confine():
+        return answer(False, b"")
     answer(True, b"")
     while True:  # Until the pipe closes, and loading raises.
         source, columns, rows, params, seconds = pickle.load(calls)

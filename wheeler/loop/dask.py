@@ -4,13 +4,15 @@ import contextlib
 import threading
 import time
 import uuid
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from wheeler.errors import InputError
+from wheeler.errors import InputError, WheelerError
 from wheeler.fitting.problem import prepare
 from wheeler.loop.messages import Batch, Snapshot
 from wheeler.loop.pools import Pending
@@ -24,6 +26,7 @@ except ImportError:
 
 _CONNECT_SECONDS = 10
 _FIRST_WORKER_SECONDS = 120
+_LOST = "The Dask scheduler was lost. What was found is in the run's folder, and --resume continues it."
 
 
 class _Installation(distributed.WorkerPlugin):
@@ -62,6 +65,27 @@ def connect(scheduler: Any) -> contextlib.AbstractContextManager[Any]:
         ) from None
 
 
+@contextlib.contextmanager
+def _unless_lost() -> Iterator[None]:
+    try:
+        yield
+    except distributed.KilledWorker:
+        raise BrokenExecutor from None
+    except (CancelledError, distributed.comm.CommClosedError):
+        raise WheelerError(_LOST) from None
+
+
+class _Remote(NamedTuple):
+    client: Any
+    future: Any
+
+    def result(self, timeout: float | None = None) -> Batch:
+        if self.client.status != "running":
+            raise WheelerError(_LOST)
+        with _unless_lost():
+            return self.future.result(timeout)
+
+
 class Cluster:
     """A pool whose workers are Dask's threads."""
 
@@ -84,7 +108,11 @@ class Cluster:
     def submit(self, task: Task, snapshot: Snapshot) -> Pending:
         # Machines' clocks differ, so the deadline travels as the time left.
         relative = replace(snapshot, deadline=snapshot.deadline - time.time())
-        return self._client.submit(_run, cloudpickle.dumps((self._name, task, relative)), pure=False)
+        if self._client.status != "running":
+            raise WheelerError(_LOST)
+        with _unless_lost():
+            call = cloudpickle.dumps((self._name, task, relative))
+            return _Remote(self._client, self._client.submit(_run, call, pure=False))
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # The cluster may be gone, and the results are safe.

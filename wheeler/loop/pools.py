@@ -1,5 +1,6 @@
 """Where a search's tasks run: in this process, or in a pool of others."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -8,6 +9,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+import psutil
 from threadpoolctl import threadpool_limits
 
 from wheeler.fitting.problem import prepare
@@ -90,8 +92,10 @@ def _start(worker: Worker, parent: int) -> None:
 
 def _end_with(parent: int) -> None:
     """A search that is killed cannot stop its workers."""
-    while os.getppid() == parent:
-        time.sleep(0.25)
+    with contextlib.suppress(psutil.Error):
+        search = psutil.Process(parent)
+        while search.is_running() and search.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
     os._exit(1)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
 
 import msgspec
 
@@ -45,6 +45,7 @@ class ModelUsage(TypedDict):
     prompt_tokens: int
     completion_tokens: int
     fates: dict[str, int]
+    adjusted: NotRequired[list[str]]  # Options that the server would not take as they were given.
 
 
 class Summary(msgspec.Struct, kw_only=True):

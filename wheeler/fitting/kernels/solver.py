@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy import inf, nan
 from numpy.typing import NDArray
 
+from wheeler.fitting.kernels.caching import cached_njit
 from wheeler.fitting.kernels.descent import copy, descend, project
 from wheeler.fitting.kernels.draws import between, draw, uniform
 from wheeler.fitting.kernels.equations import sweep
@@ -110,7 +110,7 @@ def _report_gram(m: Machine, results: Array, g: int) -> None:
             results[g, THETA + m.size + i * (m.size + 1) + j] = m.gram[max(i, j), min(i, j)]
 
 
-@njit(cache=True, **OPTIONS)
+@cached_njit(**OPTIONS)
 def solve(
     machines: np.ndarray,
     code: Array,
