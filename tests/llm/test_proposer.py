@@ -228,3 +228,35 @@ def test_a_bind_may_ask_for_whole_traces(ask, trajectory):
 
     result, _ = ask("return params[0]*np.gradient(v, t)", data=trajectory, bind=bind)
     assert "np.gradient" in result.winner.source
+
+
+def test_a_rate_limit_is_waited_out(ask, serve):
+    server = serve(*[(429, {"error": {"message": "Slow down"}})] * 3, LAW)
+    assert fates(ask(LAW, base_url=server.url)[1]) == ["new"]
+    assert len(server.requests) == 4
+
+
+def test_the_reply_is_shortened_to_fit_a_small_context(ask):
+    def small(handler):
+        complaint = "This model's maximum context length is 4096 tokens. However, you requested more."
+        return LAW if handler.body["max_tokens"] < 3500 else (400, {"error": {"message": complaint}})
+
+    result, calls = ask(small)
+    assert fates(calls) == ["new"]
+    assert result.summary.model["adjusted"] == ["--max-tokens was cut to 2048, to fit the model's limit"]
+
+
+def test_a_prompt_that_cannot_fit_names_the_option(ask):
+    with pytest.raises(wheeler.WheelerError, match="--max-tokens"):
+        ask((400, {"error": {"message": "The prompt's tokens exceed the context size."}}))
+
+
+def test_a_dropped_temperature_and_a_refusal_are_recorded_as_such(ask):
+    def declining(handler):
+        if "temperature" in handler.body:
+            return 400, {"error": {"message": "Unsupported value: temperature"}}
+        return 200, {"choices": [{"message": {"content": None, "refusal": "I cannot help with that."}}]}
+
+    result, [call] = ask(declining, temperature=0.5)
+    assert (call["fate"], call["reply"]) == ("refused", "I cannot help with that.")
+    assert result.summary.model["adjusted"] == ["--temperature was not used, since the server refuses it"]

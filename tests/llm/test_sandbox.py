@@ -5,12 +5,13 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
-from wheeler.llm import program
+from wheeler.llm import program, sandbox_child
 from wheeler.llm.sandbox import SHARED, ProgramError, ProgramKilled, Sandbox
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="Other systems offer no such limits.")
@@ -130,3 +131,14 @@ def test_a_busy_sandbox_dies_with_a_parent_that_is_killed(sandboxes, wait_for):
             return True
 
     assert wait_for(is_gone, 10)
+
+
+@linux
+def test_nothing_runs_if_the_kernel_refuses_the_filter(monkeypatch, tmp_path):
+    source = Path(sandbox_child.__file__).read_text()
+    (tmp_path / "child.py").write_text(
+        source.replace("return [*rules, deny]", "return rules[:1]")
+    )  # No verdict.
+    monkeypatch.setattr(sandbox_child, "__file__", str(tmp_path / "child.py"))
+    with pytest.raises(ProgramKilled, match="no seccomp sandbox"):
+        Sandbox().call("def equation(x, params):\n    return x", np.ones((1, 1)), np.ones(1), 5)

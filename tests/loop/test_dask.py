@@ -57,3 +57,17 @@ def test_no_scheduler_is_a_clear_error(log_of, monkeypatch):
     with socket.socket() as reserved, pytest.raises(wheeler.InputError, match="No Dask scheduler answers"):
         reserved.bind(("127.0.0.1", 0))
         log_of(scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+
+
+def test_a_lost_scheduler_is_said_and_the_run_is_whole(grouped, tmp_path):
+    options = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(protocol="tcp://", **options) as cluster:
+
+        def lose(progress):
+            if progress.tried > 100:
+                cluster.close()
+
+        table, address = grouped("a*x", {"x": (0, 3)}, {"a": (2, 6)}), cluster.scheduler_address
+        with pytest.raises(wheeler.WheelerError, match="--resume"):
+            wheeler.search(table, group_by="group", time=60, scheduler=address, progress=lose, out=tmp_path)
+    assert wheeler.best(tmp_path).expression == "a*x"

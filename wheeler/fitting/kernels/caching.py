@@ -23,7 +23,7 @@ def cached_njit(**options: Any) -> Callable[[Any], Any]:
             os.environ["NUMBA_CACHE_DIR"] = folder  # Workers inherit it.
             numba.config.reload_config()
             logging.getLogger("wheeler").warning(
-                "The compiled engine cannot be kept here. Set NUMBA_CACHE_DIR to a writable folder to keep it."
+                "The compiled engine cannot be kept. To keep it, set NUMBA_CACHE_DIR to a writable folder."
             )
             return numba.njit(cache=True, **options)(function)
 
