@@ -14,6 +14,7 @@ NATS_PER_FREQUENCY = 3.0  # A free frequency finds some pattern in any noise.
 NATS_PER_SPREAD = 1.0  # For a population's variance or correlation, as in AIC.
 LISTED_DISCOUNT = 0.5  # Off the price of complexity: one of a short list is less likely to fit by luck.
 LISTED_SPELLING = 0.1  # What is left of it where such a form pays by its constants and inputs instead.
+TWIN_SPELLING = 0.01  # And where the log has the same curves in a cheaper spelling.
 PINNED = 0.04  # A hidden number with a larger error than this, or radians for a phase, pays as a constant.
 PINNED_SHARE, NAILED = 0.6, 0.001  # Below that it pays this share, which falls to nothing at this error.
 PAROCHIAL_UNITS = 2  # Of complexity, for a law of one field: twenty such are as likely as one of all fields.
@@ -29,6 +30,7 @@ CAUTION_ROUNDS = 2  # Higher prices may change the leader, whose tails then set 
 CLOSE_NATS = 3.0  # Odds of 20 to 1: a form within this of the winner is a rival.
 MOST_RIVALS, RIVAL_EXTRA_COMPLEXITY = 3, 2  # A few to read, of about the winner's size.
 DECISIVE_NATS = 10.0  # A contest between policies takes this much, and one nat more for each group.
+SMALLEST_CAMP, SPLIT_GROUPS = 2, 200  # One odd group is a poor fit, and no law. A pair is sought on so many.
 POOR_FIT, POOR_FIT_BY_CHANCE = 4, 24  # Times the median variance; the second is divided by the spare rows.
 
 # The loop.

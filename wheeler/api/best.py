@@ -86,10 +86,12 @@ def judged(
     failed_groups: str | None = None,
     select: str = "parsimony",
     top: int | None = None,
+    *,
+    is_brief: bool = False,
 ) -> SearchResult:
     text = failed_groups or run.manifest.options.search.failed_groups
     verdict = choose(entries, run.manifest.likelihood, Policy.parse(text) if text else None, select)
-    return SearchResult(run, entries, verdict, top)
+    return SearchResult(run, entries, verdict, top, is_brief)
 
 
 def _result_of(run: Place | Result, failed_groups: str | None, select: str, **quantities: Any) -> Result:

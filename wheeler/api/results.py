@@ -346,6 +346,9 @@ class SearchResult(Findings, OfRun):
     def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
         return search_sections(self, most)
 
+    def to_text(self, plus_minus: str = "±") -> str:
+        return to_text(search_sections(self, is_brief=self.is_brief), plus_minus)
+
     def to_dict(self) -> dict[str, Any]:
         return self._document(lambda index: msgspec.json.decode(self.run.log.line(index)))
 
@@ -391,6 +394,13 @@ class SearchResult(Findings, OfRun):
             "contested": verdict.contested and {name: line(at) for name, at in verdict.contested.items()},
             "run": str(self.run.path),
             "rivals": [line(index) for index in verdict.rivals],
+            "classic": line(verdict.classic),
+            "classic_behind": self.classic_behind,
+            "split": self.split
+            and [
+                {"form": line(camp.form), "groups": [self.labels[index] for index in camp.groups]}
+                for camp in self.split.camps
+            ],
             "poorly_fitted": [self.labels[index] for index in verdict.poorly_fitted],
             "unusable": [self.labels[index] for index in verdict.unusable],
             "pooled_score": self.pooled_score,

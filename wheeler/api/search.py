@@ -90,7 +90,7 @@ def search(
                 test_sets.record(run, entries, [*given, *(form for each in models for form in each.forms)])
         except KeyboardInterrupt:
             raise Interrupted(run.path) from None
-    return judged(run, entries)
+    return judged(run, entries, is_brief=True)
 
 
 def _run_to_continue(out: str | os.PathLike[str] | None, resume: bool) -> Run | None:

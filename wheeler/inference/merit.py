@@ -128,8 +128,8 @@ class Merit:
         self._units = np.log([np.ones(len(rows)), totals / np.maximum(rows - 1, 1)])[:, None, :]
 
     @np.errstate(all="ignore")
-    def evidence(self, scores: Array, sizes: Sequence[Size]) -> Evidence:
-        """`scores` has a row for each form."""
+    def evidence(self, scores: Array, sizes: Sequence[Size], alone: bool = False) -> Evidence:
+        """`scores` has a row for each form. If groups stand `alone`, none has a say in another's noise."""
         own, shared, complexity, frequencies, is_baseline, spreads, loose, unsound = np.array(
             sizes, dtype=float
         ).T
@@ -138,7 +138,9 @@ class Merit:
         freedom = rows - spent
         if self.kind.unexplained:
             unexplained = self.kind.unexplained(scores, baseline.scores).clip(EXACT, 1e100)
-            gain = _gaussian_gain(unexplained, freedom, rows, self._units)
+            gain = _gaussian_gain(
+                unexplained, freedom, rows, self._units, 1e-9 if alone else tuning.PRIOR_ROWS
+            )
             gain[np.isnan(scores)] = np.nan
         else:
             gain = _without_interpolation(scores - np.nan_to_num(baseline.scores), freedom)
@@ -227,7 +229,7 @@ class Merit:
         return min(leader.kurtosis**2, most) if has_tails else 1.0
 
 
-def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array) -> Array:
+def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array, prior_rows: float) -> Array:
     """Rows/2 times the fall in the log of each group's noise variance.
 
     A group's variance is shrunk towards the typical one, or a lucky near-perfect fit in one small group
@@ -240,7 +242,7 @@ def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array
     centres = _median(logs)
     scatter = np.fmax(np.abs(logs - centres), 0).sum(axis=-1, keepdims=True)  # fmax turns NaN into 0.
     prior = np.exp(np.where(scatter[0] <= scatter[1], *(centres - units)))
-    variance = np.maximum((squares + tuning.PRIOR_ROWS * prior) / (freedom + tuning.PRIOR_ROWS), EXACT)
+    variance = np.maximum((squares + prior_rows * prior) / (freedom + prior_rows), EXACT)
     return np.where(np.isfinite(variance), -0.5 * rows * np.log(variance), 0.0)
 
 

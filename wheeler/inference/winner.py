@@ -1,5 +1,6 @@
 """Choosing the winner from a log's entries."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,6 +13,7 @@ from wheeler.errors import InputError, WheelerError
 from wheeler.forms import Array
 from wheeler.inference.merit import SCORE_KINDS, Merit, Size
 from wheeler.inference.policy import REJECT, TOLERATE_QUARTER, Policy
+from wheeler.models.sample import Mask
 from wheeler.runs.submission import Entry, Likelihood
 
 SELECTIONS = ("parsimony", "score")
@@ -28,6 +30,10 @@ class Verdict:
     fit: Array  # Per form: its merit before the price of complexity.
     baseline: int = 0  # The constant form.
     rivals: list[int] = field(default_factory=list)  # The data cannot tell them from the winner.
+    as_good: list[int] = field(
+        default_factory=list
+    )  # Those of the rivals that are behind only by their price.
+    classic: int | None = None  # The best form that is a classic law.
     contested: dict[str, int | None] | None = None  # Each policy's winner.
     unusable: list[int] = field(default_factory=list)  # Groups that no form can use.
     poorly_fitted: list[int] = field(default_factory=list)  # Groups that the winner fits far worse than most.
@@ -44,6 +50,11 @@ def current(entries: Sequence[Entry]) -> list[int]:
     noises = [entry.noise and entry.noise.but(levels=None) for entry in entries]  # A joint fit has its own.
     alike = (index for index, noise in enumerate(noises) if noise == noises[last])
     return [last, *(index for index in alike if not entries[index].is_baseline)]
+
+
+def among(entry: Entry, groups: Mask) -> Entry:
+    """As far as the merit goes, the entry on some of its groups."""
+    return replace(entry, rows=entry.rows[groups], scores=entry.scores[groups], losses=entry.losses[groups])
 
 
 def choose(
@@ -64,11 +75,15 @@ def choose(
     return replace(
         verdict,
         winner=placed(verdict.winner),
+        classic=placed(verdict.classic),
         merit=merit,
         fit=fit,
         baseline=places[0],
         contested=verdict.contested and {name: placed(at) for name, at in verdict.contested.items()},
-        **{name: [places[at] for at in getattr(verdict, name)] for name in ("front", "ranking", "rivals")},
+        **{
+            name: [places[at] for at in getattr(verdict, name)]
+            for name in ("front", "ranking", "rivals", "as_good")
+        },
     )
 
 
@@ -77,9 +92,7 @@ def _choose(entries: Sequence[Entry], likelihood: Likelihood, policy: Policy | N
     if not usable.any():
         raise WheelerError("Every form failed on every group. The log has the reasons.")
     if not usable.all():
-        entries = [
-            replace(e, rows=e.rows[usable], scores=e.scores[usable], losses=e.losses[usable]) for e in entries
-        ]
+        entries = [among(entry, usable) for entry in entries]
 
     contest = _Contest(entries, likelihood, policy, select)
     verdict = contest.verdict(policy or REJECT)
@@ -87,7 +100,7 @@ def _choose(entries: Sequence[Entry], likelihood: Likelihood, policy: Policy | N
         lenient = contest.verdict(TOLERATE_QUARTER)
         if lenient.winner is not None and contest.is_decisive(lenient.winner, verdict.winner):
             rivals = {str(REJECT): verdict.winner, str(TOLERATE_QUARTER): lenient.winner}
-            verdict = replace(verdict, winner=None, rivals=[], contested=rivals)
+            verdict = replace(verdict, winner=None, rivals=[], as_good=[], contested=rivals)
     if verdict.winner is None and verdict.contested is None:
         least = contest.failed.sum(axis=1).min()
         raise WheelerError(
@@ -108,15 +121,20 @@ class _Contest:
         self.entries, self.by_score = entries, select == "score"
         scores = np.array([entry.scores for entry in entries])
         self.failed = np.isnan(scores)
-        baseline = _baseline(entries, likelihood)
+        baseline = stand_in_baseline(entries, likelihood)
         if policy and policy.kind == "penalize":
             scores = np.where(
                 self.failed, baseline.scores if policy.amount is None else policy.amount, scores
             )
         self.scores, self.baseline_scores = scores, baseline.scores
         merit = Merit(baseline, likelihood)
-        evidence = merit.evidence(scores, [Size.of(entry, bool(baseline.charges)) for entry in entries])
-        self.net, self.structure, self.caution = merit.worth(evidence, entries, merit.scale(entries))
+        self.is_itemised = baseline.charges is not None
+        sizes = [Size.of(entry, self.is_itemised) for entry in entries]
+        evidence, scale = merit.evidence(scores, sizes), merit.scale(entries)
+        self.twins = _twins(entries, scale * evidence.gain)
+        if self.is_itemised:
+            evidence = merit.evidence(scores, _as_the_cheapest_twin(sizes, self.twins))
+        self.net, self.structure, self.caution = merit.worth(evidence, entries, scale)
 
     def verdict(self, policy: Policy) -> Verdict:
         groups = self.failed.shape[1]
@@ -141,14 +159,31 @@ class _Contest:
         ranking = list(best_fits.values())
         if not ranking:
             return Verdict(None, [], [], merit, merit)
+        classic = next((index for index in ranking if self.entries[index].law), None)
+        if classic is not None and self._wins_the_tie(classic, ranking[0], merit):
+            ranking = [classic, *(index for index in ranking if index != classic)]
+        fit = merit + self.structure
+        rivals = [] if self.by_score else self._rivals(ranking, merit, fit)
+        as_good = [index for index in rivals if merit[index] <= merit[ranking[0]] - self._margin]
+        front = self._front(ranking, mean_score)
+        classic = None if self.by_score else classic
         return Verdict(
-            ranking[0],
-            self._front(ranking, mean_score),
-            ranking,
-            merit,
-            merit + self.structure,
-            rivals=self._rivals(ranking, merit),
+            ranking[0], front, ranking, merit, fit, rivals=rivals, as_good=as_good, classic=classic
         )
+
+    @property
+    def _margin(self) -> float:
+        return tuning.CLOSE_NATS * self.caution
+
+    def _wins_the_tie(self, classic: int, leader: int, merit: Array) -> bool:
+        """Whether the data cannot tell a classic law from the leader, which has no fewer constants."""
+        law, other = self.entries[classic], self.entries[leader]
+        if self.by_score or not self.is_itemised or other.origin == "baseline":
+            return False
+        disguised = round(other.charges.loose) if other.charges else 0
+        if len(law.constants) > len(other.constants) + disguised:
+            return False
+        return bool(merit[leader] - merit[classic] < self._margin)
 
     def _merit(self, reference: int | None) -> Array:
         filled = np.where(np.isnan(self.net), 0.0 if reference is None else self.net[reference], self.net)
@@ -171,26 +206,45 @@ class _Contest:
                 front.append(index)
         return front
 
-    def _rivals(self, ranking: list[int], merit: Array) -> list[int]:
-        if self.by_score:
-            return []
-        winner, fit = self.entries[ranking[0]], merit + self.structure
-        found, margin = ranking[:1], tuning.CLOSE_NATS * self.caution
+    def _rivals(self, ranking: list[int], merit: Array, fit: Array) -> list[int]:
+        winner, found = self.entries[ranking[0]], ranking[:1]
         for index in ranking[1:]:
             entry = self.entries[index]
-            close = merit[index] > merit[found[0]] - margin
+            is_close = merit[index] > merit[found[0]] - self._margin
             is_no_longer = entry.complexity <= winner.complexity + tuning.RIVAL_EXTRA_COMPLEXITY
-            as_good = is_no_longer and fit[index] > fit[found[0]] - margin
+            as_good = is_no_longer and fit[index] > fit[found[0]] - self._margin
             is_larger = len(entry.constants) > len(winner.constants)
-            if close or (as_good and not is_larger):
-                if not any(np.allclose(self.scores[index], self.scores[other], rtol=1e-7) for other in found):
-                    found.append(index)  # The same curves, written another way, are no rival.
+            if (is_close or (as_good and not is_larger)) and self.twins[index] not in self.twins[found]:
+                found.append(index)
                 if len(found) > tuning.MOST_RIVALS:
                     break
         return found[1:]
 
 
-def _baseline(entries: Sequence[Entry], likelihood: Likelihood) -> Entry:
+def _twins(entries: Sequence[Entry], nats: Array) -> NDArray[np.intp]:
+    """A number for each form, the same for those that are the same curves written another way."""
+    nats = np.nan_to_num(nats, nan=-1.0)
+    totals, numbers = nats.sum(axis=1), np.arange(len(entries))
+    for before, index in itertools.pairwise(np.argsort(totals, kind="stable").tolist()):
+        first, second = entries[numbers[before]], entries[index]
+        is_alike = (len(first.constants), len(first.shared)) == (len(second.constants), len(second.shared))
+        if is_alike and np.abs(nats[index] - nats[numbers[before]]).max() < tuning.TWIN_NATS:
+            numbers[index] = numbers[before]
+    return numbers
+
+
+def _as_the_cheapest_twin(sizes: list[Size], twins: NDArray[np.intp]) -> list[Size]:
+    """Twins pay alike, but for a trifle that puts the plainest first."""
+    least: dict[int, float] = {}
+    for size, twin in zip(sizes, twins.tolist(), strict=True):
+        least[twin] = min(size.complexity, least.get(twin, np.inf))
+    return [
+        size._replace(complexity=least[twin] + tuning.TWIN_SPELLING * (size.complexity - least[twin]))
+        for size, twin in zip(sizes, twins.tolist(), strict=True)
+    ]
+
+
+def stand_in_baseline(entries: Sequence[Entry], likelihood: Likelihood) -> Entry:
     """The constant form. Where a constraint refused it, it counts as the worst form that was let through."""
     constant = entries[0]
     if not constant.failed.any():

@@ -9,8 +9,6 @@ from wheeler.proposers.classics import classics
 from wheeler.proposers.proposal import Proposal
 from wheeler.runs.submission import Submission
 
-_COMMON_GROUND = ("general", "decay", "growth", "oscillation")  # Parts of the catalogue that no field owns.
-
 
 def credited(fit: Submission, source: Proposal | Submission) -> Submission:
     """The fit with the origin, name and island of its proposal, or of an earlier fit of that."""
@@ -22,6 +20,4 @@ def credited(fit: Submission, source: Proposal | Submission) -> Submission:
 
 @cache
 def _parochial_laws() -> set[str]:
-    """Those that the catalogue knows from one field alone."""
-    widespread = {law.like for law in classics()}
-    return {law.name for law in classics() if law.field not in _COMMON_GROUND and law.name not in widespread}
+    return {law.name for law in classics() if not law.widespread}

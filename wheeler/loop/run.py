@@ -73,7 +73,13 @@ def run_search(
             if held_out:
                 refit_winners(run, searched, held_out, seed=plan.seed, jobs=plan.jobs, seconds=0)
             raise
+        except WheelerError:  # As from a cluster or a model's server. The log may be at fault too.
+            with contextlib.suppress(WheelerError):
+                recorder.log_finalists(search.ranking, search.deadline)
+            raise
         except BrokenExecutor:
+            if scorer.is_batched:  # A user's scorer that killed a worker would kill this process too.
+                recorder.log_finalists(search.ranking, search.deadline)
             raise WheelerError(
                 f"A worker died, by a crash in a scorer or for lack of memory. --resume continues {run.path}."
             ) from None

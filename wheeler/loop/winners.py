@@ -15,6 +15,7 @@ from wheeler.fitting.effort import THOROUGH
 from wheeler.inference.curves import Curves
 from wheeler.inference.learning import Unknown
 from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER, Policy
+from wheeler.inference.shortfall import shortfall
 from wheeler.inference.winner import SELECTIONS, Verdict, choose, current
 from wheeler.loop.alarm import time_limit
 from wheeler.loop.finish import finish
@@ -61,7 +62,13 @@ def refit_winners(
     if seconds and searched.scorer.is_batched:
         entries = finish(run, entries, as_in_log(entries, searched), effort)
     searched = as_in_log(entries, searched)
-    ids = {verdict.winner for verdict in verdicts(run, entries, SELECTIONS if held_out else SELECTIONS[:1])}
+    found = list(verdicts(run, entries, SELECTIONS if held_out else SELECTIONS[:1]))
+    ids = {verdict.winner for verdict in found}
+    classics = (
+        {v.classic for v in found if v.classic not in (None, v.winner)}
+        if searched.scorer.is_batched
+        else set()
+    )
     winners = [entry for entry in entries if entry.id in ids and entry.expression]
 
     hurried = replace(effort, deadline=time.time() + seconds)
@@ -71,6 +78,10 @@ def refit_winners(
                 if seconds and len(data) > 1 and entry.id not in summary.pooled:
                     pooled = searched.pooled_score(entry.form(data.symbols), hurried)
                     summary.pooled[entry.id] = pooled if math.isfinite(pooled) else None
+        for classic in (run.log[id] for id in classics if id is not None and id not in summary.shortfalls):
+            predicted = classic.form(data.symbols).predict(data.X, searched.sample.each(classic.theta))
+            if where := shortfall(classic, predicted, searched.sample, list(data.inputs)):
+                summary.shortfalls[classic.id] = where
         if held_out:
             for entry in winners:
                 law = Curves.of(run.log[entry.id], data.schema, data)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from wheeler.inference.split import Split, find_split
 from wheeler.inference.winner import Verdict
 from wheeler.runs.folder import Run, Summary
 from wheeler.runs.submission import Entry, Submission, read_submission
@@ -22,6 +23,7 @@ class Findings:
     entries: Sequence[Entry]
     verdict: Verdict
     top: int | None = None  # How many of the best forms to list.
+    is_brief: bool = False  # Whether its text leaves out the front, as a search's first screen does.
     _read: dict[int, Submission] = field(default_factory=dict, init=False, compare=False)
 
     def submission(self, index: int) -> Submission:
@@ -51,6 +53,17 @@ class Findings:
     def labels(self) -> tuple[str, ...]:
         """The groups that were searched."""
         return (self.winner or self.submission(0)).labels
+
+    @property
+    def classic_behind(self) -> float | None:
+        """The nats by which the best classic law trails the winner."""
+        winner, classic, merit = self.verdict.winner, self.verdict.classic, self.verdict.merit
+        return None if winner is None or classic is None else float(merit[winner] - merit[classic])
+
+    @cached_property
+    def split(self) -> Split | None:
+        """Two laws, each with the groups that follow it, if they are decisively better than the winner."""
+        return find_split(self.entries, self.verdict, self.run.manifest.likelihood)
 
     @cached_property
     def summary(self) -> Summary:

@@ -9,13 +9,16 @@ from markupsafe import Markup
 from wheeler.errors import InputError
 from wheeler.forms import parse
 from wheeler.reports.blocks import Formula, Section, printable
+from wheeler.reports.standing import STANDING, TWO_LAWS
 from wheeler.reports.typeset import MATHML
 from wheeler.reports.verdict import FRONT, LENIENT, STRICT
 
 # The sections of the page in order, each with the figures that open it.
 _LAYOUT: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("Forms", "Comparison", "Nested forms", "Conclusion"), ()),
+    TWO_LAWS: (),
     "Law": (),
+    STANDING: (),
     "Contested": (),
     STRICT: (),
     LENIENT: (),

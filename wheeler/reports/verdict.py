@@ -10,21 +10,27 @@ from wheeler.reports.adequacy import adequacy
 from wheeler.reports.blocks import Block, Column, Formula, Section, TableBlock, counted, listed
 from wheeler.reports.findings import Findings
 from wheeler.reports.outline import mean_score, score_text
+from wheeler.reports.population import population_sections
+from wheeler.reports.standing import standing, two_laws
 from wheeler.runs.submission import Submission
 
 FRONT = "Best form at each complexity"
 STRICT, LENIENT = "Winner if no group may fail", "Winner if some groups may fail"
 
 
-def search_sections(found: Findings, most: int = outline.MOST_GROUPS) -> list[Section]:
+def search_sections(
+    found: Findings, most: int = outline.MOST_GROUPS, is_brief: bool = False
+) -> list[Section]:
     verdict = found.verdict
+    more = ["For the best form at each complexity, use wheeler best or wheeler report."] * is_brief
     sections = [
+        two_laws(found, most),
         *(_winner(found, found.winner, most) if found.winner else _contest(found)),
         Section("Groups that no form can use", _unusable(found)),
         Section("Rivals", _rivals(found)),
-        Section(FRONT, _forms(found, verdict.front, explain=True)),
+        Section(FRONT, _forms(found, [] if is_brief else verdict.front, explain=True)),
         Section(f"Top {found.top}", _forms(found, verdict.ranking[: found.top or 0])),
-        Section("Search", [*accounts(found), f"Run: {found.run.path}"]),
+        Section("Search", [*accounts(found), *more, f"Run: {found.run.path}"]),
     ]
     return [section for section in sections if section.blocks]
 
@@ -40,10 +46,12 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
     if found.pooled_score is not None:
         pooled = score_text(found.pooled_score)
         scores.append(f"With one set of constants for all groups, it would be {pooled}.")
+    yield from population_sections(winner)
     yield Section("Constants", outline.constants(winner, columns, most))
     yield Section("Fit", [*adequacy(winner, columns), *scores])
+    yield standing(found, winner)
     yield Section("Failed groups", outline.failures(winner, found.verdict.unusable))
-    if poor := [winner.labels[index] for index in found.verdict.poorly_fitted]:
+    if not found.split and (poor := [winner.labels[index] for index in found.verdict.poorly_fitted]):
         remark = f"The law fits these far worse than the rest: {listed(poor)}."
         yield Section("Poorly fitted groups", [remark])
     if held := found.held_out:
@@ -81,8 +89,17 @@ def _unusable(found: Findings) -> list[str]:
 
 
 def _rivals(found: Findings) -> list[Block]:
-    table = _forms(found, found.verdict.rivals)
-    return ["The data cannot tell these from the winner.", *table] if table else []
+    verdict = found.verdict
+    close = _forms(found, [index for index in verdict.rivals if index not in verdict.as_good])
+    as_good = _forms(found, verdict.as_good)
+    return [
+        *(["The data cannot tell these from the winner.", *close] if close else []),
+        *(
+            ["These fit about as well, and are behind only by what their formulas pay.", *as_good]
+            if as_good
+            else []
+        ),
+    ]
 
 
 def _forms(found: Findings, indices: Sequence[int], explain: bool = False) -> list[Block]:
@@ -122,3 +139,4 @@ def accounts(found: Findings) -> Iterator[str]:
             f"Model calls: {model['calls']}. Tokens: {model['prompt_tokens']} in prompts, "
             f"{model['completion_tokens']} in replies. Replies: {replies}."
         )
+        yield from model.get("adjusted", ())

@@ -48,6 +48,15 @@ class ModelUsage(TypedDict):
     adjusted: NotRequired[list[str]]  # Options that the server would not take as they were given.
 
 
+class Shortfall(msgspec.Struct, frozen=True):
+    """A stretch of an input along which a form's curves lie to one side of the data."""
+
+    column: str
+    low: float
+    high: float
+    is_above: bool
+
+
 class Summary(msgspec.Struct, kw_only=True):
     """summary.json: what the log does not hold. A search that was killed has none."""
 
@@ -59,6 +68,7 @@ class Summary(msgspec.Struct, kw_only=True):
     model: ModelUsage | None = None
     pooled: dict[int, float | None] = {}  # By id: the mean score of the groups under one theta.
     tests: dict[int, dict[str, float | None]] = {}  # By id: the normalised error on each test file.
+    shortfalls: dict[int, Shortfall] = {}  # By id: where the best classic law misses.
     held_out: dict[int, dict[str, Any]] = {}  # By id: the submission, refitted on the held-out groups.
 
 

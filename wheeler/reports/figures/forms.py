@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
+from wheeler.inference.winner import current
 from wheeler.reports.figures.sheet import Plate, Sheet, at_random, evenly, literal
 from wheeler.reports.figures.style import BLUE, GREY, INK, PALE, RED, WIDTH
 from wheeler.reports.findings import Findings
@@ -22,7 +23,8 @@ _SHADES = LinearSegmentedColormap.from_list("scores", ["#f3f6f9", "#9dbdd8", "#1
 def front(found: Findings) -> Plate:
     complexity = np.array([entry.complexity for entry in found.entries])
     score = np.array([mean_score(entry) for entry in found.entries])
-    best, others = found.verdict.front, at_random(len(score), MOST_POINTS)
+    counting = np.array(current(found.entries))
+    best, others = found.verdict.front, counting[at_random(len(counting), MOST_POINTS)]
     figure = Sheet(3.0)
     panel = figure.add_subplot()
     panel.plot(complexity[others], score[others], "o", color="#bcc4cd", markersize=3, mew=0)
@@ -59,7 +61,7 @@ def forms_by_groups(found: Findings) -> Plate:
     scores = scores[:, groups]
     # Units differ by scorer and by group, so each column has its own scale.
     top = np.fmax.reduce(scores)
-    constant = found.entries[0].scores[groups]
+    constant = found.entries[found.verdict.baseline].scores[groups]
     bottom = np.where(np.isnan(constant), np.fmin.reduce(scores), constant)
     shade = np.where(top > bottom, (scores - bottom) / (top - bottom), 1.0 * (scores >= top))
 
