@@ -10,7 +10,7 @@ from wheeler.models.sample import Indices, Sample
 
 
 def whitened_gram(sample: Sample, drift: Drift, columns: Array) -> Array:
-    """By group: A' inv(R) A, with A its rows of the columns, and R their correlations. NaN if A is not finite."""
+    """By group: A' inv(R) A, with A its part of the columns and R its rows' correlations."""
     from scipy.linalg.lapack import dtbtrs
 
     order, carried, factor = _whitener(sample, drift)

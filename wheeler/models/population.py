@@ -73,9 +73,11 @@ class Population:
     covariance: Array  # Of the coordinates, between groups.
     noise_variance: float  # Of a row of unit weight.
 
+    @np.errstate(all="ignore")
     def theta(self, coordinates: Array) -> Array:
         return self.units * np.where(self.is_log, np.exp(coordinates), coordinates)
 
+    @np.errstate(all="ignore")
     def coordinates(self, theta: Array) -> Array:
         """NaN for a constant of the wrong sign."""
         scaled = theta / self.units
@@ -199,6 +201,7 @@ class PopulationEstimate:
         return self.coefficient_covariance[:size, :size] * np.outer(slopes, slopes)
 
     @property
+    @np.errstate(all="ignore")
     def errors(self) -> Array:
         """Of the typical values."""
         errors = np.sqrt(self.coefficient_covariance.diagonal()[: len(self.typical)])

@@ -5,6 +5,7 @@ linear, and moves each group to the constants that are likeliest under it. Of th
 `Response`.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -30,7 +31,8 @@ _SLOWEST = 0.03  # The least share of its step that the population takes.
 _SETBACK = 3.0  # Nats that a round may lose, beside what it promised, before it is taken back.
 _REACH = 5.0  # All later rounds seldom gain more than so many times what one promises.
 _TREMBLING = 0.1  # Nats.
-_RESOLUTION = 1e-14  # The least variance of the noise, as a share of the target's mean square.
+_HUGE = 1e100  # Squares beyond so many variances count as not finite.
+_RESOLUTION = 1e-12  # The least variance of the noise, as a share of the target's mean square.
 
 
 class Goal(NamedTuple):
@@ -153,6 +155,8 @@ class PopulationFit:
             scoring = centred.scoring(fit.noise_is_given)
             step, gradient = scoring.step(), np.append(mixed.information @ shift, scoring.gradient)
             promise = float(np.append(shift, step) @ gradient) / 2
+            if not math.isfinite(promise):
+                break
             moved, gain = fit._moved(
                 centred, scoring.moved(centred.population, rate * step, fit.least_variance)
             )
@@ -264,7 +268,7 @@ class Cohort:
         slopes = np.ones((len(theta), theta.shape[1] + 1))
         slopes[:, :-1] = population.slopes(theta) * self._is_free
         gram = self.response.gram(theta, weighting.weights) * slopes[:, :, None] * slopes[:, None, :]
-        found = np.isfinite(gram.sum(axis=(1, 2))) & self.model.holds(theta)
+        found = (np.einsum("gii->g", gram) < _HUGE * population.noise_variance) & self.model.holds(theta)
         gram[~found] = 0.0
         mixed = Mixed(population, design, coordinates, gram, self.sample.sizes * found)
         return PopulationFit(self, mixed, weighting, found)

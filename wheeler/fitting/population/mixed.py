@@ -25,6 +25,7 @@ from wheeler.models.sample import Indices, Mask
 _INDEPENDENCE, _BARRIER = 0.5, 0.05
 _MOST_STEPS = 12
 DETERMINED = 0.99  # See `Mixed.is_determined`.
+_SHARPEST = 1e14  # The most that HS may be. Beyond it, rounding would swamp the I beside it.
 _RIDGE = 1e-6  # The precision that holds a coefficient in place if the data says nothing of it.
 
 
@@ -42,7 +43,9 @@ class Mixed:
 
     @cached_property
     def _scaled(self) -> Array:
-        return self.gram / self.population.noise_variance
+        variance, spreads = self.population.noise_variance, self.population.spreads
+        sharpness = np.einsum("gii,i->g", self.gram[:, :-1, :-1], spreads**2)
+        return self.gram / np.maximum(variance, sharpness / _SHARPEST)[:, None, None]
 
     @cached_property
     def _prior(self) -> Array:

@@ -74,7 +74,7 @@ def begun(cohort: Cohort, theta: Array) -> PopulationFit:
         units=units,
         coefficients=centre / units,
         covariance=np.diag(1.0 * is_drawn),
-        noise_variance=1.0,
+        noise_variance=float(np.mean(cohort.sample.weights * cohort.sample.y**2)) or 1.0,
     )
     if not (first := cohort.at(rough, theta)).found.any():
         return first
@@ -109,4 +109,4 @@ def _residual_variance(fit: PopulationFit, own: int) -> float:
     squares, spare = fit.mixed.gram[fit.found, -1, -1], fit.mixed.rows[fit.found] - own
     signal = float(np.mean(fit.weighting.weights * fit.cohort.sample.y**2)) or 1.0
     variance = np.median((squares / spare)[spare > 0]) if (spare > 0).any() else 1e-3 * signal
-    return max(float(variance), 1e-13 * signal)
+    return max(float(variance), 1e-11 * signal)
