@@ -39,11 +39,15 @@ def study(rng, groups, noise="even", same=()):
     """Constants that are in `same` have one value in all groups."""
     scorer, rows, measure = NOISES[noise]
     usual = {"a": 100, "e": 3, "n": 1.5}
-    truth = {name: value * rng.lognormal(0, 0.2 * (name not in same), groups) for name, value in usual.items()}
+    truth = {
+        name: value * rng.lognormal(0, 0.2 * (name not in same), groups) for name, value in usual.items()
+    }
     a, e, n = (values[:, None] for values in truth.values())
     x = np.geomspace(0.3, 20, rows)
     y = measure(rng, a / (1 + (e / x) ** n))
-    table = pd.DataFrame({"g": np.arange(groups).repeat(rows), "x": np.tile(x, groups), "y": y.ravel(), "s": 6})
+    table = pd.DataFrame(
+        {"g": np.arange(groups).repeat(rows), "x": np.tile(x, groups), "y": y.ravel(), "s": 6}
+    )
     options = {"target": "y", "group_by": "g", "scorer": scorer, "jobs": 1}
     options["sigma"] = "s" if scorer == "chi2" else None
     return table, options, truth | {"EC90": truth["e"] * 9 ** (1 / truth["n"])}
@@ -67,7 +71,12 @@ def coverage():
 
 
 def tests():
-    for noise, groups, name in [("even", 2, "e"), ("even", 5, "e"), ("relative", 2, "EC90"), ("counts", 3, "e")]:
+    for noise, groups, name in [
+        ("even", 2, "e"),
+        ("even", 5, "e"),
+        ("relative", 2, "EC90"),
+        ("counts", 3, "e"),
+    ]:
         rng, found = np.random.default_rng(0), []
         for _ in range(100):
             table, options, _ = study(rng, groups, noise, ("e", "n"))

@@ -121,7 +121,7 @@ def _check_name(name: str, form: Form, columns: Collection[str], earlier: Collec
 def _columns(data: Dataset, graph: Node) -> tuple[tuple[str, ...], np.ndarray]:
     """The symbols of the columns in a formula, and their values by group."""
     symbols = tuple(sorted(input_names(graph)))
-    values = attributes_of(data, symbols, "column of --derive")
+    values = attributes_of(data, symbols, "column")
     for name, column in values.items():
         if column.dtype != float:
             raise InputError(f"--derive uses the column {name!r}, which holds words. Use one of numbers.")

@@ -43,7 +43,7 @@ class Contest:
     def rivals(self) -> dict[int, Rival]:
         """By position. A form that fails where another fits has no likelihood, and is left out."""
         rivals = {
-            place: Rival(family.curves.fitted, *family.size)
+            place: Rival(family.curves, *family.size)
             for place, family in enumerate(self.families)
             if len(self.groups) and not family.curves.fitted.failed[self.groups].any()
         }

@@ -9,7 +9,9 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, gammaln, xlogy
 
 from wheeler.forms import Array
-from wheeler.models.noise import Drift, Noise
+from wheeler.inference.curves import Curves
+from wheeler.inference.whitening import share_not_drift
+from wheeler.models.noise import Noise
 from wheeler.models.sample import EXACT, ROUNDING, Indices, Sample
 from wheeler.runs.submission import Submission
 
@@ -19,9 +21,13 @@ _SPARE = 3  # Rows beyond its constants that each group needs, for a level of it
 class Rival(NamedTuple):
     """A fit, and how many constants it truly has: `a*b*x` has one."""
 
-    fitted: Submission
+    curves: Curves
     own: int
     shared: int
+
+    @property
+    def fitted(self) -> Submission:
+        return self.curves.fitted
 
 
 class Criteria(NamedTuple):
@@ -36,11 +42,6 @@ class Test(NamedTuple):
     statistic: float
     df: tuple[float, float | None]  # The statistic is F, or χ² where the second is None.
     p: float
-
-
-def drift_inflation(drift: Drift) -> float:
-    """How many correlated rows it takes to say what one independent row would, of a slow feature."""
-    return 1 + 2 * drift.share * drift.correlation / (1 - drift.correlation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +70,10 @@ class Footing:
 
     @cached_property
     def dispersion(self) -> float:
-        """What log-likelihoods are divided by, where the rows say less than they would claim (QAIC)."""
-        drift, least = drift_inflation(self.noise.drift) if self.noise.drift else 1.0, 1.0
-        if self._is_quasi:
-            least = min(self._losses(rival).sum() / self._spare(rival).sum().clip(1) for rival in self.rivals)
-        return drift * least
+        """What log-likelihoods are divided by, where counts scatter unlike Poisson's (QAIC)."""
+        if not self.noise.counts or self.noise.is_known or self.rivals[0].fitted.population:
+            return 1.0
+        return min(self._losses(rival).sum() / self._spare(rival).sum().clip(1) for rival in self.rivals)
 
     @np.errstate(all="ignore")
     def criteria(self, rival: Rival) -> Criteria:
@@ -96,19 +96,15 @@ class Footing:
         extra, spare = more.parameters - less.parameters, self._spare(larger)
         if self.has_own_levels:  # Each group's likelihood ratio, with Bartlett's correction for few rows.
             ratios = np.log(self._losses(smaller) / self._losses(larger))
-            chi2 = float(np.sum((spare + extra / len(spare) / 2 - 1) * ratios)) / self.dispersion
+            chi2 = float(np.sum((spare + extra / len(spare) / 2 - 1) * ratios))
         elif self.noise.is_known or larger.fitted.population:
             chi2 = 2 * (more.log_likelihood - less.log_likelihood) / self.dispersion
         else:
             gain = (self._losses(smaller).sum() / self._losses(larger).sum() - 1).clip(0)
             freedom = round(float(spare.sum()), 6)
-            ratio = gain * freedom / extra / (drift_inflation(self.noise.drift) if self.noise.drift else 1)
+            ratio = gain * freedom / extra
             return Test(ratio, (extra, freedom), fdtrc(extra, freedom, ratio))
         return Test(max(chi2, 0.0), (extra, None), chdtrc(extra, max(chi2, 0.0)))
-
-    @property
-    def _is_quasi(self) -> bool:
-        return self.noise.counts and not self.noise.is_known and not self.rivals[0].fitted.population
 
     def _spare(self, rival: Rival) -> Array:
         return self.sample.sizes.astype(float) - rival.own - rival.shared / len(self.groups)
@@ -120,7 +116,10 @@ class Footing:
     def _losses(self, rival: Rival) -> Array:
         """Rounding must not choose among fits that are exact."""
         least = np.maximum(EXACT * self.sample.total, ROUNDING * self.sample.scale)
-        return np.maximum(rival.fitted.losses[self.groups], least)
+        curves, losses = rival.curves, rival.fitted.losses
+        if self.noise.drift:
+            losses = losses * share_not_drift(curves.model, curves.sample, curves.fitted.theta)
+        return np.maximum(losses[self.groups], least)
 
     def _log_likelihood(self, rival: Rival) -> float:
         """A fit's loss is its deviance, or else the sum of squares of even noise that is as likely."""

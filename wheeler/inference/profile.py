@@ -11,7 +11,6 @@ from scipy.special import stdtrit
 from wheeler.fitting.effort import Effort
 from wheeler.forms import Array
 from wheeler.inference.derived import Quantity
-from wheeler.inference.likelihood import drift_inflation
 from wheeler.inference.springs import Refit, Springs
 from wheeler.inference.uncertainty import Uncertainty
 from wheeler.inference.walk import Probe, ends
@@ -87,4 +86,5 @@ def inflation(quantity: Quantity) -> Array:
     if not (drift := curves.model.noise.drift):
         return np.ones(len(quantity.values))
     plain = quantity.errors_under(Uncertainty.of(curves.model, curves.information._replace(meat=None)))
-    return np.nan_to_num((quantity.errors / plain) ** 2, nan=drift_inflation(drift))
+    slowest = 1 + 2 * drift.share * drift.correlation / (1 - drift.correlation)  # That of a long mean.
+    return np.nan_to_num((quantity.errors / plain) ** 2, nan=slowest)

@@ -14,6 +14,8 @@ from wheeler.data.names import first_free
 from wheeler.forms import Node, parse
 from wheeler.forms.graph import constant, input_names, substitute, variable
 
+_KIND = re.compile(r"(equation|law|model|isotherm|curve|function|kinetics)$")
+
 
 class Law(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A published law. The head of catalogue.toml explains the fields."""
@@ -64,8 +66,8 @@ def classics() -> tuple[Law, ...]:
 
 
 def law_named(name: str) -> Law | None:
-    """Case, accents, spaces and punctuation do not count."""
-    return _by_name().get(_folded(name))
+    """Case, accents, spaces and punctuation do not count, nor does a last word such as "equation"."""
+    return _by_name().get(_folded(name)) or _by_name().get(_KIND.sub("", _folded(name)))
 
 
 def nearest_laws(name: str, likeness: float = 0.6) -> list[Law]:

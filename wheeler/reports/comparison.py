@@ -24,6 +24,7 @@ from wheeler.reports.quantities import statistic_text
 from wheeler.runs.submission import Submission
 
 _TIED, _DECISIVE = 2.0, 10.0  # Differences in AICc, as Burnham and Anderson (2002) read them.
+_SIGNIFICANT = 0.05
 
 
 def sections(contest: Contest) -> list[Section]:
@@ -62,10 +63,19 @@ def conclusion(contest: Contest) -> str:
     if np.isnan(behind[best]):
         return "There are too few rows to compare these forms."
     if tied:
-        finding = f"the data cannot tell {name} from {' or '.join(_name(contest, at) for at in tied)}"
-        counts = sorted((contest.criteria[at].parameters, at) for at in (best, *tied))
-        if counts[0][0] < counts[1][0]:
-            finding += f", so prefer {_name(contest, counts[0][1])}, which has fewer constants"
+        finding = f"by AICc the data cannot tell {name} from {' or '.join(_name(contest, at) for at in tied)}"
+        (fewest, simplest), (next_fewest, _), *_ = sorted(
+            (contest.criteria[at].parameters, at) for at in (best, *tied)
+        )
+        against = [
+            each.test.p
+            for each in contest.nested
+            if each.smaller == simplest and each.larger in (best, *tied)
+        ]
+        if min(against, default=1.0) < _SIGNIFICANT:
+            finding += f", though a test counts against form {simplest + 1} ({p_value(min(against))})"
+        elif fewest < next_fewest:
+            finding += f", so prefer form {simplest + 1}, which has fewer constants"
     elif others:
         strength, gap = "clearly " * bool(behind[others[0]] >= _DECISIVE), behind[others[0]]
         finding = f"the data {strength}favours {name} over {_name(contest, others[0])}, by {gap:,.1f} in AICc"
@@ -130,7 +140,7 @@ def _remarks(contest: Contest) -> Iterator[str]:
     noise = noise_text(best, sigma, is_pooled=not footing.has_own_levels)
     yield f"Noise, the same for all forms: {noise}.{counted}"
     if footing.dispersion != 1:
-        yield f"For that noise, the criteria divide the log-likelihood by {footing.dispersion:.3g} (QAIC)."
+        yield f"For that dispersion, the criteria divide the log-likelihood by {footing.dispersion:.3g} (QAIC)."
     if lost := [best.labels[at] for at in np.setdiff1d(np.arange(len(best.labels)), contest.groups)]:
         yield f"Left out, since no form fits them: {listed(lost)}."
     for place, original in enumerate(contest.originals):
