@@ -50,7 +50,7 @@ def fit(
     if out is not None:
         check_unused(out, "Choose another --out.")
     study = Study.of(
-        data, [form], roles, updated(FitOptions(), given), build_scorer(scorer, optimizer, **points)
+        data, [str(form)], roles, updated(FitOptions(), given), build_scorer(scorer, optimizer, **points)
     )
     [model], evaluator = study.models, study.evaluator
     assert isinstance(model.form, Form)

@@ -122,7 +122,7 @@ def _read(
     """A law takes its columns from --inputs, or else from the formulas beside it, or else from the table."""
     laws = [named(text, table.symbols) for text in texts]
     typed = {
-        text: _Written(*read_formula(str(text), table.symbols))
+        text: _Written(*read_formula(text, table.symbols))
         for text, law in zip(texts, laws, strict=True)
         if not law
     }

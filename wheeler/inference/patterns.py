@@ -28,7 +28,7 @@ class Pattern(NamedTuple):
 
     @property
     def misses(self) -> bool:
-        return self.misfit > _MATERIAL
+        return bool(self.misfit > _MATERIAL)
 
 
 def learn_pattern(fit: Linearised, along: str) -> Pattern:
