@@ -31,6 +31,7 @@ CLOSE_NATS = 3.0  # Odds of 20 to 1: a form within this of the winner is a rival
 MOST_RIVALS, RIVAL_EXTRA_COMPLEXITY = 3, 2  # A few to read, of about the winner's size.
 DECISIVE_NATS = 10.0  # A contest between policies takes this much, and one nat more for each group.
 SMALLEST_CAMP, SPLIT_GROUPS = 2, 200  # One odd group is a poor fit, and no law. A pair is sought on so many.
+CAMP_SHARE = 0.15  # Of the groups. A form that is the best in so many is kept, however it fits the rest.
 POOR_FIT, POOR_FIT_BY_CHANCE = 4, 24  # Times the median variance; the second is divided by the spare rows.
 
 # The loop.

@@ -203,6 +203,12 @@ class Merit:
             if hope > -tuning.CLOSE_NATS
         }
 
+    def by_group(self, scores: Array, sizes: Sequence[Size]) -> Array:
+        """For forms and groups: the merit there, if half of the groups were to follow the form."""
+        gain, constants, structure = self.evidence(scores, sizes, alone=True)
+        prices = constants + 2 * structure[:, None] / len(self._rows)
+        return np.nan_to_num(gain - self.kind.in_nats * prices, nan=-np.inf)
+
     def scale(self, entries: Sequence[Entry]) -> float:
         """Nats for each unit of gain."""
         return 1.0 if self.kind.in_nats else _nats_per_point(entries, self.baseline)
@@ -227,6 +233,18 @@ class Merit:
         has_tails = self.kind.is_gaussian and leader.kurtosis > 1
         most = tuning.MOST_CAUTION if self.baseline.charges is None else tuning.MOST_CAUTION_NOW
         return min(leader.kurtosis**2, most) if has_tails else 1.0
+
+
+def champions(by_group: Array) -> list[int]:
+    """The forms that are the best there is in a good share of the groups."""
+    groups = by_group.shape[1]
+    wins = np.bincount(by_group.argmax(axis=0), minlength=len(by_group))
+    enough = (
+        max(tuning.SMALLEST_CAMP, tuning.CAMP_SHARE * groups)
+        if groups >= 2 * tuning.SMALLEST_CAMP
+        else np.inf
+    )
+    return np.flatnonzero(wins >= enough).tolist()
 
 
 def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array, prior_rows: float) -> Array:

@@ -28,6 +28,8 @@ class Verdict:
     ranking: list[int]  # All forms that the policy admits, best first.
     merit: Array  # Per form: nats of fit less the price of complexity, or the mean score.
     fit: Array  # Per form: its merit before the price of complexity.
+    select: str = "parsimony"
+    policy: str | None = None  # That for failed groups, if one was given.
     baseline: int = 0  # The constant form.
     rivals: list[int] = field(default_factory=list)  # The data cannot tell them from the winner.
     as_good: list[int] = field(
@@ -76,6 +78,8 @@ def choose(
         verdict,
         winner=placed(verdict.winner),
         classic=placed(verdict.classic),
+        select=select,
+        policy=policy and str(policy),
         merit=merit,
         fit=fit,
         baseline=places[0],
@@ -258,9 +262,16 @@ def _poorly_fitted(winner: Entry, baseline: Entry) -> NDArray[np.intp]:
     """Groups whose residuals are far above the usual, both in size and against the group's own variation."""
     freedom = winner.rows - (len(winner.constants) - len(winner.shared))
     telling = np.flatnonzero((freedom > 0) & (winner.losses >= 0) & (baseline.losses > 0))
-    if len(telling) < 3 or baseline.is_population:
+    if baseline.is_population:
         return telling[:0]
     variance = winner.losses[telling] / freedom[telling]
     share = variance / (baseline.losses / baseline.rows)[telling]
-    limit = tuning.POOR_FIT + tuning.POOR_FIT_BY_CHANCE / freedom[telling]
-    return telling[(variance > limit * np.median(variance)) & (share > limit * np.median(share))]
+    return telling[far_worse(variance, share, freedom[telling])]
+
+
+def far_worse(variance: Array, share: Array, freedom: np.ndarray) -> Mask:
+    """Of groups with rows to spare, those whose residual variance, and its share of theirs, stand out."""
+    if len(variance) < 3:
+        return np.zeros(len(variance), bool)
+    limit = tuning.POOR_FIT + tuning.POOR_FIT_BY_CHANCE / freedom
+    return (variance > limit * np.median(variance)) & (share > limit * np.median(share))

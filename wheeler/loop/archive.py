@@ -11,7 +11,7 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Array
-from wheeler.inference.merit import Evidence, Merit, Size, is_listed
+from wheeler.inference.merit import Evidence, Merit, Size, champions, is_listed
 from wheeler.proposers.proposal import Candidate
 from wheeler.runs.submission import Likelihood, Submission
 
@@ -39,6 +39,7 @@ class _Traits(NamedTuple):
     standing: int
     evidence: Evidence
     prospect: Prospect
+    by_group: Array  # Its merit in each group alone.
 
     def dominates(self, other: "_Traits") -> bool:
         return (
@@ -115,8 +116,11 @@ class Archive:
         standing = _NAMED if entry.law else _LISTED if is_listed(entry.origin) else _UNLISTED
         # Points of unknown worth are weighed at the rate of the moment, which will do for this.
         [merit] = self._merit.worth(evidence, (), self._scale).merit.tolist()
+        [by_group] = self._merit.by_group(entry.scores[None], [Size.of(entry)._replace(unsound=0)])
         prospect, failures = Prospect(merit, self._merit.savings(entry)), int(entry.failed.sum())
-        return _Traits(fit, entry.complexity, failures, bool(entry.shared), standing, evidence, prospect)
+        return _Traits(
+            fit, entry.complexity, failures, bool(entry.shared), standing, evidence, prospect, by_group
+        )
 
     @cached_property
     def _scale(self) -> float:
@@ -132,7 +136,16 @@ class Archive:
         return [members[index] for index in np.argsort(-worth.merit, kind="stable")]
 
     def nats_by_group(self, candidate: Candidate) -> Array:
-        """Each group's share of a form's merit, and 0 where it failed."""
+        """Each group's share of a form's merit, and 0 where it failed.
+
+        The buffer ranks by the mean. So a specialist is given the leader's share where that is more: it is
+        worth what the two would be together.
+        """
+        if candidate in _specialists(self._members):
+            return np.maximum(self._shares_of_merit(candidate), self._shares_of_merit(self.ranking[0]))
+        return self._shares_of_merit(candidate)
+
+    def _shares_of_merit(self, candidate: Candidate) -> Array:
         traits = self._members.get(candidate) or self._traits(candidate.fit)
         worth = self._merit.worth(traits.evidence, (), self._scale)
         return np.where(candidate.fit.failed, 0.0, worth.net[0] - worth.structure / len(candidate.fit.rows))
@@ -160,14 +173,17 @@ class Archive:
 
 
 def _contenders(members: Mapping[Candidate, _Traits]) -> set[Candidate]:
-    """Those that stay however they are dominated, since a listed form pays less than its size.
-
-    They are the listed forms that may yet lead, and the best classic laws.
-    """
+    """Those that stay however they are dominated: the specialists, the best classic laws, and the listed
+    forms that may yet lead, since those pay less than their size."""
     goal = max(traits.prospect.merit for traits in members.values()) - tuning.CLOSE_NATS
     listed = {m: traits.prospect for m, traits in members.items() if traits.standing and not traits.failures}
     hopeful = heapq.nlargest(tuning.HOPEFULS_KEPT, listed, lambda m: listed[m].hope)
     classics = heapq.nlargest(
         tuning.CLASSICS_KEPT, (m for m in listed if m.fit.law), lambda m: listed[m].merit
     )
-    return {*classics, *(m for m in hopeful if listed[m].hope > goal)}
+    return {*_specialists(members), *classics, *(m for m in hopeful if listed[m].hope > goal)}
+
+
+def _specialists(members: Mapping[Candidate, _Traits]) -> list[Candidate]:
+    forms = [member for member, traits in members.items() if not traits.shares]
+    return [forms[row] for row in champions(np.array([members[form].by_group for form in forms]))]

@@ -1,5 +1,6 @@
 """What passes between a search and its workers."""
 
+import math
 import zlib
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wheeler.fitting.effort import Effort
+from wheeler.forms import Array
 from wheeler.loop.weighing import Weighing
 from wheeler.proposers.proposal import Candidate
 
@@ -45,6 +47,7 @@ class Snapshot:
     known: Sequence[tuple[float, int]]  # The fit on the screen and complexity of each form held, sorted.
     recent: Recent
     weighing: Weighing
+    records: Array | float  # In each of the screen's groups: the best merit that any form has had.
 
     def applied_to(self, effort: Effort) -> Effort:
         return replace(effort, seed=self.seed, deadline=self.deadline)
@@ -60,4 +63,5 @@ class Batch:
 
     digests: list[int] = field(default_factory=list)  # One for each form tried, in order.
     candidates: dict[int, Candidate] = field(default_factory=dict)  # By position among those.
+    records: Array | float = -math.inf  # As in the snapshot, with this task's forms too.
     drafts: set[int] = field(default_factory=set)  # Digests of changes not worth making again.

@@ -32,6 +32,7 @@ class Screen(ABC):
     """Tells which forms deserve a full fit. They come in working names."""
 
     merit: Merit
+    _share = 1.0  # Of all groups, that the screen has.
     slack: float  # Forms that miss their threshold by this much are let through.
     resolution: float  # Forms whose fits are closer than this are the same curves, written differently.
 
@@ -49,8 +50,13 @@ class Screen(ABC):
     def fits(self, brood: Sequence[Screened]) -> list[float]:
         if not brood:
             return []
-        scores, sizes = np.array([one.scores for one in brood]), [Size(one.theta.shape[1]) for one in brood]
-        return self.merit.fit(self.merit.evidence(np.where(np.isinf(scores), np.nan, scores), sizes)).tolist()
+        sizes = [Size(one.theta.shape[1]) for one in brood]
+        return self.merit.fit(self.merit.evidence(_scores(brood), sizes)).tolist()
+
+    def by_group(self, brood: Sequence[Screened]) -> Array:
+        """Each form's merit in each of the screen's groups, for finding those that suit only some."""
+        sizes = [Size(one.theta.shape[1], complexity=one.form.complexity * self._share) for one in brood]
+        return self.merit.by_group(_scores(brood), sizes)
 
 
 class SquaresScreen(Screen):
@@ -61,7 +67,7 @@ class SquaresScreen(Screen):
     def __init__(self, space: Space):
         assert space.proxy
         self._groups, self._sample = space.screened, space.proxy.take(space.screened)
-        sizes = self._sample.sizes
+        sizes, self._share = self._sample.sizes, len(self._sample) / len(space.proxy)
         totals = np.maximum(self._sample.total, 1e-6 * self._sample.scale)  # A flat group has a say too.
         self.merit = Merit(_baseline(np.minimum(sizes, rows_seen(sizes)), totals), "squares")
 
@@ -94,6 +100,11 @@ class TrialScreen(Screen):
         effort = replace(TRIAL, seed=seed, deadline=deadline)
         trial = self._evaluator.evaluate(self._space.in_user_names(form), effort)
         return Screened(form, trial.scores, trial.theta)
+
+
+def _scores(brood: Sequence[Screened]) -> Array:
+    scores = np.array([one.scores for one in brood])
+    return np.where(np.isinf(scores), np.nan, scores)
 
 
 def _baseline(rows: Indices, losses: Array) -> Entry:

@@ -13,7 +13,10 @@ from functools import partial
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
+
 from wheeler import tuning
+from wheeler.forms import Array
 from wheeler.loop.archive import Archive
 from wheeler.loop.buffer import Buffer
 from wheeler.loop.messages import Batch, Recent, Snapshot, digest
@@ -57,6 +60,7 @@ class Search:
         self._in_flight: deque[_InFlight] = deque()
         self._is_seeding = True  # Until the forms that the search begins with are all in.
         self._committed = self._barren = 0
+        self._records: Array | float = -math.inf
         self._recent, self._queued, self._noted = Recent(), set[str](), set[str]()
 
         began, baseline = time.time(), worker.baseline()
@@ -150,7 +154,7 @@ class Search:
         self.buffer.clear()
         self._register(baseline)
         self._waiting.extendleft(map(again, reversed([*self._given.values(), *members])))
-        self._recent, self._barren = Recent(), 0
+        self._recent, self._records, self._barren = Recent(), -math.inf, 0
         if not weighing.is_of_the_kind_of(before):  # The first forms deserve another look too.
             self._proposers, self._queued = with_built_in(self._others, self._plan.proposers), set()
         self._consider(leader)
@@ -219,7 +223,7 @@ class Search:
             deadline = max(self.deadline, time.time()) + self._overtime * (1 + len(self._in_flight))
         thresholds, known = self._archive.thresholds[: task.largest + 1], self._archive.known()
         seed, weighing = self.random.getrandbits(30), self._worker.weighing
-        snapshot = Snapshot(seed, deadline, thresholds, known, self._recent.copy(), weighing)
+        snapshot = Snapshot(seed, deadline, thresholds, known, self._recent.copy(), weighing, self._records)
         self._in_flight.append(_InFlight(pool.submit(task, snapshot), deadline, given))
 
     def _finish_given(self, pool: Pool) -> None:
@@ -259,6 +263,7 @@ class Search:
             if candidate:
                 self._consider(candidate)
         self._recent.update([*batch.drafts, *batch.digests])
+        self._records = np.maximum(self._records, batch.records)
         self._barren = self._barren + 1 if self.tried == before else 0
         self._committed += 1
         if self._committed >= tuning.FIRST_CHECKPOINT and self._committed.bit_count() == 1:

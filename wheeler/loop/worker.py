@@ -16,7 +16,7 @@ from wheeler.fitting.effort import GIVEN, PROPOSED, REFINE, Effort
 from wheeler.forms import Array, Form, Node, constant_names
 from wheeler.forms.graph import constant, has_absurd_number
 from wheeler.forms.naming import lettered, with_signs
-from wheeler.inference.merit import is_listed
+from wheeler.inference.merit import champions, is_listed
 from wheeler.loop.alarm import time_limit
 from wheeler.loop.credit import credited
 from wheeler.loop.messages import Batch, Recent, Snapshot, digest
@@ -83,7 +83,21 @@ class Worker:
                     break
                 if candidate := self._promote(proposal, screened, snapshot):
                     batch.candidates[position] = candidate
+            for position, proposal, screened in self._specialists(entrants, snapshot, batch):
+                if position not in batch.candidates and (
+                    candidate := self._promote(proposal, screened, snapshot)
+                ):
+                    batch.candidates[position] = candidate
         return batch
+
+    def _specialists(self, entrants: list[_Entrant], snapshot: Snapshot, batch: Batch) -> list[_Entrant]:
+        """Those that set a record in some groups. A law that only half of the groups follow fits badly in all."""
+        if not entrants or not self.space.proxy or len(self.space.screened) < 2 * tuning.SMALLEST_CAMP:
+            return []
+        merits = self._screen.by_group([entrant.screened for entrant in entrants])
+        merits = np.vstack([np.broadcast_to(snapshot.records, merits.shape[1]), merits])
+        batch.records = merits.max(axis=0)
+        return [entrants[row - 1] for row in champions(merits) if row]
 
     def _screen_all(
         self, proposals: Iterable[Proposal], snapshot: Snapshot, batch: Batch, broods: float, quota: int

@@ -21,9 +21,7 @@ def standing(found: Findings, winner: Submission) -> Section:
     blocks = [*_copy(found, winner), *_classic(found, winner)]
     if winner.misses or any(winner.overall.get(test, 1) < REJECTED for test in ("lack_of_fit_p", "chi2_p")):
         too = " too" * (found.verdict.classic not in (None, found.verdict.winner))
-        blocks.append(
-            f"The data rejects the winner{too}: take it as the best of the forms tried, and not as the law."
-        )
+        blocks.append(f"The data rejects the winner{too}: it is the best form tried, and not the law.")
     if winner.charges and (unsound := winner.charges.unsound):
         blocks.append(f"Its constants are not all determined in {counted(unsound, 'group')}.")
     return Section(STANDING, blocks)
@@ -41,7 +39,7 @@ def two_laws(found: Findings, most: int) -> Section:
         name = f" ({form.law})" if form.law else ""
         blocks += [f"These {len(labels):,} groups follow this law{name}: {listed(labels, most)}."]
         blocks += [outline.equation(form, columns), outline.group_table(form, columns, camp.groups[:most])]
-    return Section(TWO_LAWS, [*blocks, "The best single law follows. It is the one that predict uses."])
+    return Section(TWO_LAWS, [*blocks, "The best single law is below. Predictions and figures use that one."])
 
 
 def _classic(found: Findings, winner: Submission) -> Iterator[Block]:
@@ -50,7 +48,7 @@ def _classic(found: Findings, winner: Submission) -> Iterator[Block]:
         return
     if verdict.classic == verdict.winner:
         if verdict.merit[verdict.ranking].max() > verdict.merit[verdict.classic]:
-            yield "The winner is a classic law. The data cannot tell it from the best other form, so it wins the tie."
+            yield "The winner is a classic law. The data cannot tell the best other form from it."
         else:
             yield "The winner is a classic law, and no form that was tried does better."
         return
@@ -58,7 +56,8 @@ def _classic(found: Findings, winner: Submission) -> Iterator[Block]:
     sharing = f", with {listed(classic.shared)} shared" * bool(classic.shared)
     yield f"The best classic law is {_nats(found.classic_behind or 0.0)} behind: {classic.law}{sharing}."
     yield Formula(classic.expression or "", found.run.manifest.columns.target_symbol)
-    yield " ".join(_how_it_misses(found, winner, classic))
+    if remarks := " ".join(_how_it_misses(found, winner, classic)):
+        yield remarks
 
 
 def _how_it_misses(found: Findings, winner: Submission, classic: Entry) -> Iterator[str]:

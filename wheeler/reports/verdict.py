@@ -69,7 +69,8 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
 def _contest(found: Findings) -> Iterator[Section]:
     columns, unusable = found.run.manifest.columns, found.verdict.unusable
     cause = "No winner is named, because it depends on whether a form may fail on some groups."
-    remedy = f"To settle it, give wheeler best {' or '.join(found.settlements)}. No new search is needed."
+    options = " or ".join(found.settlements)
+    remedy = f"To settle it, add {options} to wheeler best, report or predict. No new search is needed."
     yield Section("Contested", [cause, remedy, *outline.legend(columns)])
     for policy, form in found.contenders.items():
         title = STRICT if policy == str(REJECT) else LENIENT
