@@ -9,6 +9,15 @@ from wheeler.data.names import symbols_for
 _Names = tuple[str, ...]
 
 
+class Timing(msgspec.Struct, frozen=True):
+    """The roles in time courses, which `courses.py` stacks. Mappings give columns by their symbols."""
+
+    measured: dict[str, str]
+    drivers: dict[str, str] = {}
+    stepwise: tuple[str, ...] = ()  # Drivers that hold their value until the next. Others are interpolated.
+    doses: tuple[tuple[str, str], ...] = ()  # A column of amounts, and the state that they are added to.
+
+
 class Schema(msgspec.Struct, frozen=True):
     """Which column is what. run.json holds it, so that a result can be shown without opening the table."""
 
@@ -17,6 +26,7 @@ class Schema(msgspec.Struct, frozen=True):
     inputs: dict[str, str]  # Each input's column, by its name in formulas.
     group_by: tuple[str, ...]
     sigma: str | None
+    timing: Timing | None = None  # Under --over.
 
     @staticmethod
     def of(

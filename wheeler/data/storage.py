@@ -13,7 +13,7 @@ from wheeler.data.columns import Columns, Floats, Text
 from wheeler.data.dataset import Dataset, offsets_of
 from wheeler.data.limits import LIMITS, check_limit
 from wheeler.data.names import symbols_for
-from wheeler.data.schema import Schema
+from wheeler.data.schema import Schema, Timing
 from wheeler.errors import InputError
 
 _KEY = b"wheeler.dataset.1"
@@ -34,6 +34,7 @@ class _Grouping(msgspec.Struct, frozen=True):
     dropped: dict[str, int]
     regrouped: bool
     fingerprint: str
+    timing: Timing | None = None
 
 
 def save(dataset: Dataset, path: str | os.PathLike[str]) -> None:
@@ -53,6 +54,7 @@ def save(dataset: Dataset, path: str | os.PathLike[str]) -> None:
         dropped=dict(dataset.dropped),
         regrouped=dataset.regrouped,
         fingerprint=dataset.fingerprint(),
+        timing=dataset.schema.timing,
     )
     table = pa.Table.from_arrays([_to_arrow(column) for column in values.values()], list(values))
     options = {"use_dictionary": list(texts), "write_page_checksum": True}
@@ -89,6 +91,7 @@ def _restore(file: pq.ParquetFile) -> Dataset:
         raise ValueError("its groups do not add up")
     table = Columns(values, symbols_for(values))
     schema = Schema.of(table.symbols, stored.target, stored.inputs, stored.group_by, stored.sigma)
+    schema = msgspec.structs.replace(schema, timing=stored.timing)
     dataset = Dataset(table, schema, labels, offsets_of(sizes), rows, stored.dropped, stored.regrouped)
     if any(array is not None and array.dtype != np.float64 for array in (dataset.y, dataset.sigma)):
         raise ValueError("its target or sigma is text")
