@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 from wheeler import tuning
+from wheeler.proposers import origins, steps
 from wheeler.proposers.evolve import children
 from wheeler.proposers.proposal import Candidate
 from wheeler.proposers.protocol import SearchView, Task
-from wheeler.proposers.residuals import extensions
+from wheeler.proposers.pursuit import pursuit
 
 
 class Evolution:
@@ -42,7 +44,7 @@ class Evolution:
 
         if search.space.proxy and chosen not in self._scanned:
             self._scanned.add(chosen)
-            return Task(partial(extensions, chosen.parent, island), tuning.SCAN_BROODS, largest=largest)
+            return replace(pursuit(partial(origins.fitted, chosen.parent), steps.SCAN, 0, island), largest=largest)
         room = max(int(tuning.NODES_PER_COMPLEXITY * (largest + 1 - chosen.fit.complexity)), 0)
         far = min(tuning.FIRST_FAR + tuning.FAR_PER_BROOD * self._broods[chosen], tuning.MOST_FAR)
         self._broods[chosen] += 1

@@ -108,7 +108,7 @@ def children(
             places = _Places(stone)
         for _ in range(tuning.DRAFTS_PER_STONE):
             draft = moves.apply(stone, places)
-            if draft.size <= most_nodes and context.is_new(draft):
+            if draft.size <= most_nodes and context.is_new(draft.shape):
                 yield derived(draft, known, context.space.inputs, "evolve", island)
 
 

@@ -6,7 +6,6 @@ from random import Random
 from typing import NamedTuple, Protocol
 
 from wheeler import tuning
-from wheeler.forms import Node
 from wheeler.proposers.proposal import Candidate, Proposal
 from wheeler.proposers.space import Space
 
@@ -16,7 +15,8 @@ class Context(NamedTuple):
 
     space: Space
     seed: int
-    is_new: Callable[[Node], bool]  # False for a draft that was made lately. Asking marks it as made.
+    is_new: Callable[[str], bool]  # False for work, such as a draft, that was done lately. Asking marks it as done.
+    count: Callable[[str], None]  # Takes the key of a form that the task has fitted by itself.
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Task:
     quotas: int = 1  # The most forms to fit in full, as a multiple of a brood's quota.
     largest: int = tuning.MAX_COMPLEXITY
     retries: bool = False  # Whether forms that were tried lately are tried again.
+    is_ranked: bool = False  # The forms come best first, by better evidence than the screen has.
 
 
 class SearchView(Protocol):

@@ -1,120 +1,131 @@
 """Terms proposed against a fit's residuals.
 
-Adding a small multiple of a feature at some place in a form moves the predictions along a known direction.
+Adding a small multiple of a term at some place in a form moves the predictions along a known direction.
 What that direction explains of the residuals, beyond what the form's constants can, is a score test. It
-takes a few matrix products for all places and features, so thousands of changes are weighed per millisecond,
+takes one matrix product for all places and terms, so thousands of changes are weighed in a millisecond,
 and only the best are fitted.
 """
 
-import itertools
+from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from wheeler import tuning
-from wheeler.fitting.rows import Rows
-from wheeler.forms import Array, Node, evaluate
-from wheeler.forms.graph import ONE, add, constant, multiply, variable
-from wheeler.proposers.evolve import usable_pieces
-from wheeler.proposers.proposal import Parent, Proposal, Values, derived, simplified
-from wheeler.proposers.protocol import Context
-from wheeler.proposers.sites import Path, replaced, sites
+from wheeler.forms import Array, Node
+from wheeler.forms.graph import ONE, add, constant, input_names, multiply, number, operands, power, substitute, variable
+from wheeler.proposers.library import INNER, Library
+from wheeler.proposers.sites import Path, replaced
 from wheeler.proposers.space import Space
-
-FEATURES = (
-    "x", "x**2", "x**3", "sqrt(x)", "1/x", "log(x)", "exp(x)", "exp(-x)", "sin(x)", "cos(x)", "abs(x)",
-)  # fmt: skip
-_STEP = 1e-6  # Relative, for finite differences.
-_NEW, _NUDGED = "new constant", "nudged part"  # No identifiers, so no form has them.
+from wheeler.proposers.workbench import Change, Draft, Site, Workbench, finite
 
 
-def extensions(parent: Parent, island: int, context: Context) -> Iterator[Proposal]:
-    return context.space.tool(_Scanner).extensions(parent, island)
+class _Place(NamedTuple):
+    """A site, and what a new term is multiplied by when it is added there."""
+
+    site: Site
+    carrier: Node
+    value: Array
 
 
-class _Scanner:
-    """Every feature's values on the groups that the screen looks at."""
+def extensions(draft: Draft, space: Space, suffix: str, at: Path | None = None) -> Iterator[Change]:
+    """The form with one more term or factor, likeliest first. New constants' names end in the suffix.
 
-    def __init__(self, space: Space):
-        assert space.proxy
-        self.chosen, self.all_groups = space.screened, len(space.proxy)
-        self.inputs = inputs = space.inputs
-        rows = Rows.of(space.proxy)[self.chosen]
-        self.sizes = np.minimum(rows.sizes, tuning.SCAN_ROWS)
-        spans = zip(rows.spans[:, 0], self.sizes, strict=True)
-        places = np.concatenate([first + np.arange(size) for first, size in spans])
-        *X, self.y, self.root_weight = rows.columns[:, places]
-        self.columns = dict(zip(inputs, X, strict=True))
-        self.groups = [slice(*ends) for ends in itertools.pairwise([0, *np.cumsum(self.sizes)])]
+    Args:
+        at: The one place to add a term. By default, any part may be added to or scaled.
+    """
+    bench, library = space.tool(Workbench), space.tool(Library)
+    sites, basis, residuals = bench.linearised(draft)
+    places = _places(sites, bench, at)
+    directions = finite(np.stack([place.site.slope * place.value for place in places], axis=1))
+    shares, weights, inners = _score_tests(directions, basis, residuals, library)
+    left = 1 + 1e-9 - np.maximum.reduceat(shares, library.firsts[:-1], axis=2)
+    nats = -0.5 * np.tensordot(bench.sizes, np.log(left), 1)
+    sizes = library.complexities + [[min(place.carrier.size, 3) + place.carrier.varies] for place in places]
+    nats -= tuning.NATS_PER_COMPLEXITY * sizes
+    nats -= tuning.NATS_PER_FREQUENCY * len(bench.sizes) * library.has_inner
+    most = tuning.CHOICES_PER_PLACE * (1 if at is None else 3)
+    used, groups = Counter[int](), np.arange(len(bench.sizes))
+    order = np.argsort(-nats, axis=None, kind="stable")
+    # Where terms are much alike, an odd one may fit best by chance, so the best plainer ones come early too.
+    sizes = sizes.ravel()[order]
+    is_plainer = np.append(True, sizes[1:] < np.minimum.accumulate(sizes)[:-1]) & (nats.ravel()[order] > nats.max() / 2)
+    turns = np.where(is_plainer, is_plainer.cumsum() * 1.5 - 2, np.inf)
+    for best in order[np.argsort(np.minimum(turns, np.arange(len(order))), kind="stable")][: tuning.SCAN_CHOICES].tolist():
+        where, which = divmod(best, len(library.terms))
+        used[where] += 1
+        if used[where] > most:
+            continue
+        (site, carrier, _), term, first = places[where], library.terms[which], library.firsts[which]
+        tuned = groups, where, first + shares[:, where, first : first + len(term.inner)].argmax(axis=1)
+        gain, inner = f"gain {suffix}", f"inner {suffix}"
+        values = {**draft.values, gain: weights[tuned], inner: inners[tuned]}
+        new = multiply(constant(gain), substitute(term.node, {INNER: constant(inner)}))
+        if carrier is site.node:
+            new = _scaled(carrier, new, gain, values)
+        else:
+            new = add(site.node, multiply(new, carrier))
+        yield replaced(draft.form.graph, site.path, new), values
 
-        singles = list(usable_pieces(dict.fromkeys(FEATURES, 1.0), inputs, np.transpose(X)))
-        simplest = sorted(singles, key=lambda feature: feature.size)[: tuning.MOST_PAIRED]
-        features = [ONE, *singles, *(multiply(a, b) for a, b in itertools.combinations(simplest, 2))]
-        with np.errstate(all="ignore"):
-            values = np.array([evaluate(each, self.columns) + np.zeros(len(places)) for each in features])
-            values /= np.abs(values).max(axis=1, keepdims=True)
-        finite = np.isfinite(values).all(axis=1)
-        self.features, self.values = list(itertools.compress(features, finite)), values[finite]
-        self.prices = 1 + tuning.FEATURE_PRICE * np.array([feature.size for feature in self.features])
 
-    def extensions(self, parent: Parent, island: int) -> Iterator[Proposal]:
-        """The form with one more term or factor, likeliest first."""
-        graph, values = simplified(parent.form.graph, parent.values)
-        by_row = {name: np.repeat(values[name][self.chosen], self.sizes) for name in graph.constants}
-        known = self.columns | by_row
-        with np.errstate(all="ignore"):
-            changes, directions = self._directions(graph, known)
-            gains = self._gains(graph, known, directions) / self.prices
-        best = np.argsort(-gains, axis=None, kind="stable")[: tuning.SCAN_CHOICES]
-        starts = {**values, _NEW: np.full(self.all_groups, 1e-30)}  # The parent's curve, to begin with.
-        used = np.zeros(len(changes), int)
-        for change, feature in zip(*np.unravel_index(best, gains.shape), strict=True):
-            used[change] += 1
-            if used[change] <= tuning.CHOICES_PER_PLACE:
-                path, part, scales = changes[change]
-                term = multiply(constant(_NEW), self.features[feature])
-                new = multiply(part, add(ONE, term)) if scales else add(part, term)
-                yield derived(replaced(graph, path, new), starts, self.inputs, "evolve", island)
+def _scaled(part: Node, term: Node, gain: str, values: dict[str, Array]) -> Node:
+    """part*(1 + term). It is multiplied out if that repeats no constant, so that either half may go later."""
+    factors = operands(part, "multiply")
+    varying = multiply(*[factor for factor in factors if factor.varies or factor.op == "number"])
+    fixed = [factor for factor in factors if not factor.varies and factor.op != "number"]
+    if varying.constants or any(factor.args for factor in fixed):
+        return multiply(part, add(ONE, term))
+    for factor in fixed:
+        values[gain] = values[gain] * values[factor.value]
+    return add(part, multiply(term, varying))
 
-    def _directions(self, graph: Node, known: Values) -> tuple[list[tuple[Path, Node, bool]], Array]:
-        """How the predictions move when something is added at each place, or scales what is there."""
-        output = evaluate(graph, known)
-        changes, directions, seen = [], [], set()
-        for path, part in sites(graph):
-            if part.op == "number":
-                continue
-            value = evaluate(part, known)
-            step = _STEP * (np.abs(value) + np.abs(value).mean())
-            nudged = evaluate(replaced(graph, path, variable(_NUDGED)), {**known, _NUDGED: value + step})
-            slope = (nudged - output) / step
-            for scales, direction in ((False, slope), (True, slope * value)):
-                direction = np.nan_to_num(direction * self.root_weight, posinf=0, neginf=0)
-                direction = direction / np.abs(direction).max()
-                # The terms of a sum, or the factors of a product, all move it the same way.
-                first = np.abs(direction[self.groups[0]])
-                mark = np.round(first / first.max(), 3).tobytes()
-                if mark not in seen:
-                    seen.add(mark)
-                    changes.append((path, part, scales))
-                    directions.append(direction)
-        return changes, np.nan_to_num(directions)
 
-    def _gains(self, graph: Node, known: Values, directions: Array) -> Array:
-        """For each direction and feature: the share of the residuals explained, summed over the groups."""
-        output = evaluate(graph, known)
-        names = dict.fromkeys(graph.constants)
-        nudged = [evaluate(graph, {**known, name: known[name] * (1 + _STEP)}) for name in names]
-        jacobian = (np.reshape(nudged, (-1, len(self.y))) - output) * self.root_weight
-        residuals = (self.y - output) * self.root_weight
-        gains = np.zeros((len(directions), len(self.features)))
-        for rows in self.groups:
-            if not (np.isfinite(jacobian[:, rows]).all() and np.isfinite(residuals[rows]).all()):
-                continue
-            basis = np.linalg.qr(jacobian[:, rows].T)[0].T
-            left = residuals[rows] - basis.T @ (basis @ residuals[rows])
-            along, features = directions[:, rows], self.values[:, rows].T
-            whole = along**2 @ features**2
-            beyond = whole - sum(((along * vector) @ features) ** 2 for vector in basis)
-            share = ((along * left) @ features) ** 2 / (np.maximum(beyond, 0) + 1e-9 * whole) / (left @ left)
-            gains -= np.log(1.001 - np.nan_to_num(share).clip(0, 1))
-        return gains
+def _places(sites: list[Site], bench: Workbench, at: Path | None) -> list[_Place]:
+    """One for each direction. The terms of a sum, or the factors of a product, all move it the same way."""
+    top = next(site for site in sites if site.path == (at or ()))
+    places = [_Place(top, ONE, np.ones(1))]
+    places += [_Place(top, variable(x), bench.columns[x]) for x in bench.inputs[: tuning.CARRYING_INPUTS]]
+    if at is not None:
+        places += [_Place(top, power(variable(x), number(2)), bench.columns[x] ** 2) for x in bench.inputs[: tuning.CARRYING_INPUTS]]
+    if at is None:
+        for site in sorted(sites, key=lambda site: site.node.op == "input"):
+            places += _Place(site, site.node, site.value), _Place(site, ONE, np.ones(1))
+    else:  # A product of many inputs is out of the library's reach, but not of its neighbours'.
+        terms = [site for site in sites if any(site.node is term for term in operands(top.node, "add"))]
+        places += [_Place(site, site.node, site.value) for site in terms if len(input_names(site.node)) > 1 and len(site.node.constants) < 2]
+    distinct: dict[bytes, _Place] = {}
+    for place in places:
+        first = (place.site.slope * place.value)[0]
+        distinct.setdefault(np.float32(first[:8] / first[np.abs(first).argmax()]).tobytes(), place)
+    return list(distinct.values())[: tuning.SCAN_PLACES]
+
+
+def _score_tests(directions: Array, basis: Array, residuals: Array, library: Library) -> tuple[Array, Array, Array]:
+    """By group, direction and column of the library: the share of the residuals explained, the weight, and
+    the inner constant. That may lie between a column's and the next one's, as a blend of the two does."""
+    groups, count, rows = directions.shape
+    sizes = np.abs(directions).max(axis=2, keepdims=True)
+    directions = directions / sizes
+    vectors = np.concatenate([residuals[:, None], basis.swapaxes(1, 2)], axis=1)
+    products = (vectors[:, :, None] * directions[:, None]).reshape(groups, -1, rows) @ library.values
+    products = products.reshape(groups, len(vectors[0]), count, -1)
+    along, known = products[:, 0], products[:, 1:]
+    whole = directions**2 @ library.squares
+    beyond = np.maximum(whole - np.einsum("gkdc,gkdc->gdc", known, known), 1e-13 * whole)
+    weights, inner = along / beyond, np.broadcast_to(library.inner, along.shape).copy()
+    explained = weights * along
+
+    this, following = library.neighbours, library.neighbours + 1
+    cross = directions**2 @ library.crossed - np.einsum("gkdc,gkdc->gdc", known[..., this], known[..., following])
+    both = beyond[..., this] * beyond[..., following]
+    determinant = np.maximum(both - cross**2, 1e-12 * both)
+    first = (along[..., this] * beyond[..., following] - along[..., following] * cross) / determinant
+    second = (along[..., following] * beyond[..., this] - along[..., this] * cross) / determinant
+    for table, blended in (
+        (explained, first * along[..., this] + second * along[..., following]),
+        (weights, first + second),
+        (inner, (first * library.inner[this] + second * library.inner[following]) / (first + second)),
+    ):
+        table[..., this] = np.where(first * second > 0, blended, table[..., this])
+    return finite(explained / (residuals**2).sum(axis=1)[:, None, None]).clip(0, 1), weights / sizes, inner

@@ -1,15 +1,17 @@
 """The data as proposers see it: with no trace of what its columns are called, or of their order."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from wheeler import tuning
 from wheeler.data import Dataset
-from wheeler.forms import Form
+from wheeler.forms import Array, Form
 from wheeler.forms.graph import substitute, variable
 from wheeler.models.sample import Indices, Sample
 
@@ -37,6 +39,27 @@ class Space:
         self._to_user = {working: variable(symbol) for working, symbol in pairs}
         self._to_working = {symbol: variable(working) for working, symbol in pairs}
         self._tools: dict[Any, Any] = {}
+        self.rows_each = 0  # Of each screened group, if that is not left to the screen.
+
+    @property
+    def has_more_rows(self) -> bool:
+        """Whether the screen sees so few of the rows that a closer look may show more."""
+        return len(self.sample.y) > tuning.MORE_ROWS
+
+    @cached_property
+    def closer(self) -> "Space":
+        """The same data, with many more rows to screen forms on."""
+        assert self.proxy
+        closer = copy.copy(self)
+        closer.screened, closer._tools = _screened_groups(self.sample, self.proxy, tuning.CLOSE_ROWS), {}
+        closer.rows_each = tuning.CLOSE_ROWS // len(closer.screened)
+        return closer
+
+    def lent(self, by_screened: Array) -> Array:
+        """A row for every group, from one for each that is screened. The others borrow in turn."""
+        lender = np.arange(len(self.sample)) % len(self.screened)
+        lender[self.screened] = np.arange(len(self.screened))
+        return by_screened[lender]
 
     def in_working_names(self, form: Form) -> Form:
         if form.inputs == self.inputs:
@@ -53,13 +76,13 @@ class Space:
         return self._tools[make]
 
 
-def _screened_groups(sample: Sample, proxy: Sample | None) -> Indices:
+def _screened_groups(sample: Sample, proxy: Sample | None, rows: int = tuning.SCREEN_ROWS) -> Indices:
     """The few groups on which a new form is first tried: of the larger ones, and not flat."""
     if proxy is None:
         return sample.representatives(tuning.TRIAL_GROUPS)
     telling = ~proxy.is_flat & (proxy.sizes >= np.median(proxy.sizes))
     telling |= not telling.any()
-    count = math.ceil(tuning.SCREEN_ROWS / proxy.sizes[telling].mean())
+    count = math.ceil(rows / proxy.sizes[telling].mean())
     return proxy.representatives(min(max(count, tuning.FEWEST_SCREENED), tuning.MOST_SCREENED), telling)
 
 

@@ -1,0 +1,56 @@
+"""Where a pursuit may begin."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from wheeler import tuning
+from wheeler.forms import Node, canonical
+from wheeler.forms.graph import add, constant, multiply, number, power, variable
+from wheeler.proposers.products import Products
+from wheeler.proposers.proposal import Parent
+from wheeler.proposers.residuals import extensions
+from wheeler.proposers.space import Space
+from wheeler.proposers.workbench import Change, Workbench
+
+
+def fitted(parent: Parent, space: Space) -> list[Change]:
+    return [(parent.form.graph, space.tool(Workbench).values_of(parent))]
+
+
+def products(space: Space) -> list[Change]:
+    regression = space.tool(Products)
+    return [*regression.power_laws(), *regression.functions_of_products()]
+
+
+def power_of_a_sum(degree: float, space: Space) -> Iterator[Change]:
+    """The power law, written as a root or a denominator, and with a second term in there."""
+    bench = space.tool(Workbench)
+    for product, _ in space.tool(Products).power_laws()[:1]:
+        body = multiply(*[factor for factor in product.args if factor.varies])
+        inside = multiply(constant("inside"), power(body, number(1 / degree)))
+        graph = multiply(constant("outside"), power(inside, number(degree)))
+        draft = bench.fit(graph, {"inside": np.ones(len(bench.sizes))})
+        if draft.nats > -math.inf:
+            yield from itertools.islice(extensions(draft, space, "first", at=(1, 0)), tuning.ADDITIONS)
+
+
+def series(rank: int, space: Space) -> list[Change]:
+    """A series in one input. It follows any smooth part, so what it leaves points to the unusual terms."""
+    return [(add(*_powers(rank, space)), {})]
+
+
+def powers(rank: int, space: Space) -> Iterator[Change]:
+    """Each power of one input, and each two, with the few terms that go best with them."""
+    terms = _powers(rank, space)
+    for chosen in (*itertools.combinations(terms, 1), *itertools.combinations(terms, 2)):
+        draft = space.tool(Workbench).fit(canonical(add(*chosen)), {})
+        yield from itertools.islice(extensions(draft, space, "first", at=()), tuning.ADDITIONS // 2)
+
+
+def _powers(rank: int, space: Space) -> list[Node]:
+    name = space.inputs[rank]
+    degrees = (1, 2, 0, 3, 0.5) if space.tool(Workbench).columns[name].min() >= 0 else (1, 2, 0, 3)
+    return [multiply(constant(f"times {degree}"), power(variable(name), number(degree))) for degree in degrees]
