@@ -62,8 +62,10 @@ STILL = 0.1  # Standard errors. A last fit of the leader that moves it less is n
 
 # A task.
 BROOD, SLOW_BROOD = 100, 6  # Forms screened: some 20 ms of work. The second is for a scorer with no proxy.
+LISTED_FORMS = 200  # Of the catalogue, handed over at one asking: all the laws on the first input.
 READY_FORMS = 50  # Ready-made forms in one task, so that the catalogue is spread over the workers.
 QUOTA, SLOW_QUOTA = 3, 1  # Forms of a brood that get a full fit. The second is for a scorer in Python.
+COSTLY_ROWS = 3000  # With more, a full fit costs as much as screening 30 forms, and the quota is 2 thirds.
 READY_QUOTAS = 8  # Ready-made forms differ more than siblings do, so more deserve a full fit.
 SIZE_LEEWAY = 3  # Over a task's largest complexity, since simplifying a draft can lengthen it.
 STALE_SHIFT = 0.3  # A constant that the screen moved by this share of itself no longer starts other groups.
@@ -124,26 +126,48 @@ SWAP_FUNCTION, REWRAP = 0.3, 0.7  # The rest drop the function.
 TRADE_OPERAND = 0.4  # In place of only dropping a term or factor.
 FACTOR_OUT = 0.3  # Of the terms that are not traded.
 
-# The scan of residuals.
-SCAN_ROWS = 256  # Of each group. The cost is rows times places times features.
-MOST_PAIRED = 55  # Features whose products are features too: all those of five inputs.
-FEATURE_PRICE = 0.03  # For each node, so that of two features that explain as much the plainer is first.
-SCAN_CHOICES, CHOICES_PER_PLACE = 150, 8  # The best are proposed, but not all at one place.
-SCAN_BROODS = 0.4  # The scan has ranked its forms already, so fewer are screened.
+# Enumeration.
+NEIGHBOUR_BROODS = 5  # Enough for all those of a form with one input. Of more, the smallest are tried.
+
+# Pursuits.
+OPEN_EVERY = 200  # Forms between those that begin from scratch.
+FEW_INPUTS = 3  # With more, a law is likelier to be made of products than of terms in one input.
+PURSUE_EVERY = 500  # Forms from the start of one to that of the next. One fits 100 to 300.
+PATIENCE, TURNS_PER_PATIENCE = 4, 6  # Turns in a row that may find nothing better; and the most in all.
+ADDITIONS = 7  # Of a scan's best terms, so many are fitted in one turn.
+PURSUED_CONSTANTS, PURSUED_COMPLEXITY = 13, 80  # Room for a law, and for wrong terms that will go again.
+SIZE_GRAIN = 4  # Forms within so much complexity of each other compete as being of one size.
+MORE_ROWS, CLOSE_ROWS = 600, 4096  # With more than the first, a lasting leader is pursued on up to the second.
+
+# The scan of residuals. Its cost is rows times places times the library's columns.
+LIBRARY_COLUMNS, LIBRARY_CELLS, LIBRARY_INPUTS = 1500, 2_000_000, 10
+SCAN_PLACES, CARRYING_INPUTS = 16, 3  # The second is how many inputs may multiply any term of the library.
+SCAN_CHOICES, CHOICES_PER_PLACE = 200, 3  # The best are proposed, but not all at one place.
+
+# Products of powers.
+MOST_REFITTED = 44  # Exponents and other constants in one fit. The engine has room for 50.
+ROUND_ENOUGH = 0.06  # An exponent this near to a half is tried only as that.
+MOST_DIRECTIONS, DIRECTIONS = 1100, 2  # Products tested as a function's argument (all of 7 inputs), and kept.
+FUNCTIONS_OF_PRODUCTS = 6  # The best in logarithms, which are then fitted.
 
 # The catalogue.
 MOST_PLACEMENTS = 30  # Of one law: every pair of the six inputs that tell most.
 
 # Reduction.
 LEADERS, CLOSING_LEADERS = 3, 6  # Reduced even if dominated; and all that is reduced while closing.
-SHARED_LAWS, SHARED_LEADERS = 12, 2  # Ranks within which a classic law, or any form, is offered sharing.
 SHARING_SLACK, MOST_SHARED = 5.0, 5  # Nats by which its worth may be misjudged; constants tried for it.
 SHARING_EVERY = 40  # Tasks. A joint fit costs as much as a brood, and leads to no new structure.
 REDUCTION_BROODS, SHARING_QUOTAS = 2, 3  # A leader's simpler forms are likelier to win than a brood's.
+REDUCED_RANKS = 12  # Further behind, not even a form on the Pareto front is worth reducing.
 ROUND_NUMBERS = (0.5, 1, 2)  # What a constant may be snapped to. With more, any value would be near one.
 ROUND_ANGLES = (*ROUND_NUMBERS, math.pi, math.tau)
 ROUND_EXPONENTS = (0.5, 1, 1.5, 2, 3, 4, 5, 6)
 SHARP = 0.04  # The relative error of the groups' mean below which nearness to a round number is no chance.
 MERGE_SLACK, MERGE_SHARP = 0.02, 0.05  # Two constants this close may be one, if they are known this well.
 ZERO_ERRORS, ZERO_ERRORS_BY_CHANCE = 2, 3  # Standard errors from zero; the second over the root of groups.
-ALIKE_SCATTER = 4  # Chi-squared a group, plus the log of its rows: lenient, as a joint fit has the last word.
+
+# Relations among the groups' constants.
+RELATED_GROUPS, RELATED_CONSTANTS = 4, 7  # Fewer groups obey some relation by chance; more constants cost too much.
+RELATED_SHARE, RELATED_ERRORS = 0.6, 3  # A combination's scatter, beside that of its parts, and their errors.
+RELATIONS = 3  # The steadiest combinations of each kind, which are tried.
+PLAIN_NUMERATOR, PLAIN_DENOMINATOR = 32, 3  # Of the number in a relation.

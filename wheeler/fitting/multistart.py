@@ -11,7 +11,6 @@ from wheeler.fitting.fits import Fits
 from wheeler.fitting.kernels.solver import LOSS
 from wheeler.fitting.misfit import unexplained
 from wheeler.fitting.problem import Pass, Problem
-from wheeler.fitting.rough import rows_seen as rows_seen
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.scans import Scanner
 from wheeler.fitting.svd import finish_by_svd

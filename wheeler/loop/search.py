@@ -192,7 +192,8 @@ class Search:
     def _ask(self, pool: Pool, is_closing: bool) -> bool:
         self.is_closing = is_closing or not self.may_explore
         ready = [proposer for proposer in self._proposers if not proposer.is_waiting]
-        ready = [self._sharing, *ready] if self._proposers else ready
+        if self._proposers:  # Until the first forms are all in, the leaders are not worth a joint fit.
+            ready.insert(len(ready) if self._is_seeding else 0, self._sharing)
         return any(self._accept(proposer.propose(self), pool, self._waiting.append) for proposer in ready)
 
     def _accept(

@@ -13,7 +13,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import GIVEN, PROPOSED, REFINE, Effort
-from wheeler.forms import Array, Form, Node, constant_names
+from wheeler.forms import Array, Form, constant_names
 from wheeler.forms.graph import constant, has_absurd_number
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.inference.merit import champions, is_listed
@@ -22,6 +22,7 @@ from wheeler.loop.credit import credited
 from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.screen import Screened, SquaresScreen, TrialScreen, is_aliased
 from wheeler.loop.weighing import Weighing
+from wheeler.proposers.pinning import with_loose_numbers_freed
 from wheeler.proposers.proposal import Candidate, Parent, Proposal, Values, simplified
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
@@ -54,6 +55,8 @@ class Worker:
         self.space = space = Space(data, proxy)
         self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
         self._quota = tuning.QUOTA if evaluator.scorer.is_batched else tuning.SLOW_QUOTA
+        if len(evaluator.dataset.y) > tuning.COSTLY_ROWS:
+            self._quota = math.ceil(self._quota * 2 / 3)
         self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -73,12 +76,17 @@ class Worker:
         if snapshot.weighing.number != self.weighing.number:
             self.adopt(snapshot.weighing)
         batch, quota = Batch(), task.quotas * self._quota
+        is_new = partial(_is_new, batch.drafts, snapshot.recent)
+        context = Context(self.space, snapshot.seed, is_new, partial(_count, batch, snapshot.deadline))
         if task.retries:
             snapshot = replace(snapshot, recent=Recent())
-        context = Context(self.space, snapshot.seed, partial(_is_new, batch.drafts, snapshot.recent))
+        if task.is_ranked:
+            snapshot = replace(snapshot, known=())
         with contextlib.suppress(TimeoutError), time_limit(self.evaluator.scorer, snapshot.deadline):
             entrants = self._screen_all(task.generate(context), snapshot, batch, task.broods, quota)
-            for position, proposal, screened in self._shortlist(entrants, snapshot):
+            for position, proposal, screened in (
+                entrants if task.is_ranked else self._shortlist(entrants, snapshot)
+            ):
                 if len(batch.candidates) >= quota and not proposal.keep:
                     break
                 if candidate := self._promote(proposal, screened, snapshot):
@@ -150,7 +158,17 @@ class Worker:
 
     def _promote(self, proposal: Proposal, screened: Screened, snapshot: Snapshot) -> Candidate | None:
         """Fit a form in full, unless a second look shows it to be aliased, or the twin of a member."""
-        form, screened = screened.form, self._screen.settle(screened)
+        screened = self._screen.settle(screened)
+        if not proposal.keep and (
+            free := with_loose_numbers_freed(screened.form, screened.theta, self.space)
+        ):
+            if len(free.form.constants) > self._max_constants:
+                return None
+            proposal = replace(proposal, form=free.form, law=None, positive=(), starts={}, derived=True)
+            screened = self._screen.settle(
+                self._screen.look(free.form, free.values, snapshot.seed, snapshot.deadline)
+            )
+        form = screened.form
         if proposal.derived and is_aliased(screened, self.space):
             return None
         [fit] = self._screen.fits([screened])
@@ -218,12 +236,18 @@ def _typical(fit: Submission) -> Array:
     return np.median(found, axis=0, keepdims=True) if len(found) else fit.theta[:1]
 
 
-def _is_new(made: set[int], recent: Recent, draft: Node) -> bool:
-    own = digest("draft " + draft.shape)
+def _is_new(made: set[int], recent: Recent, work: str) -> bool:
+    own = digest("done " + work)
     if own in made or own in recent:
         return False
     made.add(own)
     return True
+
+
+def _count(batch: Batch, deadline: float, key: str) -> None:
+    if time.time() > deadline:
+        raise TimeoutError
+    batch.digests.append(digest(key))
 
 
 def _is_apt(form: Form, snapshot: Snapshot) -> bool:

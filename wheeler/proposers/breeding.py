@@ -44,7 +44,9 @@ class Evolution:
 
         if search.space.proxy and chosen not in self._scanned:
             self._scanned.add(chosen)
-            return replace(pursuit(partial(origins.fitted, chosen.parent), steps.SCAN, 0, island), largest=largest)
+            return replace(
+                pursuit(partial(origins.fitted, chosen.parent), steps.SCAN, 0, island), largest=largest
+            )
         room = max(int(tuning.NODES_PER_COMPLEXITY * (largest + 1 - chosen.fit.complexity)), 0)
         far = min(tuning.FIRST_FAR + tuning.FAR_PER_BROOD * self._broods[chosen], tuning.MOST_FAR)
         self._broods[chosen] += 1

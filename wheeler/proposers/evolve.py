@@ -16,23 +16,20 @@ from wheeler.proposers.sites import Path, replaced, sites, without
 from wheeler.proposers.space import Space
 
 # What `v` may be, how it may be joined to `u`, and what may be put around `u`: each with how often.
+# A function's argument always has a constant: only the data can show that it is 1, and reduction sees to that.
 PIECES = {
     "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
-    "exp(a*x)": 4, "exp(x)": 1, "exp(-x)": 1, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2,
-    "1 - exp(a*x)": 1.5, "sqrt(a + x)": 1, "(a + x)**b": 0.7,
-    "log(x)": 1.5, "log(1 + a*x)": 1, "log(1 + x)": 0.5,
-    "1/(a + x)": 2, "x/(a + x)": 2, "1/(1 + x)": 0.7, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
-    "sin(a*x)": 2, "cos(a*x)": 1.5, "sin(a*x + b)": 1.5, "sin(x)": 1, "cos(x)": 1,
-    "tanh(a*x)": 1.5, "tanh(x)": 0.3, "x*z": 2, "x/z": 0.5,
+    "exp(a*x)": 5, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2, "1 - exp(a*x)": 1.5,
+    "sqrt(1 + a*x)": 1, "(1 + a*x)**b": 0.7, "log(a*x)": 1.5, "log(1 + a*x)": 1.5,
+    "1/(a + x)": 2.5, "x/(a + x)": 2, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
+    "sin(a*x)": 2.5, "cos(a*x)": 2, "sin(a*x + b)": 2, "tanh(a*x)": 1.5, "x*z": 2, "x/z": 0.5,
+    "maximum(x + a, 0)": 1.2, "sqrt(maximum(x + a, 0))": 0.4, "minimum(x, a)": 0.3,
 }  # fmt: skip
-GRAFTS = {
-    "u + a*v": 6, "u*v": 5, "u/v": 1.5, "u*(1 + a*v)": 1.5, "u/(1 + a*v)": 3, "u + v": 0.7, "v": 4, "a*v": 1,
-}  # fmt: skip
+GRAFTS = {"u + a*v": 6, "u*v": 5, "u/v": 1.5, "u*(1 + a*v)": 1.5, "u/(1 + a*v)": 3, "v": 4, "a*v": 1}
 WRAPS = {
-    "a*u": 3, "u + a": 4, "u + 1": 0.7, "u**a": 2, "u**2": 1.5, "sqrt(u)": 1.5, "1/u": 1, "1/(a + u)": 1,
-    "u/(a + u)": 0.7, "exp(a*u)": 1.5, "exp(u)": 0.4, "exp(-u)": 0.4, "1 - exp(a*u)": 0.5, "log(u)": 0.7,
-    "log(1 + a*u)": 1, "sin(a*u)": 0.7, "cos(a*u)": 0.4, "sin(u)": 0.3, "tanh(a*u)": 0.7, "abs(u)": 0.2,
-    "arctan(a*u)": 0.15,
+    "a*u": 3, "u + a": 4, "u**a": 2, "u**2": 1.5, "sqrt(u)": 1.5, "1/u": 1, "1/(a + u)": 1, "u/(a + u)": 0.7,
+    "exp(a*u)": 2, "1 - exp(a*u)": 0.5, "log(a*u)": 0.7, "log(1 + a*u)": 1, "sin(a*u)": 0.9, "cos(a*u)": 0.4,
+    "tanh(a*u)": 0.7, "abs(u)": 0.2, "arctan(a*u)": 0.15, "maximum(u + a, 0)": 0.5, "maximum(u, 0)": 0.3,
 }  # fmt: skip
 SWAPPED_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sqrt")
 EXPONENTS = (2, 3, 4, 0.5, 1.5, -1, -2, -0.5)

@@ -26,7 +26,9 @@ class Logarithms:
         self.inputs = usable[: tuning.LIBRARY_INPUTS]
         self.signed = [name for name in self.inputs if (bench.columns[name] < 0).any()]
         self.centres = np.array([np.median(sizes[name]) for name in self.inputs])
-        self.values = np.log([sizes[name] / centre for name, centre in zip(self.inputs, self.centres, strict=True)])
+        self.values = np.log(
+            [sizes[name] / centre for name, centre in zip(self.inputs, self.centres, strict=True)]
+        )
         self.nodes = [
             call("log", call("abs", multiply(number(1 / centre), variable(name))))
             for name, centre in zip(self.inputs, self.centres, strict=True)
@@ -62,7 +64,9 @@ def refitted(draft: Draft, space: Space, suffix: str) -> Iterator[Change]:
         return
     ones, names = np.ones(len(bench.sizes)), {slot: [f"{slot} {x}" for x in logs.inputs] for slot in slots}
     real = {slot: call("exp", add(*map(multiply, map(constant, names[slot]), logs.nodes))) for slot in slots}
-    starts = dict.fromkeys(template.constants, ones) | {name: 0 * ones for slot in slots for name in names[slot]}
+    starts = dict.fromkeys(template.constants, ones) | {
+        name: 0 * ones for slot in slots for name in names[slot]
+    }
     fitted = bench.fit(substitute(template, real), {**starts, **draft.values}).values
     if not np.isfinite(list(fitted.values())).all():
         return

@@ -53,4 +53,6 @@ def powers(rank: int, space: Space) -> Iterator[Change]:
 def _powers(rank: int, space: Space) -> list[Node]:
     name = space.inputs[rank]
     degrees = (1, 2, 0, 3, 0.5) if space.tool(Workbench).columns[name].min() >= 0 else (1, 2, 0, 3)
-    return [multiply(constant(f"times {degree}"), power(variable(name), number(degree))) for degree in degrees]
+    return [
+        multiply(constant(f"times {degree}"), power(variable(name), number(degree))) for degree in degrees
+    ]

@@ -21,7 +21,9 @@ def with_loose_numbers_freed(form: Form, theta: Array, space: Space) -> Parent |
     errors = hidden_errors(form, sample, theta) * math.sqrt(len(sample.y) / len(space.proxy.y))
     if (errors < tuning.PINNED).all():
         return None
-    return with_numbers_freed(Parent(form, dict(zip(form.constants, space.lent(theta).T, strict=True))), space)
+    return with_numbers_freed(
+        Parent(form, dict(zip(form.constants, space.lent(theta).T, strict=True))), space
+    )
 
 
 def with_numbers_freed(parent: Parent, space: Space) -> Parent:

@@ -45,7 +45,11 @@ class Products:
     def functions_of_products(self) -> Iterator[Change]:
         """The likeliest few, each with the scale at which the function fits best."""
         bench, found, left = self._bench, [], self._beyond(self._target[..., None])
-        functions = [parse(formula, "u").graph for formula in FUNCTIONS if formula[:6] != "arcsin" or "arcsin" in OPERATORS]
+        functions = [
+            parse(formula, "u").graph
+            for formula in FUNCTIONS
+            if formula[:6] != "arcsin" or "arcsin" in OPERATORS
+        ]
         for direction, degree in itertools.product(self._directions(), (1, -1, 2, -2)):
             product = self._product(degree * direction)
             values = evaluate(product, bench.columns)
@@ -55,14 +59,23 @@ class Products:
                 columns = self._beyond(self._weight[..., None] * np.log(np.abs(shapes)))
                 along, squares = (columns * left).sum(axis=1), (columns**2).sum(axis=1)
                 is_real = (shapes > 0).all(axis=1)[..., None] | (_DEGREES % 1 == 0)
-                losses = _DEGREES * (_DEGREES * squares[..., None] - 2 * along[..., None]) + (left**2).sum(axis=1)[..., None]
+                losses = (
+                    _DEGREES * (_DEGREES * squares[..., None] - 2 * along[..., None])
+                    + (left**2).sum(axis=1)[..., None]
+                )
                 losses = np.log(np.where(is_real & np.isfinite(losses), losses.clip(1e-300), np.inf))
-                best = losses.min(axis=1).sum(axis=0).argmin()  # All groups have one exponent, and their own scales.
+                best = (
+                    losses.min(axis=1).sum(axis=0).argmin()
+                )  # All groups have one exponent, and their own scales.
                 scale = np.take_along_axis(scales, losses[..., best].argmin(axis=1, keepdims=True), 1)
-                factor = substitute(power(function, number(_DEGREES[best])), {"u": multiply(constant("scale"), product)})
+                factor = substitute(
+                    power(function, number(_DEGREES[best])), {"u": multiply(constant("scale"), product)}
+                )
                 found.append((losses[..., best].min(axis=1).sum(), factor, scale))
         for _, factor, scale in sorted(found, key=lambda one: one[0])[: tuning.FUNCTIONS_OF_PRODUCTS]:
-            yield from self._times(factor, {"scale": scale[:, 0]}, evaluate(factor, bench.columns | {"scale": scale}))
+            yield from self._times(
+                factor, {"scale": scale[:, 0]}, evaluate(factor, bench.columns | {"scale": scale})
+            )
 
     def _times(self, factor: Node, values: dict[str, Array], by_row: Array) -> list[Change]:
         """The factor times the product of powers that makes up the rest of the target."""
@@ -99,7 +112,9 @@ class Products:
         lattice = np.array(list(itertools.islice(_small_exponents(count), tuning.MOST_DIRECTIONS)), float)
         left, gains = self._beyond(self._target[..., None]), np.zeros(len(lattice))
         rows = left.shape[1]
-        waves = np.cos(np.outer(np.arange(rows) + 0.5, np.arange(1, min(_WAVES, rows // 4 + 1) + 1)) * np.pi / rows)
+        waves = np.cos(
+            np.outer(np.arange(rows) + 0.5, np.arange(1, min(_WAVES, rows // 4 + 1) + 1)) * np.pi / rows
+        )
         for group, weight in enumerate(self._weight if count else ()):
             ranks = (lattice @ self._logs.values[:, group]).argsort(axis=1).argsort(axis=1)
             columns = waves[ranks] * weight[:, None]

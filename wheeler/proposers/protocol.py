@@ -1,6 +1,7 @@
 """What a proposer is, and what it may know of a search. table.py lists the built-in ones."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple, Protocol
@@ -15,7 +16,9 @@ class Context(NamedTuple):
 
     space: Space
     seed: int
-    is_new: Callable[[str], bool]  # False for work, such as a draft, that was done lately. Asking marks it as done.
+    is_new: Callable[
+        [str], bool
+    ]  # False for work, such as a draft, that was done lately. Asking marks it as done.
     count: Callable[[str], None]  # Takes the key of a form that the task has fitted by itself.
 
 
@@ -71,11 +74,12 @@ class Proposer(Protocol):
 
 @dataclass
 class Listed:
-    """A proposer that gives all its forms when it is first asked."""
+    """A proposer with a list of forms. It gives a few tasks' worth at a time, so that others get their turns."""
 
     forms: Callable[[Space], Iterable[Proposal]]
-    is_waiting = is_spent = False
+    is_waiting = False
+    _rest: Iterator[Proposal] | None = None
 
     def propose(self, search: SearchView) -> Iterable[Proposal]:
-        was_spent, self.is_spent = self.is_spent, True
-        return () if was_spent else self.forms(search.space)
+        self._rest = self._rest or iter(self.forms(search.space))
+        return list(itertools.islice(self._rest, tuning.LISTED_FORMS))

@@ -16,23 +16,28 @@ from wheeler.forms.graph import has_absurd_number
 from wheeler.proposers.proposal import Proposal, derived
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
+from wheeler.proposers.spelling import cheapest
 from wheeler.proposers.steps import Steps, without_idle_terms
 from wheeler.proposers.workbench import Change, Draft, Workbench
 
 Origin = Callable[[Space], Iterable[Change]]
 
 
-def pursuit(origin: Origin, steps: Steps, patience: int, island: int | None = None, closely: bool = False) -> Task:
+def pursuit(
+    origin: Origin, steps: Steps, patience: int, island: int | None = None, closely: bool = False
+) -> Task:
     """Args:
     patience: It ends after so many turns in a row that find no better form. With 0 it takes one turn.
     closely: Work on far more rows than the screen does, which then has no say in what is found.
     """
     generate = partial(_pursued, origin, steps, patience, island, closely)
-    return Task(generate, math.inf, 1 + bool(patience), retries=True, is_ranked=closely)
+    return Task(generate, math.inf, retries=True, is_ranked=closely)
 
 
 @np.errstate(all="ignore")
-def _pursued(origin: Origin, steps: Steps, patience: int, island: int | None, closely: bool, context: Context) -> list[Proposal]:
+def _pursued(
+    origin: Origin, steps: Steps, patience: int, island: int | None, closely: bool, context: Context
+) -> list[Proposal]:
     space = context.space.closer if closely else context.space
     drafts, idle = _Drafts(context, space), 0
     drafts.fit(origin(space))
@@ -47,11 +52,15 @@ def _pursued(origin: Origin, steps: Steps, patience: int, island: int | None, cl
         idle = 0 if drafts.best.nats > before.nats + tuning.CLOSE_NATS else idle + 1
         if idle >= patience:
             break
-    starts = ({name: space.lent(values) for name, values in draft.values.items()} for draft in drafts.front())
-    return [
-        Proposal(draft.form, "evolve", island=island, starts=own, derived=True)
-        for draft, own in zip(drafts.front(), starts, strict=True)
-    ]
+    proposals = []
+    for rank, draft in enumerate(drafts.front()):
+        graph, values = draft.form.graph, {name: space.lent(own) for name, own in draft.values.items()}
+        if patience and rank < tuning.LEADERS:
+            graph, values = cheapest(graph, values)
+        proposals.append(
+            Proposal(Form(graph, space.inputs), "evolve", island=island, starts=values, derived=True)
+        )
+    return proposals
 
 
 class _Drafts:

@@ -14,7 +14,18 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Array, Node
-from wheeler.forms.graph import ONE, add, constant, input_names, multiply, number, operands, power, substitute, variable
+from wheeler.forms.graph import (
+    ONE,
+    add,
+    constant,
+    input_names,
+    multiply,
+    number,
+    operands,
+    power,
+    substitute,
+    variable,
+)
 from wheeler.proposers.library import INNER, Library
 from wheeler.proposers.sites import Path, replaced
 from wheeler.proposers.space import Space
@@ -50,9 +61,13 @@ def extensions(draft: Draft, space: Space, suffix: str, at: Path | None = None) 
     order = np.argsort(-nats, axis=None, kind="stable")
     # Where terms are much alike, an odd one may fit best by chance, so the best plainer ones come early too.
     sizes = sizes.ravel()[order]
-    is_plainer = np.append(True, sizes[1:] < np.minimum.accumulate(sizes)[:-1]) & (nats.ravel()[order] > nats.max() / 2)
+    is_plainer = np.append(True, sizes[1:] < np.minimum.accumulate(sizes)[:-1]) & (
+        nats.ravel()[order] > nats.max() / 2
+    )
     turns = np.where(is_plainer, is_plainer.cumsum() * 1.5 - 2, np.inf)
-    for best in order[np.argsort(np.minimum(turns, np.arange(len(order))), kind="stable")][: tuning.SCAN_CHOICES].tolist():
+    for best in order[np.argsort(np.minimum(turns, np.arange(len(order))), kind="stable")][
+        : tuning.SCAN_CHOICES
+    ].tolist():
         where, which = divmod(best, len(library.terms))
         used[where] += 1
         if used[where] > most:
@@ -87,13 +102,20 @@ def _places(sites: list[Site], bench: Workbench, at: Path | None) -> list[_Place
     places = [_Place(top, ONE, np.ones(1))]
     places += [_Place(top, variable(x), bench.columns[x]) for x in bench.inputs[: tuning.CARRYING_INPUTS]]
     if at is not None:
-        places += [_Place(top, power(variable(x), number(2)), bench.columns[x] ** 2) for x in bench.inputs[: tuning.CARRYING_INPUTS]]
+        places += [
+            _Place(top, power(variable(x), number(2)), bench.columns[x] ** 2)
+            for x in bench.inputs[: tuning.CARRYING_INPUTS]
+        ]
     if at is None:
         for site in sorted(sites, key=lambda site: site.node.op == "input"):
             places += _Place(site, site.node, site.value), _Place(site, ONE, np.ones(1))
     else:  # A product of many inputs is out of the library's reach, but not of its neighbours'.
         terms = [site for site in sites if any(site.node is term for term in operands(top.node, "add"))]
-        places += [_Place(site, site.node, site.value) for site in terms if len(input_names(site.node)) > 1 and len(site.node.constants) < 2]
+        places += [
+            _Place(site, site.node, site.value)
+            for site in terms
+            if len(input_names(site.node)) > 1 and len(site.node.constants) < 2
+        ]
     distinct: dict[bytes, _Place] = {}
     for place in places:
         first = (place.site.slope * place.value)[0]
@@ -101,7 +123,9 @@ def _places(sites: list[Site], bench: Workbench, at: Path | None) -> list[_Place
     return list(distinct.values())[: tuning.SCAN_PLACES]
 
 
-def _score_tests(directions: Array, basis: Array, residuals: Array, library: Library) -> tuple[Array, Array, Array]:
+def _score_tests(
+    directions: Array, basis: Array, residuals: Array, library: Library
+) -> tuple[Array, Array, Array]:
     """By group, direction and column of the library: the share of the residuals explained, the weight, and
     the inner constant. That may lie between a column's and the next one's, as a blend of the two does."""
     groups, count, rows = directions.shape
@@ -117,7 +141,9 @@ def _score_tests(directions: Array, basis: Array, residuals: Array, library: Lib
     explained = weights * along
 
     this, following = library.neighbours, library.neighbours + 1
-    cross = directions**2 @ library.crossed - np.einsum("gkdc,gkdc->gdc", known[..., this], known[..., following])
+    cross = directions**2 @ library.crossed - np.einsum(
+        "gkdc,gkdc->gdc", known[..., this], known[..., following]
+    )
     both = beyond[..., this] * beyond[..., following]
     determinant = np.maximum(both - cross**2, 1e-12 * both)
     first = (along[..., this] * beyond[..., following] - along[..., following] * cross) / determinant

@@ -1,73 +1,104 @@
-"""When a search turns from random changes to a pursuit, and from where."""
+"""When a search turns from random changes to systematic ones, and from where."""
 
 from collections import deque
 from functools import partial
 
 from wheeler import tuning
-from wheeler.forms.graph import operands
+from wheeler.forms.graph import input_names, operands
 from wheeler.proposers import origins, steps
+from wheeler.proposers.enumeration import count_small_forms, neighbours, small_forms
 from wheeler.proposers.proposal import Candidate
 from wheeler.proposers.protocol import SearchView, Task
 from wheeler.proposers.pursuit import pursuit
 from wheeler.proposers.space import Space
 
 
-class FirstLook:
-    """With several inputs, products of powers come before all else: the noise is learnt from the best so far."""
-
-    is_waiting = is_spent = False
-
-    def propose(self, search: SearchView) -> Task | tuple[()]:
-        was_spent, self.is_spent = self.is_spent, True
-        if was_spent or not search.space.proxy or len(search.space.inputs) < 2:
-            return ()
-        return pursuit(origins.products, steps.ANY, patience=1)
-
-
-class Pursuits:
-    """Takes turns between pursuits from scratch, while they last, and those from the best forms."""
+class Openings:
+    """Pursuits from scratch. With several inputs they go between the classic laws, which have one or two."""
 
     is_waiting = False
 
     def __init__(self) -> None:
-        self._openings: deque[Task] | None = None
-        self._pursued: set[tuple[Candidate, str]] = set()
-        self._turns = self._due = 0
-        self._leader: Candidate | None = None
+        self._tasks: deque[Task] | None = None
+        self._due = 0
+
+    def propose(self, search: SearchView) -> Task | tuple[()]:
+        space = search.space
+        is_welcome = not search.is_closing if search.may_explore else len(space.inputs) > 1
+        if not (space.proxy and is_welcome) or search.tried < self._due:
+            return ()
+        if self._tasks is None:
+            self._tasks = deque(_openings(space))
+        self._due = search.tried + tuning.OPEN_EVERY
+        return self._tasks.popleft() if self._tasks else ()
+
+
+def _openings(space: Space) -> list[Task]:
+    links = [pursuit(partial(origins.power_of_a_sum, p), steps.ANY, tuning.PATIENCE) for p in (-1, 0.5, -0.5)]
+    sums = [
+        pursuit(partial(origin, rank), kind, 2 * tuning.PATIENCE)
+        for origin, kind in ((origins.series, steps.SERIES), (origins.powers, steps.SUMS))
+        for rank in range(min(len(space.inputs), 2))
+    ]
+    products = [pursuit(origins.products, steps.ANY, tuning.PATIENCE)]
+    close = [pursuit(origins.products, steps.ANY, 0, closely=True)] * space.has_more_rows
+    return products + (sums + links if len(space.inputs) <= tuning.FEW_INPUTS else sums[:1] + links) + close
+
+
+class Leaders:
+    """Pursues the best forms in turn, and tries all the neighbours of a leader that lasts."""
+
+    is_waiting = False
+
+    def __init__(self) -> None:
+        self._done: set[tuple[str, str]] = set()
+        self._due = 0
+        self._leader = ""
 
     def propose(self, search: SearchView) -> Task | tuple[()]:
         if not (search.may_explore and search.space.proxy) or search.tried < self._due:
             return ()
-        if self._openings is None:
-            self._openings = deque(_openings(search.space))
-        self._turns += 1
         self._due = search.tried + tuning.PURSUE_EVERY
-        if self._openings and self._turns % 3:
-            return self._openings.popleft()
-        return self._from_archive(search)
-
-    def _from_archive(self, search: SearchView) -> Task | tuple[()]:
         members = [member for member in search.ranking if member.parent]
-        has_lasted, self._leader = members[0] is self._leader, members[0]
+        lasting, self._leader = self._leader, members[0].form.key
         for member in members:
-            assert member.parent
-            begin, island = partial(origins.fitted, member.parent), member.fit.island
-            tasks = {"any": pursuit(begin, steps.ANY, tuning.PATIENCE, island)}
-            if len(operands(member.parent.form.graph, "add")) > 2:
-                tasks = {"sums": pursuit(begin, steps.SUMS, 2 * tuning.PATIENCE, island), **tasks}
-            if member is self._leader and has_lasted and search.space.has_more_rows:
-                tasks = {"close": pursuit(begin, steps.ANY, 1, island, closely=True), **tasks}
-            for kind, task in tasks.items():
-                if (member, kind) not in self._pursued:
-                    self._pursued.add((member, kind))
+            for kind, task in _tasks_from(member, member.form.key == lasting, search.space).items():
+                if (member.form.key, kind) not in self._done:
+                    self._done.add((member.form.key, kind))
                     return task
         return ()
 
 
-def _openings(space: Space) -> list[Task]:
-    tasks = [pursuit(origins.products, steps.ANY, tuning.PATIENCE)]
-    for rank in range(min(len(space.inputs), 2)):
-        tasks.append(pursuit(partial(origins.series, rank), steps.SERIES, tuning.PATIENCE))
-        tasks.append(pursuit(partial(origins.powers, rank), steps.SUMS, 2 * tuning.PATIENCE))
-    links = [partial(origins.power_of_a_sum, degree) for degree in (-1, 0.5, -0.5)]
-    return tasks + [pursuit(begin, steps.ANY, tuning.PATIENCE) for begin in links]
+def _tasks_from(member: Candidate, has_lasted: bool, space: Space) -> dict[str, Task]:
+    assert member.parent
+    origin, island, tasks = partial(origins.fitted, member.parent), member.fit.island, {}
+    if len(operands(member.parent.form.graph, "add")) > 2:
+        tasks["sums"] = pursuit(origin, steps.SUMS, 2 * tuning.PATIENCE, island)
+    tasks["any"] = pursuit(origin, steps.ANY, tuning.PATIENCE, island)
+    if has_lasted and space.has_more_rows:
+        tasks["close"] = pursuit(origin, steps.ANY, 1, island, closely=True)
+    if has_lasted:
+        tasks["neighbours"] = Task(partial(neighbours, member.parent, island), tuning.NEIGHBOUR_BROODS, 2)
+    return tasks
+
+
+class SmallForms:
+    """While the leader has one input, every other task goes on through the small forms of that input."""
+
+    is_waiting = False
+
+    def __init__(self) -> None:
+        self._next: dict[str, int] = {}
+        self._is_its_turn = False
+
+    def propose(self, search: SearchView) -> Task | tuple[()]:
+        self._is_its_turn = not self._is_its_turn
+        if not (self._is_its_turn and search.may_explore and search.space.proxy):
+            return ()
+        leader = next(member.parent for member in search.ranking if member.parent)
+        name, *others = input_names(leader.form.graph) or search.space.inputs[:1] or [""]
+        first = self._next.get(name, 0)
+        if others or not name or first >= count_small_forms():
+            return ()
+        self._next[name] = first + tuning.BROOD
+        return Task(partial(small_forms, name, slice(first, self._next[name])), quotas=2)

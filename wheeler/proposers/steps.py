@@ -35,7 +35,9 @@ def without_a_term(draft: Draft, *_: object) -> Iterator[Change]:
 def without_idle_terms(draft: Draft, bench: Workbench) -> Change:
     """Backward elimination: the term that explains least goes, for as long as it is not worth its price."""
     terms, leaves = operands(draft.form.graph, "add"), bench.leaves(draft)
-    columns = np.stack([part * bench.root_weight for part in (*(evaluate(t, leaves) for t in terms), bench.y)], 2)
+    columns = np.stack(
+        [part * bench.root_weight for part in (*(evaluate(t, leaves) for t in terms), bench.y)], 2
+    )
     triangle = np.linalg.qr(finite(columns / np.abs(columns).max(axis=1, keepdims=True)), "r")
     floor = EXACT * (triangle[..., -1] ** 2).sum(axis=1)
     price = tuning.NATS_PER_CONSTANT * len(floor) + tuning.CLOSE_NATS

@@ -6,16 +6,17 @@ from wheeler.proposers.breeding import Evolution
 from wheeler.proposers.catalogue import classic_laws, eml_trees
 from wheeler.proposers.protocol import Listed, Proposer
 from wheeler.proposers.reduce import Reduction
-from wheeler.proposers.schedule import FirstLook, Pursuits
+from wheeler.proposers.schedule import Leaders, Openings, SmallForms
 
 PROPOSERS = ("catalogue", "eml", "evolve")  # What --proposers chooses among.
 # Each with the name that brings it, in the order in which they are asked. Evolution never runs out, so it is last.
 _TABLE: list[tuple[str, Callable[[], Proposer]]] = [
-    ("evolve", FirstLook),
+    ("evolve", Openings),
     ("catalogue", lambda: Listed(classic_laws)),
     ("eml", lambda: Listed(eml_trees)),
     ("reduce", Reduction),
-    ("evolve", Pursuits),
+    ("evolve", Leaders),
+    ("evolve", SmallForms),
     ("evolve", Evolution),
 ]
 

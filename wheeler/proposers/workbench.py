@@ -9,7 +9,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.fitting.effort import GLANCE, REFINE, SETTLE
 from wheeler.fitting.engine import fit
-from wheeler.fitting.multistart import rows_seen
+from wheeler.fitting.rough import rows_seen
 from wheeler.fitting.rows import Rows
 from wheeler.forms import OPERATORS, Array, Form, Node
 from wheeler.forms.operators import NUMPY
@@ -68,7 +68,9 @@ class Workbench:
         """Constants that have no values are drawn."""
         form, unknown = Form(graph, self.inputs), np.full(len(self.sizes), np.nan)
         theta = np.array([values.get(name, unknown) for name in form.constants]).T
-        effort = _CLOSELY if self._is_close else replace(GLANCE, seed=seed) if np.isnan(theta).any() else SETTLE
+        effort = (
+            _CLOSELY if self._is_close else replace(GLANCE, seed=seed) if np.isnan(theta).any() else SETTLE
+        )
         fits = fit(Model(form), self._sample, effort, theta)
         spare = np.maximum(self.sizes - len(form.constants), 0)
         with np.errstate(divide="ignore"):
@@ -111,7 +113,11 @@ def _evaluated(node: Node, leaves: Values) -> _Evaluated:
         return _Evaluated(node, np.float64(node.value) if node.op == "number" else leaves[node.value], [])
     args, function = [_evaluated(arg, leaves) for arg in node.args], NUMPY[node.op]
     values = [arg.value for arg in args]
-    return _Evaluated(node, reduce(function, values) if len(args) == 2 or node.op in ("add", "multiply") else function(*values), args)
+    return _Evaluated(
+        node,
+        reduce(function, values) if len(args) == 2 or node.op in ("add", "multiply") else function(*values),
+        args,
+    )
 
 
 def _sites(part: _Evaluated, path: Path, slope: Array) -> list[Site]:

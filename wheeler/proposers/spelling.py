@@ -1,0 +1,72 @@
+"""The cheapest way to write a family of curves, as far as a few rules of algebra lead."""
+
+import itertools
+from collections.abc import Iterator
+
+from wheeler.forms import Node
+from wheeler.forms.graph import ONE, add, complexity, divide, is_reciprocal, multiply, operands, power
+from wheeler.proposers.proposal import Values, simplified
+from wheeler.proposers.sites import replaced, sites, without
+
+
+def respellings(graph: Node, values: Values) -> Iterator[tuple[Node, Values]]:
+    """The same curves written in other ways, which may prove shorter once constants have merged."""
+    for path, node in sites(graph):
+        for part in (*_rewritten(node), *_rescaled(node)):
+            yield simplified(replaced(graph, path, part), values)
+
+
+def cheapest(graph: Node, values: Values) -> tuple[Node, Values]:
+    """Rewrites a canonical graph for as long as that leaves it fewer constants, or else shorter."""
+
+    def cost(spelling: tuple[Node, Values]) -> tuple[int, int]:
+        return len(set(spelling[0].constants)), complexity(spelling[0])
+
+    while (best := min([(graph, values), *respellings(graph, values)], key=cost))[0] is not graph:
+        graph, values = best
+    return graph, values
+
+
+def _rescaled(node: Node) -> Iterator[Node]:
+    """A sum with the inputs in one of its terms taken outside, or put in: x*(1 + z/x) is x + z."""
+    base, degree = node.args if node.op == "power" else (node, ONE)
+    if base.op != "add" or degree.op != "number":
+        return
+    scales = []
+    for term in base.args:
+        powers = [f for f in operands(term, "multiply") if f.varies and not f.constants and f.size < 4]
+        scales += [*powers, multiply(*powers), multiply(*filter(is_reciprocal, powers))]
+    for scale in dict.fromkeys(scales):
+        if scale.varies:
+            inside = add(*[divide(term, scale) for term in base.args])
+            yield multiply(*[power(f, degree) for f in operands(scale, "multiply")], power(inside, degree))
+
+
+def _rewritten(node: Node) -> Iterator[Node]:
+    if node.op == "multiply":
+        for index, factor in enumerate(node.args):
+            if factor.op == "add":
+                yield add(*[multiply(without(node, index), term) for term in factor.args])
+        for first, second in itertools.combinations(node.args, 2):  # sqrt(x)*sqrt(z) is sqrt(x*z).
+            if first.op == second.op == "power" and first.args[1].value == second.args[1].value in (
+                0.5,
+                -0.5,
+            ):
+                root = power(multiply(first.args[0], second.args[0]), first.args[1])
+                yield multiply(root, *[f for f in node.args if f is not first and f is not second])
+    elif node.op == "add":
+        for factor in dict.fromkeys(factor for term in node.args for factor in operands(term, "multiply")):
+            having = [term for term in node.args if factor in operands(term, "multiply")]
+            if len(having) > 1 and factor.op != "number":
+                inside = [without(t, t.args.index(factor)) if t != factor else ONE for t in having]
+                yield add(multiply(factor, add(*inside)), *[term for term in node.args if term not in having])
+            elif factor.varies and (factor.op == "exp" or is_reciprocal(factor)):
+                yield multiply(factor, add(*[divide(term, factor) for term in node.args]))
+    elif node.op == "power" and node.args[0].op in ("multiply", "power"):
+        parts = [f.args if f.op == "power" else (f, ONE) for f in operands(node.args[0], "multiply")]
+        yield multiply(*[power(base, multiply(exponent, node.args[1])) for base, exponent in parts])
+    elif node.op == "exp":
+        factors = operands(node.args[0], "multiply")
+        for index, factor in enumerate(factors):
+            if factor.op == "log":
+                yield power(factor.args[0], multiply(*factors[:index], *factors[index + 1 :]))
