@@ -89,7 +89,7 @@ def _following_the_signal(plain: PopulationFit) -> list[PopulationFit]:
         merit, noise = max((_best_floor(fit, power) for power in powers), key=lambda each: each[0])
         if fit is plain and not _noise(plain).power and merit < _linear_evidence(plain):
             return []
-        if noise.power == _noise(fit).power and 1 / 1.5 < noise.floor / (_noise(fit).floor or np.inf) < 1.5:
+        if noise.power == _noise(fit).power and noise.floor / 1.5 <= _noise(fit).floor <= 1.5 * noise.floor:
             break
         fit = _refitted(fit, noise)
     return [fit]
@@ -103,17 +103,18 @@ def _best_floor(fit: PopulationFit, power: float) -> tuple[float, Noise]:
         tried[floor] = _linear_evidence(_under(fit, _noise(fit).but(power=power, floor=floor)))
         return tried[floor]
 
-    sizes = np.abs(fit.predicted[np.isfinite(fit.predicted)])
-    floor = float(sizes.max()) or 1.0
+    sizes = np.abs(fit.predicted[np.isfinite(fit.predicted) & ~fit.cohort.is_blank])
+    floor = float(sizes.max(initial=0)) or 1.0
     for _ in range(_MOST_STEPS):
-        if weigh(floor) < max(tried.values()) - 1 or floor < sizes.min() / _STEP:
+        if weigh(floor) < max(tried.values()) - 1 or floor < sizes.min(initial=floor) / _STEP:
             break
         floor /= _STEP
     if (best := max(tried, key=tried.__getitem__)) < max(tried):
         weigh(best * _STEP**0.5)
         weigh(best / _STEP**0.5)
     best = max(tried, key=tried.__getitem__)
-    return tried[best] - _PLAINER * (power < 2), _noise(fit).but(power=power, floor=best)
+    floor = best if best > sizes.min(initial=best) / 2 else 0.0  # Below all predictions it does nothing.
+    return tried[best] - _PLAINER * (power < 2), _noise(fit).but(power=power, floor=floor)
 
 
 def _linear_evidence(fit: PopulationFit) -> float:

@@ -103,7 +103,7 @@ def _span(low: float, high: float) -> str:
     """With digits enough to tell its ends apart."""
     if not (math.isfinite(low) and math.isfinite(high)):
         return "-"
-    return " to ".join(Estimate.of(end, high - low).value for end in (low, high))
+    return " to ".join(Estimate.of(end, (high - low) / 4).value for end in (low, high))
 
 
 def _varying(estimate: PopulationEstimate) -> list[int]:

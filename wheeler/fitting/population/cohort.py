@@ -24,7 +24,7 @@ from wheeler.forms.jacobian import jacobian_at
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.population import Attributes, Design, Population
-from wheeler.models.sample import Mask, Sample
+from wheeler.models.sample import Indices, Mask, Sample
 
 _ATTEMPTS = 2  # Steps that a group may try in one round. Then it stays where it is.
 _SLOWEST = 0.03  # The least share of its step that the population takes.
@@ -219,7 +219,7 @@ class PopulationFit:
         if weighting is not self.weighting:
             moved = cohort.linearised(population, mixed.design, coordinates, weighting)
             gain += float((np.log(weighting.weights / self.weighting.weights) ** 2).sum()) / 4
-        after = Mixed(population, mixed.design, coordinates, moved.mixed.gram, moved.mixed.rows)
+        after = replace(moved.mixed, population=population)
         return PopulationFit(
             cohort, after, weighting, moved.found, pace=(1.5 * pace).clip(_SLOWEST**2, 1)
         ), gain
@@ -270,7 +270,14 @@ class Cohort:
         gram = self.response.gram(theta, weighting.weights) * slopes[:, :, None] * slopes[:, None, :]
         found = (np.einsum("gii->g", gram) < _HUGE * population.noise_variance) & self.model.holds(theta)
         gram[~found] = 0.0
-        mixed = Mixed(population, design, coordinates, gram, self.sample.sizes * found)
+        mixed = Mixed(
+            population,
+            design,
+            coordinates,
+            gram,
+            (self.sample.sizes - self._idle) * found,
+            self._idle * found,
+        )
         return PopulationFit(self, mixed, weighting, found)
 
     def weighting(
@@ -282,7 +289,25 @@ class Cohort:
             return last.weighting if last else Weighting.even(noise, sample)
         predicted = self.response.predict(self.feasible.theta(population, coordinates))
         before, used = (last.weighting, last.mixed.used) if last else (None, np.zeros(len(sample)))
-        return Weighting.of(noise, sample, predicted, population.noise_variance, before, used)
+        return Weighting.of(noise, sample, predicted, self.is_blank, population.noise_variance, before, used)
+
+    @cached_property
+    def is_blank(self) -> Mask:
+        """By row: whether the curve is zero there whatever the constants are, as it is before a dose."""
+        theta = np.tile(0.7 + np.arange(len(self._is_free)) / 7, (len(self.sample), 1))
+        is_zero = self.response.predict(theta) == 0
+        # Constants of another size tell a true zero from an underflow.
+        return (
+            is_zero & (self.response.predict(1e-9 * theta) == 0) & ~is_zero.all()
+            if is_zero.any()
+            else is_zero
+        )
+
+    @cached_property
+    def _idle(self) -> Indices:
+        """By group: its blank rows that hold a zero. They were hardly measured, and must not make the noise look small."""
+        is_zero = self.sample.y == 0
+        return self.sample.sums(1 * (is_zero & self.is_blank if is_zero.any() else is_zero)).astype(np.int64)
 
     @cached_property
     def _is_free(self) -> Mask:

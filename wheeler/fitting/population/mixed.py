@@ -39,7 +39,8 @@ class Mixed:
     gram: (
         Array  # By the coordinates, with the residuals as one more column. Not yet over the noise's variance.
     )
-    rows: Indices
+    rows: Indices  # Those that say something of the noise.
+    idle: Indices  # And those that do not.
 
     @cached_property
     def _scaled(self) -> Array:
@@ -130,7 +131,7 @@ class Mixed:
     @cached_property
     def volume(self) -> Array:
         """The logarithm of the determinant of 2π times the rows' covariance, but for their weights."""
-        return np.linalg.slogdet(self._system)[1] + self.rows * np.log(
+        return np.linalg.slogdet(self._system)[1] + (self.rows + self.idle) * np.log(
             2 * np.pi * self.population.noise_variance
         )
 

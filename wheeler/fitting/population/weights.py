@@ -12,7 +12,7 @@ import numpy as np
 from wheeler.fitting.whitening import log_determinant
 from wheeler.forms import Array
 from wheeler.models.noise import Noise
-from wheeler.models.sample import Sample
+from wheeler.models.sample import Mask, Sample
 from wheeler.models.scatter import Scatter
 
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
@@ -34,13 +34,17 @@ class Weighting(NamedTuple):
         noise: Noise,
         sample: Sample,
         predicted: Array,
+        is_blank: Mask,
         variance: float,
         last: "Weighting | None",
         used: Array,
     ) -> "Weighting":
         """With no `last` weights the hidden factors are 1. `used` is as in `Mixed`."""
         predicted = np.where(np.isfinite(predicted), predicted, sample.y)
-        weights = sample.weights / Scatter(noise, sample, predicted, 0).variance
+        variances = Scatter(noise, sample, predicted, 0).variance
+        if is_blank.any() and not noise.counts:  # They have no signal to go by, so they get a usual variance.
+            variances = np.where(is_blank, np.exp(np.log(variances[~is_blank]).mean()), variances)
+        weights = sample.weights / variances
         squares = weights * (sample.y - predicted) ** 2 / variance
         if noise.counts and noise.is_known:
             poisson = -sample.y * np.log(weights) - 1 / weights - _log_gamma(sample.y + 1)
@@ -53,6 +57,7 @@ class Weighting(NamedTuple):
         if last and (prior or noise.tails):
             # The curve is in doubt too, so a row's true error is expected to exceed its residual.
             squares += sample.each(used * last.levels / sample.sums(trust * last.trust))
+            squares = np.where(is_blank & (sample.y == 0), sample.each(last.levels), squares)
         if last and prior:
             factor = (prior.freedom + sample.sizes) / (
                 prior.freedom + sample.sums(squares * last.trust) / levels
