@@ -10,6 +10,7 @@ from scipy import signal, stats
 
 import wheeler
 from wheeler.errors import InputError
+from wheeler.reports.across import across_groups
 from wheeler.runs.submission import read_submission
 
 THEOPH = Path(__file__).parents[2] / "docs/examples/theophylline.csv"
@@ -94,7 +95,7 @@ def test_groups_of_two_rows_get_honest_errors_and_alone_are_pointed_here():
 def test_groups_that_stand_alone_are_summarised():
     result = fit(decays(12)[0], population=False)
     assert "Across groups" in result.to_text() and "--population" not in result.to_text()
-    assert result.to_dict()["across_groups"]["a"]["error"] == pytest.approx(result.constants["a"].sem())
+    assert across_groups(result.fitted)["a"]["error"] == pytest.approx(result.constants["a"].sem())
 
 
 def test_units_and_the_order_of_rows_have_no_say():

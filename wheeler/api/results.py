@@ -175,7 +175,7 @@ class Result(WriteUp):
         return Predictor(self.curves, self.dataset, evaluator, band, level, refit, jobs)
 
     def plot(self, kind: str = "curves", *, groups: Sequence[Any] | None = None) -> "Figure":
-        """One of the report's figures: curves, slices, residuals, constants, held-out, front or map.
+        """A report's figure: curves, slices, residuals, constants, covariates, held-out, front or map.
 
         `groups` chooses the panels of the first two, by label.
         """

@@ -23,6 +23,8 @@ _LAYOUT: dict[str, tuple[str, ...]] = {
     STRICT: (),
     LENIENT: (),
     "Fit": ("curves", "slices"),
+    "Population": (),
+    "Covariates": ("covariates",),
     "Constants": ("constants",),
     "Differences between groups": (),
     "Failed groups": (),

@@ -56,7 +56,9 @@ class Feasible:
 
     @cached_property
     def limits(self) -> Array:
-        return self.model.limits(np.zeros(1, np.int64))[0]
+        # A logged fit has a fixed value for each group, and NaN for one that failed.
+        fixed = {name: float(np.nanmax(values)) for name, values in self.model.fixed.items()}
+        return self.model.fixing(fixed).limits(np.zeros(1, np.int64))[0]
 
     def _projected(self, population: Population, goal: Array, covariance: Array) -> Array:
         """Moves each goal back to any limit it breaks, by the way that its covariance makes cheapest."""
