@@ -191,3 +191,16 @@ def test_a_searchs_winner_takes_derived_quantities():
 def test_what_cannot_be_answered_is_refused(options, message):
     with pytest.raises(wheeler.InputError, match=message):
         groups_of(saturations(2), "a*x/(b + x)", **{"group_by": "g"} | options)
+
+
+def test_a_slope_that_could_be_a_step_is_open_and_its_midpoint_ends_at_the_next_dose():
+    options = {"target": "DryMatter", "group_by": "Herbicide", "shared": "Top,Bottom", "scorer": "relative"}
+    ends = groups_of(EXAMPLES / "herbicides.csv", "4pl", intervals=True, **options)["Bentazone"]["intervals"]
+    assert ends["n"][0] is None and ends["EC50"][1] == pytest.approx(40, abs=0.2)
+
+
+def test_a_fit_beyond_infinity_does_not_rule_out_the_positive_side():
+    x = np.arange(1.0, 9)
+    data = pd.DataFrame({"x": x, "y": x + 0.004 * x**2 + 0.2 * (-1) ** x})
+    found = groups_of(data, "a*x/(b + x)", scorer="mse", intervals=True)["data"]
+    assert found["constants"]["b"] < 0 and found["intervals"]["b"] == [None, None]

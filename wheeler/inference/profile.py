@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from wheeler.fitting.effort import Effort
 from wheeler.forms import Array
 from wheeler.inference.derived import Quantity
+from wheeler.inference.nesting import Family
 from wheeler.inference.springs import Refit, Springs
 from wheeler.inference.uncertainty import Uncertainty
 from wheeler.inference.walk import Probe, ends
@@ -28,12 +29,10 @@ def intervals(quantity: Quantity, level: float, effort: Effort) -> Array:
     curves, values = quantity.curves, quantity.values
     if curves.fitted.population:
         return quantity.wald_interval(values, quantity.errors, curves.uncertainty.freedom, level)
-    uncertainty, fitted = curves.uncertainty, np.flatnonzero(~curves.fitted.failed)
-    freedom = uncertainty.freedom
-    if quantity.is_common and curves.model.noise.levels and not curves.model.noise.is_known:
-        freedom = np.full(len(values), uncertainty.spare[fitted].sum())  # It rests on every group's level.
+    fitted = np.flatnonzero(~curves.fitted.failed)
+    variance, freedom = _noise(quantity)
     quantile = stdtrit(freedom, (1 + level) / 2)
-    threshold, reach = quantile**2 * uncertainty.variance * inflation(quantity), quantile * quantity.errors
+    threshold, reach = quantile**2 * variance * inflation(quantity), quantile * quantity.errors
     # With no noise the interval is a point, and with no rows to tell the noise by, it is open.
     is_exact = (reach <= 1e-11 * np.abs(values)) | (threshold == 0) & np.isfinite(reach)
     found = values[:, None] + np.where(is_exact, reach, np.inf)[:, None] * [-1, 1]
@@ -74,10 +73,36 @@ def intervals(quantity: Quantity, level: float, effort: Effort) -> Array:
     return found
 
 
+def _noise(quantity: Quantity) -> tuple[Array, Array]:
+    """By group: the variance of a row of unit weight, and its degrees of freedom."""
+    curves, uncertainty = quantity.curves, quantity.curves.uncertainty
+    model, variance, freedom = curves.model, uncertainty.variance, uncertainty.freedom
+    if model.noise.levels:
+        if quantity.is_common and not model.noise.is_known:  # It rests on every group's level.
+            freedom = np.full(len(freedom), uncertainty.spare[~curves.fitted.failed].sum())
+        return variance, freedom
+    if not model.having(Role.SHARED).any() and (uncertainty.undetermined & model.having(Role.OWN)).any():
+        # A constant that has run off to a limit seems to cost no degree of freedom, but it does.
+        spare = np.minimum(freedom, curves.sample.sizes - Family(model, curves).size[0])
+        return variance * freedom / np.where(spare > 0, spare, np.nan), spare
+    return variance, freedom
+
+
 def both_ends(probe: Probe, theta: Array, centre: Array, reach: Array) -> Array:
     """(profiles, 2). The probe is asked for all lower ends as its first half, and the upper as its second."""
-    twice = (np.concatenate([each, each]) for each in (theta, centre, reach))
-    return ends(probe, *twice, side=np.repeat([-1.0, 1.0], len(centre))).reshape(2, -1).T  # type: ignore[misc]
+    count, sides = len(centre), np.repeat([-1.0, 1.0], len(centre))
+    found, last = ends(probe, np.concatenate([theta, theta]), np.tile(centre, 2), np.tile(reach, 2), sides)
+    lower, upper = found[:count], found[count:]
+    # A constant may pass through infinity, as b does in a*x/(b + x) where the curve is nearly straight. If
+    # the fit has come out on the negative side, its upper end would wrongly rule out every positive value.
+    if len(some := np.flatnonzero((centre < 0) & np.isinf(lower) & np.isfinite(upper))):
+        has_run = np.abs(last[some]) > 3 * np.abs(theta[some])
+        beyond = np.where(has_run, -last[some], last[some])
+        far = np.abs(centre[some]) * np.abs(beyond / theta[some]).reshape(len(some), -1).max(axis=1)
+        refitted, reached, height = probe(some, beyond, far, far)
+        stays = (np.sign(refitted) == np.sign(beyond)) & (has_run | (np.abs(refitted / beyond - 1) < 0.5))
+        upper[some[(height < 1) & (reached > 0) & stays.reshape(len(some), -1).all(axis=1)]] = np.inf
+    return np.column_stack([lower, upper])
 
 
 def inflation(quantity: Quantity) -> Array:

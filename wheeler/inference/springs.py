@@ -13,6 +13,7 @@ import numpy as np
 
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.engine import fit
+from wheeler.fitting.fits import Fits
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
 from wheeler.forms.graph import add, constant, multiply, negate, substitute, variable
@@ -142,9 +143,9 @@ class Springs:
         weights = steady / curves.scatter.variance_at(
             curves.form.predict(measured.X, measured.each(theta[:, :size])), owners
         )
-        for _ in range(_ROUNDS):
+        for done in range(_ROUNDS):
             precision[is_measured] = weights
-            fits = fit(model.on(groups), Sample(X, y, offsets, precision.copy()), self.effort, theta)
+            fits = self._fit(model.on(groups), Sample(X, y, offsets, precision.copy()), theta, draws=not done)
             theta = np.where(fits.found[:, None], fits.theta, theta)
             predicted = curves.form.predict(measured.X, measured.each(theta[:, :size]))
             change = steady / curves.scatter.variance_at(predicted, owners) / weights
@@ -157,6 +158,15 @@ class Springs:
                 misses = np.einsum("gij,gj->gi", others.slopes, values[:, self._shared]) - others.y
                 rise += sign * (misses**2).sum(axis=1)
         return Refit(theta[:, :size], np.where(fits.found, rise, np.nan))
+
+    def _fit(self, model: Model, sample: Sample, theta: Array, *, draws: bool) -> Fits:
+        """Only the groups' own constants are searched for: a search for shared ones is dear."""
+        descent = replace(self.effort, draws=0)
+        if not (draws and model.form.shared):
+            return fit(model, sample, self.effort if draws else descent, theta)
+        held = model.fixing({name: model.named(theta)[name] for name in model.form.shared})
+        own = fit(held, sample, self.effort, theta)
+        return fit(model, sample, descent, np.where(own.found[:, None], own.theta, theta))
 
     def _rows(
         self, measured: Sample, groups: Indices, target: Array, others: _Others | None

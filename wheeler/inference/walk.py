@@ -20,12 +20,13 @@ _MOST_STEPS = 60
 _NEAR = 3e-3  # A height so near to 1 needs only one more step of the secant, with no refit.
 _GROWTH = 10.0  # The most by which one step multiplies the distance gone, or divides the value.
 _FAR = 1e6  # A profile that is still low at so many times the estimate is open.
+_FLAT = 1e-3  # So is one whose height has stopped rising, to this share.
 _STALLS = 4  # So is one that cannot be moved in so many tries: it has met a bound, or the edge of the form.
 
 
 @np.errstate(all="ignore")
-def ends(probe: Probe, theta: Array, centre: Array, reach: Array, side: Array) -> Array:
-    """Each profile's end on its side, -1 or 1. It is infinite if the data sets none.
+def ends(probe: Probe, theta: Array, centre: Array, reach: Array, side: Array) -> tuple[Array, Array]:
+    """Each profile's end on its side, -1 or 1, and its last fit inside. An end that is open is infinite.
 
     `reach` is where the linearised error puts the end, or NaN. `theta` has an entry for each profile.
     """
@@ -42,7 +43,7 @@ def ends(probe: Probe, theta: Array, centre: Array, reach: Array, side: Array) -
         found[going] = end = walks.end()
         walks, going = walks[np.isnan(end)], going[np.isnan(end)]
     found[going] = np.nan_to_num(walks.outer, nan=np.inf)
-    return side * found
+    return side * found, theta
 
 
 @dataclass
@@ -59,15 +60,15 @@ class _Walks:
     slope: Array  # Of the height, between the last two values.
     step: Array  # The next, while there is no outer value.
     is_levelling: Mask  # Whether the last step added little to the height.
+    is_flat: Mask  # Whether it went several times as far out, and added nothing.
     stalls: Array  # Steps in a row that got nowhere.
     insides: Array  # Steps in a row that fell inside.
 
     @classmethod
     def beginning(cls, centre: Array, reach: Array) -> "_Walks":
         zero = np.zeros(len(centre))
-        return cls(
-            centre, reach, centre, zero, zero * np.nan, centre, zero, zero, reach, zero > 0, zero, zero
-        )
+        no, outer = zero > 0, zero * np.nan
+        return cls(centre, reach, centre, zero, outer, centre, zero, zero, reach, no, no, zero, zero)
 
     def __getitem__(self, chosen: Mask) -> "_Walks":
         return _Walks(*(values[chosen] for values in vars(self).values()))
@@ -83,7 +84,8 @@ class _Walks:
         return np.where(np.isnan(outer), onwards, between)
 
     def slack(self, target: Array) -> Array:
-        return np.maximum(target - self.inner, self._scale(target) / 10)
+        """After a stall the spring is stiffer, so that it can pull the fit over a cliff."""
+        return np.maximum(target - self.inner, self._scale(target) / 10) / _GROWTH**self.stalls
 
     def record(self, target: Array, value: Array, height: Array) -> Mask:
         """Take in one refit of each. Returns where it gave a new inner value."""
@@ -94,6 +96,8 @@ class _Walks:
         self.is_levelling = np.where(
             is_seen, (height > 1e-4) & (height < 1.2 * self.height), self.is_levelling
         )
+        is_further = (value > _GROWTH / 2 * np.abs(self.inner)) & (value > _GROWTH / 2 * np.abs(self.centre))
+        self.is_flat = is_inside & is_further & (np.abs(height - self.inner_height) < _FLAT * height)
         self.slope = np.where(is_seen, (height - self.height) / (value - self.value), self.slope)
         self.value, self.height = np.where(is_seen, [value, height], [self.value, self.height])
         self.inner, self.inner_height = np.where(is_inside, [value, height], [self.inner, self.inner_height])
@@ -101,9 +105,9 @@ class _Walks:
 
         longest = np.maximum((_GROWTH - 1) * (self.inner - self.centre), self.reach)
         wanted = np.where(self.slope > 0, (1 - self.inner_height) / self.slope, np.inf)
-        self.step = np.where(self.stalls > 0, tried / _GROWTH, np.minimum(wanted, longest))
+        self.step = np.where(self.stalls > 0, tried / 2, np.minimum(wanted, longest))
         # A refit from far away may have missed its minimum, so an outer value that lingers is tried anew.
-        self.insides = np.where(is_inside & ~np.isnan(self.outer), self.insides + 1, 0)
+        self.insides = np.where(is_inside & has_moved & ~np.isnan(self.outer), self.insides + 1, 0)
         is_stale = (self.insides > 3) | (self.outer <= self.inner)
         self.step = np.where(is_stale & (self.outer > self.inner), self.outer - self.inner, self.step)
         self.outer = np.where(is_stale, np.nan, self.outer)
@@ -113,12 +117,10 @@ class _Walks:
         """NaN for those that must go on."""
         correction = np.nan_to_num((1 - self.height) / self.slope)
         is_there = (np.abs(self.height - 1) < _NEAR) & (np.abs(correction) < 0.02 * self._scale(self.value))
-        is_stuck = self.stalls >= _STALLS
-        is_at_cliff = (self.outer - self.inner < 1e-4 * self._scale(self.outer)) | (
-            is_stuck & ~np.isnan(self.outer)
-        )
-        is_far = np.isnan(self.outer) & (self.inner > _FAR * np.maximum(np.abs(self.centre), self.reach))
-        cases = [is_there, is_at_cliff, is_stuck | is_far]
+        is_bracketed, is_stuck = ~np.isnan(self.outer), self.stalls >= _STALLS
+        is_at_cliff = is_bracketed & (is_stuck | (self.outer - self.inner < 1e-4 * self._scale(self.outer)))
+        is_far = self.is_flat | (self.inner > _FAR * np.maximum(np.abs(self.centre), self.reach))
+        cases = [is_there, is_at_cliff, is_stuck | (is_far & ~is_bracketed)]
         return np.select(cases, [self.value + correction, self.outer, np.inf], np.nan)
 
     def _scale(self, value: Array) -> Array:
