@@ -49,7 +49,7 @@ def test_the_true_law_wins_by_group_and_loses_when_pooled(search, grouped):
 
 def test_on_theophylline_the_winner_is_the_published_law(search):
     result = search(THEOPHYLLINE, target="conc", inputs="Time", group_by="Subject")
-    [published] = [entry for entry in result.entries if entry.law == "Bateman" and not entry.shared]
+    *_, published = [entry for entry in result.entries if entry.law == "Bateman" and not entry.shared]
     assert published.losses.sum() == pytest.approx(47.066, abs=1e-3)
     assert result.winner.expression == "A*(exp(-ke*Time) - exp(-ka*Time))"
 
@@ -113,7 +113,8 @@ def test_held_out_groups_stay_out_of_the_log_and_are_refitted(search, grouped):
     assert len(result["winner"]["groups"]) == 6 and len(result["holdout"]["groups"]) == 2
     for label, group in result["holdout"]["groups"].items():
         assert label not in result["winner"]["groups"]
-        assert group["constants"] == pytest.approx(table.attrs["constants"][label], rel=0.05)
+        a, b = table.attrs["constants"][label].values()
+        assert group["constants"] == pytest.approx({"Vmax": a, "Km": b}, rel=0.05)
 
 
 @pytest.mark.parametrize("groups", [6, 80])

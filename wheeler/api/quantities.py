@@ -91,7 +91,7 @@ class Request:
 
 def refits(jobs: int | None) -> Effort:
     """For refits that follow a fit as it is pulled from its best. A few draws lead out of a wrong valley."""
-    return Effort(4, keep_branch=True, jobs=job_count(jobs))
+    return Effort(9, keep_branch=True, jobs=job_count(jobs))
 
 
 def _definitions(derive: str | tuple[str, ...] | Mapping[str, str]) -> list[tuple[str, str]]:

@@ -60,7 +60,8 @@ class _Walks:
     slope: Array  # Of the height, between the last two values.
     step: Array  # The next, while there is no outer value.
     is_levelling: Mask  # Whether the last step added little to the height.
-    is_flat: Mask  # Whether it went several times as far out, and added nothing.
+    mark: Array  # The inner value at which the height last changed.
+    mark_height: Array
     stalls: Array  # Steps in a row that got nowhere.
     insides: Array  # Steps in a row that fell inside.
 
@@ -68,7 +69,9 @@ class _Walks:
     def beginning(cls, centre: Array, reach: Array) -> "_Walks":
         zero = np.zeros(len(centre))
         no, outer = zero > 0, zero * np.nan
-        return cls(centre, reach, centre, zero, outer, centre, zero, zero, reach, no, no, zero, zero)
+        return cls(
+            centre, reach, centre, zero, outer, centre, zero, zero, reach, no, centre, zero, zero, zero
+        )
 
     def __getitem__(self, chosen: Mask) -> "_Walks":
         return _Walks(*(values[chosen] for values in vars(self).values()))
@@ -96,8 +99,8 @@ class _Walks:
         self.is_levelling = np.where(
             is_seen, (height > 1e-4) & (height < 1.2 * self.height), self.is_levelling
         )
-        is_further = (value > _GROWTH / 2 * np.abs(self.inner)) & (value > _GROWTH / 2 * np.abs(self.centre))
-        self.is_flat = is_inside & is_further & (np.abs(height - self.inner_height) < _FLAT * height)
+        has_changed = is_inside & ~(np.abs(height - self.mark_height) < _FLAT * height)
+        self.mark, self.mark_height = np.where(has_changed, [value, height], [self.mark, self.mark_height])
         self.slope = np.where(is_seen, (height - self.height) / (value - self.value), self.slope)
         self.value, self.height = np.where(is_seen, [value, height], [self.value, self.height])
         self.inner, self.inner_height = np.where(is_inside, [value, height], [self.inner, self.inner_height])
@@ -119,9 +122,13 @@ class _Walks:
         is_there = (np.abs(self.height - 1) < _NEAR) & (np.abs(correction) < 0.02 * self._scale(self.value))
         is_bracketed, is_stuck = ~np.isnan(self.outer), self.stalls >= _STALLS
         is_at_cliff = is_bracketed & (is_stuck | (self.outer - self.inner < 1e-4 * self._scale(self.outer)))
-        is_far = self.is_flat | (self.inner > _FAR * np.maximum(np.abs(self.centre), self.reach))
-        cases = [is_there, is_at_cliff, is_stuck | (is_far & ~is_bracketed)]
-        return np.select(cases, [self.value + correction, self.outer, np.inf], np.nan)
+        is_flat = self.inner > _GROWTH / 2 * np.maximum(np.abs(self.mark), np.abs(self.centre))
+        is_far = ~is_bracketed & (self.inner > _FAR * np.maximum(np.abs(self.centre), self.reach))
+        is_at_zero = is_at_cliff & (
+            np.abs(self.outer) < np.abs(self.centre) / _FAR
+        )  # Rounding made that cliff.
+        cases = [is_there, is_flat | is_at_zero, is_at_cliff, is_stuck | is_far]
+        return np.select(cases, [self.value + correction, np.inf, self.outer, np.inf], np.nan)
 
     def _scale(self, value: Array) -> Array:
         """What a change in the value is large or small beside: its distance from the estimate, or from 0."""
