@@ -80,6 +80,12 @@ SCREEN_SLACK = 1.0  # Nats. The screen sees few rows, so a form may miss its thr
 TWIN_NATS = 0.01  # Forms whose fits are closer are the same curves, written differently.
 REFIT_TOLERANCES = 100  # A new fit of a known form must be better by so many times that, or it is no news.
 
+# A scorer in Python.
+AUDITION_GROUPS = 4  # It judges a form on so many before it sees them all.
+FAVOURITES, OUTSIDERS = 2, 0.4  # Auditions for each full fit: the screen's best, and those drawn by lot.
+SCORER_SHARE, FIRST_CREDIT = 0.6, 1.0  # Its seconds for each of the engine's, and those that it starts with.
+DEAR_FINALISTS, DEAR_LEADERS = 14, 7  # Fitted in full under its loss: in all, and before the Pareto front.
+
 # The archive.
 DEPTH = 4  # A form stays until so many others are no larger and fit better. 1 would be the Pareto front.
 MOST_FAILED, MOST_FAILED_IF_GIVEN = 0.5, 0.99  # The share of groups on which a form may fail, and breed.

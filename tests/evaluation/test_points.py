@@ -101,7 +101,7 @@ def test_a_metric_is_minimised_in_any_units(fit, saturating, unit):
     found = fit(data=saturating.assign(y=saturating.y * unit), metric=lambda p, y: np.sum((p / y - 1) ** 2))
     assert_allclose(found.theta / [unit, 1], by_scipy(saturating, "y")[0], rtol=1e-4)
     assert_array_equal(found.scores, -found.losses)
-    assert np.isnan(found.errors).all()
+    assert np.abs(np.log(found.errors / [unit, 1] / by_scipy(saturating, "y")[1])).max() < 1
 
 
 def test_a_metric_with_a_kink_reaches_the_median(fit, saturating):

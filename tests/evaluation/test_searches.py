@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -55,17 +56,18 @@ def test_a_metric_with_an_offset_finds_the_law(search, saturating):
 
 
 def test_a_slow_scorer_is_called_on_few_forms_and_good_ones(search, fit):
-    seen = {}
+    seen = defaultdict(dict)
 
     def score(form, group, fit):
         loss = fit(form, group).loss
-        seen[form.expression] = loss / np.sum((group.y - group.y.mean()) ** 2)
+        seen[form.expression][group.label] = loss / np.sum((group.y - group.y.mean()) ** 2)
         return -loss
 
     found = search(score=score, max_forms=1500)
     assert_allclose(found.winner.losses, fit(LAW).losses)
-    assert len(seen) < 0.1 * found.run.summary.tried
-    assert np.median(list(seen.values())) < 0.01
+    in_full = [max(shares.values()) for shares in seen.values() if len(shares) == 6]
+    assert len(in_full) < len(seen) < 0.15 * found.run.summary.tried
+    assert np.median(in_full) < 0.01
 
 
 def test_failing_two_of_forty_is_the_users_call(grouped, search, cli):

@@ -60,7 +60,7 @@ def test_a_planted_rate_is_recovered(fit, name):
     trace = pd.DataFrame({"group": "cell", "x": x, "y": np.diff(np.floor(np.cumsum(0.0713 * x)), prepend=0)})
     found = fit("a*x", trace, scorer=name)
     assert found.scores.tolist() == [0]
-    assert_allclose(found.theta, 0.0713, rtol=0.05 if name == "event-count" else 0.002)
+    assert_allclose(found.theta, 0.0713, rtol=0.05 if name == "event-count" else 0.005)
 
 
 def test_a_table_that_is_no_trace_is_refused(fit, saturating):

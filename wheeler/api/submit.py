@@ -65,7 +65,8 @@ def submit(
     from wheeler.api import llmsr
     from wheeler.api.holdout import split
     from wheeler.api.objective import evaluator_for
-    from wheeler.fitting.effort import PROPOSED
+    from wheeler.evaluation.rough import is_explored_roughly
+    from wheeler.fitting.effort import FINALIST, PROPOSED
     from wheeler.loop.winners import as_in_log, refit_winners
 
     opened = Run.of_search(run)
@@ -80,9 +81,12 @@ def submit(
     known = {e.form(tuple(inputs)).key for e in entries if e.expression} | logged_programs(opened.log)
     text = form if isinstance(form, str) else _text_of(Path(form))
     chosen = searched.adapt(_read(text, Question(searched.dataset, options.statement), known))
-    effort = replace(PROPOSED, seed=checked_seed(seed), jobs=job_count(jobs))
+    chosen, starts = searched.visible(chosen)
+    effort = replace(
+        FINALIST if is_explored_roughly(searched) else PROPOSED, seed=checked_seed(seed), jobs=job_count(jobs)
+    )
     try:
-        logged = opened.log.append(replace(searched.evaluate(chosen, effort), origin="submitted"))
+        logged = opened.log.append(replace(searched.evaluate(chosen, effort, starts), origin="submitted"))
     finally:
         SHARED.stop()
     entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)

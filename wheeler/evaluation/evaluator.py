@@ -8,6 +8,7 @@ import numpy as np
 
 from wheeler.data import Dataset, Group
 from wheeler.errors import InputError
+from wheeler.evaluation.counts import with_counts
 from wheeler.evaluation.faults import plug_ins_running
 from wheeler.evaluation.job import Case, Job, not_finite
 from wheeler.evaluation.per_group import Outcome, gathered, score_group, score_groups
@@ -15,8 +16,8 @@ from wheeler.evaluation.proxy import Proxy
 from wheeler.evaluation.record import Scored, submission_of
 from wheeler.evaluation.scorer import Scorer
 from wheeler.evaluation.scores import LossScore
+from wheeler.evaluation.shape import without_gain_and_offset
 from wheeler.fitting.effort import TRIAL, Effort
-from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
 from wheeler.forms import AnyForm, Array, Form, constant_names
 from wheeler.forms.graph import add, constant, multiply, variable
@@ -26,7 +27,7 @@ from wheeler.inference.learning import Unknown, fit_and_learn
 from wheeler.inference.whitening import share_not_drift
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
-from wheeler.models.sample import Sample
+from wheeler.models.sample import Indices, Sample
 from wheeler.runs.submission import Submission
 
 CANNOT_SHARE = "shared constants need an expression, and a bind() that gives least squares a guide"
@@ -36,6 +37,8 @@ _SEARCH_WIDE = Unknown.KIND | Unknown.FLOOR  # Learnt once for all of a search's
 
 class Evaluator:
     """A dataset under a scorer. It turns forms into submissions, for `fit` and for a search alike."""
+
+    rough_steps: int | None = None  # See `Rough`.
 
     def __init__(
         self, dataset: Dataset, scorer: Scorer, noise: Noise | None = None, population: bool = False
@@ -54,11 +57,28 @@ class Evaluator:
         """The least-squares problem nearest to the objective, to screen forms on. None if none is near."""
         if self.scorer.is_batched and self.scorer.noise.is_even:
             return self.sample
-        return self._proxy.screened if self._proxy.is_near else None
+        return self.nearest.screened if self.nearest.is_near else None
 
     def adapt(self, form: Any) -> Any:
         """The form as it is scored and logged. A scorer may add constants, such as a gain and an offset."""
         return self.scorer.adapt(form, self.dataset.table.symbols.values()) if self.scorer.adapt else form
+
+    def visible(self, form: AnyForm, starts: Array | None = None) -> tuple[AnyForm, Array | None]:
+        """Without a gain or an offset that the loss cannot see, and with starts that give the same shapes."""
+        if self.scorer.is_batched or not (self.nearest.ignored and isinstance(form, Form)):
+            return form, starts
+        if starts is None:
+            starts = self.nearest.answer(Model(form), TRIAL, None).theta
+        form, values = without_gain_and_offset(form, Model(form).named(starts), self.nearest.ignored)
+        return form, np.array([values[name] for name in form.constants]).T if form.constants else None
+
+    def take(self, groups: Indices) -> "Evaluator":
+        return self.on(self.dataset.take(groups))
+
+    def scores(self, form: Form, effort: Effort, starts: Array | None) -> Array:
+        """Each group's score, and nothing else."""
+        outcomes = score_groups(*self._prepare(Model(form, self.noise), effort, starts))
+        return np.array([outcome.score for outcome in outcomes])
 
     def on(self, dataset: Dataset) -> "Evaluator":
         """The same objective on other rows."""
@@ -121,17 +141,28 @@ class Evaluator:
                 sample.sizes,
             )
         else:
-            if model.having(Role.SHARED).any() and not (isinstance(model.form, Form) and self._proxy.is_near):
-                outcomes = [Outcome(failure=CANNOT_SHARE)] * len(labels)
-            else:
-                outcomes = score_groups(
-                    *self._prepare(model, effort, starts, learnt.fits if learnt else None)
-                )
-            if strict and all(outcome.raised for outcome in outcomes):
-                raise _bug(outcomes[0])
-            scored, rows = gathered(outcomes, model), self._proxy.observations
+            scored = self._group_by_group(model, effort, starts, learnt.fits if learnt else None, strict)
+            rows = self.nearest.observations
         submission = submission_of(model, scored, sample, labels, rows, exacting=strict)
         return replace(submission, misses=True) if learnt and learnt.misses else submission
+
+    def _group_by_group(
+        self, model: Model, effort: Effort, starts: Array | None, fits: Fits | None, strict: bool
+    ) -> Scored:
+        nearest, is_formula = self.nearest, isinstance(model.form, Form)
+        if model.having(Role.SHARED).any() and not (is_formula and nearest.is_near):
+            outcomes = [Outcome(failure=CANNOT_SHARE)] * len(self.dataset)
+        else:
+            fits = nearest.answer(model, effort, starts) if is_formula and fits is None else fits
+            outcomes = score_groups(*self._prepare(model, effort, starts, fits))
+        if strict and all(outcome.raised for outcome in outcomes):
+            raise _bug(outcomes[0])
+        scored = gathered(outcomes, model, nearest.sample, effort)
+        if nearest.traces:
+            return with_counts(scored, model, nearest.traces, fits)
+        return replace(
+            scored, ignored=nearest.ignored, output="target" if self.scorer.is_row_by_row else "bound"
+        )
 
     def extend(self, law: Curves, effort: Effort) -> Curves:
         """A fitted law on groups that are new to it. Its shared constants stay as they are."""
@@ -159,7 +190,7 @@ class Evaluator:
             return
         raised = []
         for size in (2, 1, 3, 4):  # A scorer may expect so many constants.
-            job, cases = self._prepare(Model(self._polynomial(size), self.scorer.noise), TRIAL, None)
+            job, cases = self._prepare(Model(self.polynomial(size), self.scorer.noise), TRIAL, None)
             for case in cases:
                 with plug_ins_running():
                     outcome = score_group(job, case)
@@ -207,10 +238,11 @@ class Evaluator:
         return list(self.dataset)
 
     @cached_property
-    def _proxy(self) -> Proxy:
-        return Proxy.of(self.scorer, self._groups, self._polynomial(2))
+    def nearest(self) -> Proxy:
+        """What the engine is asked, for a scorer that is not batched."""
+        return Proxy.of(self.scorer, self._groups, self.polynomial(2))
 
-    def _polynomial(self, size: int) -> Form:
+    def polynomial(self, size: int) -> Form:
         symbols = self.dataset.symbols
         names = constant_names(self.dataset.table.symbols.values())
         x = [variable(name) for name in symbols[:1]]
@@ -220,9 +252,9 @@ class Evaluator:
         self, model: Model, effort: Effort, starts: Array | None, fits: Fits | None = None
     ) -> tuple[Job, list[Case]]:
         """Answer every group's first call of `fit` in one batch. That also settles the shared constants."""
-        proxy = self._proxy
+        proxy = self.nearest
         if fits is None and isinstance(model.form, Form):
-            fits = fit(replace(model, noise=proxy.noise), proxy.sample, effort, starts)
+            fits = proxy.answer(model, effort, starts)
         if fits and fits.found.any():
             theta = model.named(fits.theta[fits.found][0])
             model = model.fixing({name: float(theta[name]) for name in model.form.shared})
@@ -236,7 +268,7 @@ class Evaluator:
             )
             for index, (group, first) in enumerate(zip(self._groups, proxy.first_calls, strict=True))
         ]
-        return Job(model, self.scorer, effort), cases
+        return Job(model, self.scorer, effort, proxy.ignored, self.rough_steps), cases
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Evaluator, (self.dataset, self.scorer, self.noise, self.population)

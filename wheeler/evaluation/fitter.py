@@ -11,7 +11,7 @@ from wheeler.data import Group
 from wheeler.evaluation.binding import BoundForm, CallPlan, Fitted, PredictionLoss
 from wheeler.evaluation.faults import GroupFailure, number_from
 from wheeler.evaluation.job import Case, Job, Squares, not_finite
-from wheeler.evaluation.objective import Objective
+from wheeler.evaluation.objective import Minimum, Objective
 from wheeler.fitting.context import Optimizer
 from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
@@ -31,6 +31,8 @@ class Fitter:
         self.job, self.case = job, case
         self.last: Fits | None = None
         self.was_plain = False  # Whether that fit was to all rows, with no loss or weights of the scorer's.
+        self.luck = math.nan  # Of that fit, if it was by a loss of the scorer's.
+        self.by_optimizer = False  # Whether any fit was not the engine's.
         self.notes: list[str] = []
 
     @cached_property
@@ -60,10 +62,9 @@ class Fitter:
             loss = lambda pred, _: number_from(metric, pred, plan.observed)  # noqa: E731
 
         squares = None if loss else Squares.of(group, weights, np.size(plan.observed))
+        self.luck = math.nan
         if squares is None:
-            found = Objective(job, self.case, group, plan, loss, None).minimise(
-                optimize, self.rng, self.notes
-            )
+            found, self.luck = self._under_loss(Objective(job, self.case, group, plan, loss, None), optimize)
         elif self.case.answer and scorer.is_row_by_row and optimize in ON_THE_ENGINE:
             found = self._on_the_engine(squares.counted(), self.case.answer)
         else:
@@ -76,6 +77,14 @@ class Fitter:
         )
         used, noise = (squares.weights, job.model.noise) if squares else (None, EVEN)
         return Fitted(theta.copy(), plan.predict(theta), float(found.loss[0]), plan.observed, used, noise)
+
+    def _under_loss(self, objective: Objective, optimize: str | Optimizer) -> Minimum:
+        answer, steps, self.by_optimizer = self.case.answer, self.job.rough_steps, True
+        if steps is None or not answer:
+            return objective.minimise(optimize, self.rng, self.notes)
+        if not answer.found[0]:
+            raise GroupFailure(not_finite(self.job.model, self.job.effort))
+        return objective.minimise_roughly(answer, steps)
 
     def _on_the_engine(self, squares: Squares, answer: Fits) -> Fits:
         job, first = self.job, self.case.first_call
@@ -90,11 +99,11 @@ class Fitter:
 
     def _by_optimizer(self, squares: Squares, plan: CallPlan, optimize: str | Optimizer) -> Fits:
         job, case, noise = self.job, self.case, self.job.model.noise
+        self.by_optimizer = True
 
         def solve(weights: Array | None, *_: object) -> Fits:
-            return Objective(job, case, squares.group, plan, None, weights).minimise(
-                optimize, self.rng, self.notes
-            )
+            objective = Objective(job, case, squares.group, plan, None, weights)
+            return objective.minimise(optimize, self.rng, self.notes).fit
 
         if noise.is_even:
             found = solve(squares.weights)

@@ -1,6 +1,7 @@
 """What it takes to score one form on one group, in whichever process."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from wheeler.evaluation.scorer import Scorer
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.fits import Fits
 from wheeler.forms import Array
+from wheeler.models.ignored import NOTHING, Ignored
 from wheeler.models.model import Model
 
 
@@ -65,6 +67,7 @@ class Case:
     given: Array | None  # Starting values, with NaN for those not known.
     first_call: Squares  # What the scorer is expected to ask of `fit` first.
     answer: Fits | None  # The engine's answer to that. None for a form that it cannot take.
+    lent: Sequence[Array] = ()  # Other groups' constants, for a second try.
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ class Job:
     model: Model
     scorer: Scorer
     effort: Effort
+    ignored: Ignored = NOTHING
+    rough_steps: int | None = None  # While exploring: a Python loss gets so many steps from the engine's fit.
 
     @cached_property
     def bound(self) -> BoundForm:
@@ -95,7 +100,7 @@ class Job:
         return self.model.fixing(own) if own else self.model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.model, self.scorer, self.effort)
+        return Job, (self.model, self.scorer, self.effort, self.ignored, self.rough_steps)
 
 
 def not_finite(model: Model, effort: Effort) -> str:

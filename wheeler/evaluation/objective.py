@@ -1,9 +1,8 @@
 """A fit that the compiled engine cannot make: the `loss_fn` and `ctx` that an optimizer is handed."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,41 +10,61 @@ from numpy.typing import ArrayLike
 from wheeler.data import Group
 from wheeler.evaluation.binding import CallPlan, PredictionLoss, regression
 from wheeler.evaluation.faults import GroupFailure, Misdefined, number_from
-from wheeler.evaluation.job import Case, Job
-from wheeler.fitting.context import Context, Optimizer
-from wheeler.fitting.engine import fits_at
+from wheeler.evaluation.job import Case, Job, Squares
+from wheeler.evaluation.spikes import SpikeLoss, spike_train
+from wheeler.fitting.context import Context, Loss, Optimizer
 from wheeler.fitting.fits import Fits
-from wheeler.fitting.geometry import natural_axes, normal_equations
-from wheeler.fitting.optimizers import NEVER_MOVED, ON_THE_ENGINE, OPTIMIZERS, is_smooth_minimum
+from wheeler.fitting.geometry import central_differences, natural_axes, normal_equations
+from wheeler.fitting.optimizers import (
+    NEVER_MOVED,
+    ON_THE_ENGINE,
+    OPTIMIZERS,
+    USES_EVOLUTION,
+    is_smooth_minimum,
+)
+from wheeler.fitting.quasi_newton import descend
+from wheeler.fitting.tangent import Tangent
 from wheeler.forms import Array, Form
-from wheeler.models.sample import Sample
+from wheeler.forms.jacobian import jacobian_at
+
+_FAINTEST = 1e-100  # The squares of fainter predictions underflow, and a ratio of them can be anything.
 
 
-@dataclass(frozen=True)
+class Minimum(NamedTuple):
+    """One group's fit."""
+
+    fit: Fits
+    luck: float = math.nan  # By how much a needless constant would lower its loss.
+
+
 class Objective:
-    """One group's loss as a function of theta."""
+    """One group's loss as a function of theta. A `loss` of None stands for least squares."""
 
-    job: Job
-    case: Case
-    group: Group
-    plan: CallPlan
-    loss: PredictionLoss | None  # None stands for least squares.
-    weights: Array | None
-
-    @cached_property
-    def limits(self) -> Array:
-        return self.job.model.limits(np.array([self.case.index]))[0]
+    def __init__(
+        self,
+        job: Job,
+        case: Case,
+        group: Group,
+        plan: CallPlan,
+        loss: PredictionLoss | None,
+        weights: Array | None,
+    ):
+        self.job, self.case, self.group, self.plan = job, case, group, plan
+        self.loss, self.weights, self.model = loss, weights, job.model
+        self.low, self.high = job.model.limits(np.array([case.index]))[0]
+        self._is_limited = bool(job.model.bounds or job.model.fixed)
+        self._is_formula = job.scorer.is_row_by_row and isinstance(job.model.form, Form)
+        is_spike_train = isinstance(loss, SpikeLoss) and job.scorer.bind is spike_train
+        self._is_compiled = is_spike_train and isinstance(job.model.form, Form)
 
     def __call__(self, theta: ArrayLike) -> float:
-        """Infinite wherever the predictions or the loss are not finite."""
-        low, high = self.limits
-        values = np.minimum(np.maximum(theta, low), high)
-        if self.loss is None:
-            value = float(np.square(self.residuals(values)).sum())
-        else:
-            pred = self._predict(values)
-            is_finite = not isinstance(pred, np.ndarray) or np.isfinite(pred).all()
-            value = number_from(self.loss, pred, values) if is_finite else math.inf
+        """Infinite wherever a requirement is broken, or the predictions or the loss are not finite."""
+        values = self._clipped(theta)
+        if self._breaks(values):
+            return math.inf
+        if self.loss:
+            return self._loss_at(self._predict(values), values)
+        value = float(np.square(self.residuals(values)).sum())
         return value if math.isfinite(value) else math.inf
 
     def residuals(self, theta: Array) -> Array:
@@ -59,41 +78,124 @@ class Objective:
         misfit = (observed - pred).ravel()
         return misfit if weights is None else (np.sqrt(weights) * misfit)[weights > 0]
 
-    def minimise(self, optimizer: str | Optimizer, rng: np.random.Generator, notes: list[str]) -> Fits:
-        form, (low, high) = self.job.model.form, self.limits
-        theta, optimize = low, OPTIMIZERS[optimizer] if isinstance(optimizer, str) else optimizer
-        if (low < high).any():
+    def minimise(self, optimizer: str | Optimizer, rng: np.random.Generator, notes: list[str]) -> Minimum:
+        theta, optimize = self.low, OPTIMIZERS[optimizer] if isinstance(optimizer, str) else optimizer
+        if (self.low < self.high).any():
             ctx = self._context(rng, notes)
             start = ctx.start.copy()
-            theta = _checked(optimize, optimize(self, ctx), len(low)).clip(low, high)
+            theta = self._clipped(_checked(optimize, optimize(self, ctx), len(start)))
             stayed = optimizer not in ON_THE_ENGINE and np.array_equal(theta, start)
             if stayed and not is_smooth_minimum(self, replace(ctx, start=start)):
                 notes.append(NEVER_MOVED)
+        if self._breaks(theta):
+            raise GroupFailure("the optimizer found no constants that meet --require")
         if not np.isfinite(theta).all() or (least := self(theta)) == math.inf:
             raise GroupFailure("the optimizer found no constants with a finite loss")
-        gram = None if self.loss else normal_equations(self.residuals, theta)[None]
         count = np.size(self.plan.observed) if self.weights is None else np.count_nonzero(self.weights)
-        found = Fits.of(theta[None], np.array([least]), np.array([count]), gram)
-        if isinstance(form, Form):
-            found.pole[:] = fits_at(form, Sample.single(self.group.X, self.group.y), found.theta).pole
-        if found.pole[0] and self.job.effort.forbid_poles:
-            raise GroupFailure("has a pole among the rows")
-        return found
+        found = Fits.of(theta[None], np.array([least]), np.array([count]))
+        if not self.loss:
+            found.gram[0] = normal_equations(self.residuals, theta)
+            return Minimum(found)
+        tangent = None if self.job.rough_steps is not None else self._tangent(theta)
+        precision = tangent and tangent.precision(self._loss_at, is_smooth=USES_EVOLUTION not in notes)
+        if not precision:
+            return Minimum(found)
+        found.gram[0] = 0  # The normal equations that would give these errors, with noise of variance 1.
+        found.gram[0, :-1, :-1], found.gram[0, -1, -1] = precision.matrix, count - precision.rank
+        return Minimum(found, precision.luck)
+
+    def minimise_roughly(self, answer: Fits, steps: int) -> Minimum:
+        """A few steps from the engine's fit, whose errors will do."""
+        theta = answer.theta[0]
+        if steps and (tangent := self._tangent(theta)):
+            theta, least, *_ = descend(self, theta, tangent.axes, lambda _: self, steps, hurried=True)
+        else:
+            least = self(theta)
+        if least == math.inf:
+            raise GroupFailure("the loss is not finite at the least-squares fit")
+        # What a perfect prediction would not lose is noise, of which each constant can fit a row's share.
+        noise, spare = least - self._loss_at(self.group.y, theta), max(len(self.group) - len(theta), 1)
+        found = Fits.of(theta[None], np.array([least]), answer.observations, answer.gram)
+        return Minimum(found, noise / spare if 0 <= noise < math.inf else math.nan)
+
+    def _clipped(self, theta: ArrayLike) -> Array:
+        values = np.asarray(theta, dtype=float)
+        return np.minimum(np.maximum(values, self.low), self.high) if self._is_limited else values
+
+    def _breaks(self, theta: Array) -> bool:
+        return bool(self.model.require) and not self.model.holds(theta)
 
     def _predict(self, theta: Array) -> Any:
         self.job.effort.check_time()
         return self.plan.predict(theta)
 
+    def _loss_at(self, pred: Any, theta: Array) -> float:
+        assert self.loss
+        if isinstance(pred, np.ndarray):
+            flat = pred.ravel()
+            size = flat @ flat  # One pass shows what is not finite, too large to square, or too faint.
+            if not size < math.inf or (self.job.ignored.gain and size < _FAINTEST**2 and flat.any()):
+                return math.inf
+        value = number_from(self.loss, pred, theta)
+        return value if math.isfinite(value) else math.inf
+
+    def _jacobian(self, theta: Array) -> Array:
+        if self._is_formula:
+            assert isinstance(self.model.form, Form)
+            return jacobian_at(
+                self.model.form, self.group.X, np.broadcast_to(theta, (len(self.group), len(theta)))
+            )
+        return np.nan_to_num(central_differences(self._predict, theta).T, posinf=0, neginf=0)
+
+    def _tangent(self, theta: Array) -> Tangent | None:
+        """None unless there is a prediction for each observation, which changes smoothly."""
+        if self.plan.piecewise_constant or not len(theta):
+            return None
+        predicted, observed = self._predict(theta), self.plan.observed
+        if not (isinstance(predicted, np.ndarray) and predicted.ndim == 1 and np.isfinite(predicted).all()):
+            return None
+        if predicted.shape != np.shape(observed) or np.asarray(observed).dtype.kind not in "iuf":
+            return None
+        try:
+            jacobian = self._jacobian(theta) * (self.low < self.high)
+        except ValueError:  # The number of predictions changed.
+            return None
+        first = self.case.first_call
+        weights = first.weights if self._is_formula and first.has_rows_of(Squares(self.group, None)) else None
+        return Tangent(theta, predicted, jacobian, np.asarray(observed, float), weights, self.job.ignored)
+
+    def _linearised(self, centre: Array) -> Loss:
+        """The loss of the form's tangent, from its exact derivatives."""
+        centre = self._clipped(centre)
+        predicted, jacobian = self._predict(centre), self._jacobian(centre)
+
+        def loss(theta: Array) -> float:
+            theta = self._clipped(theta)
+            return (
+                math.inf
+                if self._breaks(theta)
+                else self._loss_at(predicted + jacobian @ (theta - centre), theta)
+            )
+
+        return loss
+
     def _context(self, rng: np.random.Generator, notes: list[str]) -> Context:
-        (low, high), case, answer = self.limits, self.case, self.case.answer
-        asked = np.full(len(low), np.nan) if case.given is None else case.given
-        given = np.nan_to_num(asked, nan=1.0).clip(low, high)
+        low, high, case, answer = self.low, self.high, self.case, self.case.answer
+        known = answer.theta[0] if answer and answer.found[0] else None
+        asked = np.ones(len(low)) if case.given is None else np.nan_to_num(case.given, nan=1.0)
+        given = self._clipped(asked)
+        if known is not None and self._breaks(given):
+            given = known
         start, axes = given.copy(), None
         # An optimizer that was chosen in place of the engine gets no help from it.
         is_replacing = self.loss is None and self.job.scorer.is_row_by_row
-        if answer and answer.found[0] and not is_replacing and self(answer.theta[0]) <= self(given):
-            start = answer.theta[0].copy()
-            if self.plan.guide is not None:
+        if answer and known is not None and not is_replacing:
+            is_better = self(known) <= self(given)
+            start = known.copy() if is_better else start
+            is_trusted = is_better or case.given is not None  # Ones are a mere guess.
+            if is_trusted and self.loss and self._is_formula and (tangent := self._tangent(start)):
+                axes = tangent.axes
+            elif is_trusted and self.plan.guide is not None:
                 axes = natural_axes(answer.gram[0], start, answer.squares[0], low < high)
         return Context(
             group=self.group,
@@ -104,12 +206,24 @@ class Objective:
             low=low,
             high=high,
             axes=axes,
-            residuals=None if self.loss else self.residuals,
+            tangent=self._linearised if self.loss and self._is_formula else None,
+            of_many=self._of_many if self._is_compiled else None,
+            lent=case.lent,
+            residuals=None if self.loss else self._permitted_residuals,
             weights=self.weights,
             piecewise_constant=self.plan.piecewise_constant,
             hurried=self.job.effort.hurried,
             notes=notes,
         )
+
+    def _of_many(self, thetas: Array) -> Array:
+        assert isinstance(self.loss, SpikeLoss) and isinstance(self.model.form, Form)
+        self.job.effort.check_time()
+        losses = self.loss.of_many(self.model.form, thetas)
+        return np.where(self.model.holds(thetas), losses, np.inf) if self.model.require else losses
+
+    def _permitted_residuals(self, theta: Array) -> Array:
+        return self.residuals(theta) + (math.inf if self._breaks(theta) else 0.0)
 
 
 def _checked(optimize: Optimizer, found: Any, size: int) -> Array:

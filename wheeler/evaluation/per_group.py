@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,13 +14,19 @@ from wheeler.evaluation.faults import GroupFailure, Misdefined, describe, number
 from wheeler.evaluation.fitter import Fitter
 from wheeler.evaluation.job import Case, Job
 from wheeler.evaluation.record import Scored
+from wheeler.fitting.effort import Effort
+from wheeler.fitting.engine import fits_at
 from wheeler.fitting.fits import Fits
-from wheeler.fitting.optimizers import NEVER_MOVED
-from wheeler.forms import Array
+from wheeler.fitting.optimizers import NEVER_MOVED, SAME_LOSS
+from wheeler.forms import Array, Form, evaluate
 from wheeler.models.model import Model
+from wheeler.models.sample import Mask, Sample, evenly_spread
 
 _WORTH_PROCESSES = 3.0  # Seconds of work. Starting them takes about half as long.
 _SHARES_PER_PROCESS = 8
+_FEWEST_TO_COMPARE, _MOST_LENDERS = 5, 12
+_UNLIKE = 4.5  # Median absolute deviations: three standard ones.
+_PRESSED = 1e-4  # A requirement whose slack is less than this share of its terms is what stopped the fit.
 _NO_FIT = "score() never calls fit(), so there are no constants to report."
 
 
@@ -34,6 +40,8 @@ class Outcome:
     failure: str | None = None
     raised: bool = False  # The failure is an exception that nobody meant.
     notes: Sequence[str] = ()
+    by_optimizer: bool = False  # Some fit was not the engine's.
+    luck: float = math.nan
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +55,37 @@ class Gate:
 
 
 def score_groups(job: Job, cases: Sequence[Case]) -> list[Outcome]:
+    """A group whose fit stands out gets a second try, from the constants that the others found."""
+    outcomes = _score_all(job, cases)
+    if job.effort.hurried or job.scorer.optimize != "auto" or not any(each.by_optimizer for each in outcomes):
+        return outcomes
+    fits = _fits_of(outcomes, job.model)
+    doubtful = np.flatnonzero(_stand_out(fits)).tolist()
+    lenders = fits.theta[fits.found]
+    if not (doubtful and lenders.size):
+        return outcomes
+    lenders = lenders[np.lexsort(lenders.T)][evenly_spread(len(lenders), _MOST_LENDERS)]
+    again = _score_all(job, [replace(cases[index], lent=list(lenders)) for index in doubtful])
+    for index, second in zip(doubtful, again, strict=True):
+        if not second.failure and not second.score - SAME_LOSS * abs(second.score) <= outcomes[index].score:
+            outcomes[index] = second
+    return outcomes
+
+
+@np.errstate(all="ignore")
+def _stand_out(fits: Fits) -> Mask:
+    """Groups with no fit, a far greater loss than most, or a constant unlike the others'."""
+    if fits.found.sum() < _FEWEST_TO_COMPARE:
+        return np.ones(len(fits.loss), bool)
+    loss = np.log(fits.loss) if (fits.loss > 0).all() else fits.loss
+    sizes = np.median(np.abs(fits.theta[fits.found]), axis=0).clip(1e-300)
+    values = np.column_stack([np.arcsinh(10 * fits.theta / sizes), loss])
+    away = values - np.median(values[fits.found], axis=0)
+    away /= np.median(np.abs(away[fits.found]), axis=0)
+    return ~fits.found | (np.abs(away[:, :-1]) > _UNLIKE).any(axis=1) | (away[:, -1] > _UNLIKE)
+
+
+def _score_all(job: Job, cases: Sequence[Case]) -> list[Outcome]:
     """In this process for as long as what remains would not repay starting others."""
     with plug_ins_running():
         outcomes = [score_group(job, cases[0])]  # Not timed, since it pays for imports too.
@@ -68,16 +107,28 @@ def score_group(job: Job, case: Case) -> Outcome:
             raise GroupFailure(f"score() returned {score}")
         _constrain(job, case.group, fit)
     except GroupFailure as failure:
-        return Outcome(fit=fit.last, failure=str(failure) or "the scorer refused it", notes=fit.notes)
+        reason = str(failure) or "the scorer refused it"
+        return Outcome(fit=fit.last, failure=reason, notes=fit.notes, by_optimizer=fit.by_optimizer)
     except (Exception, SystemExit) as error:
         job.effort.check_time()
         return Outcome(failure=describe(error), raised=True)
-    return Outcome(score, fit.last, fit.was_plain, notes=fit.notes)
+    return Outcome(
+        score, fit.last, fit.was_plain, notes=fit.notes, by_optimizer=fit.by_optimizer, luck=fit.luck
+    )
 
 
-def gathered(outcomes: Sequence[Outcome], model: Model) -> Scored:
-    nothing = Fits.none(1, len(model.form.constants))
-    fits = Fits.joined([nothing if each.failure else each.fit or nothing for each in outcomes])
+def gathered(outcomes: Sequence[Outcome], model: Model, sample: Sample, effort: Effort) -> Scored:
+    """`sample` has the rows among which a pole counts."""
+    fits = _fits_of(outcomes, model)
+    if isinstance(model.form, Form) and fits.found.any() and any(each.by_optimizer for each in outcomes):
+        fits.pole[:] = fits_at(model.form, sample, np.nan_to_num(fits.theta)).pole & fits.found
+        if effort.forbid_poles and fits.pole.any():
+            pole = Outcome(failure="has a pole among the rows")
+            outcomes = [pole if has else each for has, each in zip(fits.pole, outcomes, strict=True)]
+            fits = _fits_of(outcomes, model)
+        for index, requirement in enumerate(model.require):
+            values = model.named(fits.theta)
+            fits.pressed[evaluate(requirement.slack, values) < _PRESSED * requirement.size(values)] = index
     scored = [each for each in outcomes if not each.failure]
     notes = dict.fromkeys(note for each in outcomes for note in each.notes)
     if not all(NEVER_MOVED in each.notes for each in scored):
@@ -86,7 +137,13 @@ def gathered(outcomes: Sequence[Outcome], model: Model) -> Scored:
         notes[_NO_FIT] = None
     failures = {index: each.failure for index, each in enumerate(outcomes) if each.failure}
     noise = model.noise if scored and all(each.was_plain for each in scored) else None
-    return Scored(fits, np.array([each.score for each in outcomes]), failures, noise, tuple(notes))
+    scores, luck = np.array([(each.score, each.luck) for each in outcomes]).T
+    return Scored(fits, scores, failures, noise, tuple(notes), None if np.isnan(luck).all() else luck)
+
+
+def _fits_of(outcomes: Sequence[Outcome], model: Model) -> Fits:
+    nothing = Fits.none(1, len(model.form.constants))
+    return Fits.joined([nothing if each.failure else each.fit or nothing for each in outcomes])
 
 
 def _constrain(job: Job, group: Group, fit: Fitter) -> None:

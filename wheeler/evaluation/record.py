@@ -1,5 +1,6 @@
 """Every group's fit and score, gathered into a submission with errors, statistics and flags."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -12,11 +13,12 @@ from wheeler.forms.form import count_frequencies
 from wheeler.inference import flags
 from wheeler.inference.goodness import goodness
 from wheeler.inference.uncertainty import Information, Uncertainty
+from wheeler.models.ignored import NOTHING, Ignored
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.sample import ROUNDING, Indices, Sample
 from wheeler.models.scatter import Scatter
-from wheeler.runs.submission import Submission
+from wheeler.runs.submission import Output, Scoring, Submission
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,27 @@ class Scored:
     failures: Mapping[int, str]
     noise: Noise | None  # None if the fits were by a loss or weights of the scorer's own.
     notes: tuple[str, ...] = ()
+    luck: Array | None = None  # By how much a needless constant would lower each group's loss.
+    support: Array | None = None  # For spike trains: the log-likelihood of each one's counts.
+    ignored: Ignored = NOTHING
+    output: Output = "target"
+
+    @property
+    def scoring(self) -> Scoring | None:
+        """All that for the log, over the groups that did not fail."""
+        luck = support = math.nan
+        if self.luck is not None:
+            known = np.isfinite(self.luck + self.scores)
+            luck = self.luck[known].sum() / np.abs(self.fits.loss[known]).sum()
+        if self.support is not None and (known := np.isfinite(self.support + self.scores)).any():
+            support = self.support[known].mean()
+        numbers = {
+            "luck": luck if 0 < luck < math.inf else None,
+            "support": None if np.isnan(support) else support,
+        }
+        given = {name: float(value) for name, value in numbers.items() if value is not None}
+        scoring = Scoring(output=self.output, ignored=self.ignored, **given)
+        return None if scoring == Scoring() else scoring
 
 
 @np.errstate(all="ignore")
@@ -49,9 +72,9 @@ def submission_of(
     errors, cautions = uncertainty.errors, {}
     is_judged = scored.noise and (scatter or scored.noise.is_even)
     statistics, overall = goodness(model, sample, squares, uncertainty, scatter) if is_judged else ({}, {})
-    if scored.noise and isinstance(form, Form):
+    if isinstance(form, Form):
         cautions = flags.beyond_the_data(form, sample, fits.theta, errors)
-        if exacting and not model.noise.drift:
+        if scored.noise and exacting and not model.noise.drift:
             weighted = (
                 replace(sample, precision=np.nan_to_num(scatter.weights, nan=1.0)) if scatter else sample
             )
@@ -68,6 +91,7 @@ def submission_of(
         shared=form.shared,
         fixed=tuple(name for name in model.fixed if name not in form.shared),
         noise=scored.noise,
+        scoring=scored.scoring,
         complexity=form.complexity,
         frequencies=count_frequencies(form.graph, form.shared) if isinstance(form, Form) else 0,
         kurtosis=_excess(fits.kurtosis[noisy], fits.observations[noisy]),

@@ -52,7 +52,11 @@ class Scorer:
         return self.bind is None
 
     @property
+    def optimizes_on_the_engine(self) -> bool:
+        return self.optimize in ON_THE_ENGINE
+
+    @property
     def is_batched(self) -> bool:
         """Whether the engine can do all the work, with no Python for each group."""
         is_plain = self.is_row_by_row and not (self.metric or self.constrain)
-        return is_plain and self.optimize in ON_THE_ENGINE and isinstance(self.score, LossScore)
+        return is_plain and self.optimizes_on_the_engine and isinstance(self.score, LossScore)

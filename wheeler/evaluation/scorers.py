@@ -6,8 +6,9 @@ from wheeler.data import Dataset
 from wheeler.errors import InputError
 from wheeler.evaluation import spikes
 from wheeler.evaluation.scorer import Scorer
-from wheeler.evaluation.scores import cross_validated, minus_loss, minus_metric, mse
+from wheeler.evaluation.scores import cross_validated, minus_loss, mse
 from wheeler.evaluation.shape import with_gain_and_offset
+from wheeler.fitting import firing
 from wheeler.inference.learning import Unknown
 from wheeler.models.noise import KNOWN, POISSON, RELATIVE, ROBUST, Noise
 from wheeler.runs.submission import Likelihood
@@ -35,8 +36,9 @@ def _built_in(name: str, likelihood: Likelihood, **points: Any) -> Scorer:
     return Scorer(name, name, likelihood, **points)
 
 
-def _for_spikes(name: str, **points: Any) -> Scorer:
-    return _built_in(name, "unknown", bind=spikes.spike_train, check=spikes.check_layout, **points)
+def _for_spikes(name: str, distance: int) -> Scorer:
+    score = spikes.SpikeDistance(distance)
+    return _built_in(name, "unknown", bind=spikes.spike_train, score=score, check=spikes.check_layout)
 
 
 SCORERS = {
@@ -66,8 +68,8 @@ SCORERS = {
             "relative", "gain", noise=RELATIVE, unknown=Unknown.LEVELS | Unknown.FLOOR, check=_has_no_sigma
         ),
         _built_in("cv", "gain", score=cross_validated),
-        _for_spikes("event-count", score=minus_metric, metric=spikes.event_count),
-        _for_spikes("van-rossum", score=spikes.on_own_timescale(spikes.van_rossum)),
-        _for_spikes("victor-purpura", score=spikes.on_own_timescale(spikes.victor_purpura)),
+        _for_spikes("event-count", firing.EVENT_COUNT),
+        _for_spikes("van-rossum", firing.VAN_ROSSUM),
+        _for_spikes("victor-purpura", firing.VICTOR_PURPURA),
     )
 }

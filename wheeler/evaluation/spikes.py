@@ -4,9 +4,7 @@ A group is one trace, with a row for each sample in order of time. The target is
 recorded and 0 elsewhere. A column named `time` or `t` gives the time; without one, each row lasts 1.
 """
 
-import math
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,29 +12,18 @@ from numpy.typing import ArrayLike
 from wheeler.data import Dataset, Group
 from wheeler.errors import InputError
 from wheeler.evaluation.binding import BoundForm, CallPlan, Equation, Fit
-from wheeler.forms import Array
-
-Distance = Callable[[ArrayLike, ArrayLike, float], float]
+from wheeler.fitting import firing
+from wheeler.forms import Array, Form, evaluate
+from wheeler.models.trace import Trace
 
 
 def spike_train(equation: Equation, group: Group) -> CallPlan:
     """A `bind`: the cell fires when the integral of its rate passes a whole number, at most once a row."""
-    times = _times(group)
-    durations = np.diff(times, append=2 * times[-1] - times[-2])
-    fired = np.flatnonzero(group.y)
-
-    def predict(theta: Array) -> Array:
-        rate = equation(group.X, theta)
-        if not np.isfinite(rate).all():
-            return np.array([np.nan])
-        charge = np.floor(np.minimum(np.maximum(rate * durations, 0.0), 1.0).cumsum())
-        return times[charge.searchsorted(np.arange(1, charge[-1] + 1))]
-
-    # The rate that would give these very spikes is one over each interval. The last goes on to the end.
-    ends = np.append(times[0], (times + durations)[fired])
-    rates = 1 / np.diff(ends) if len(fired) else np.zeros(1)
-    guide = rates[np.minimum(fired.searchsorted(np.arange(len(group))), len(rates) - 1)]
-    return CallPlan(predict, times[fired], piecewise_constant=True, guide=guide, whole_trace=True)
+    trace = Trace.of(group)
+    guide = trace.bins.rates[trace.bins.of_rows]
+    return CallPlan(
+        Cell(equation, trace), trace.spikes, piecewise_constant=True, guide=guide, whole_trace=True
+    )
 
 
 def event_count(predicted: ArrayLike, observed: ArrayLike) -> float:
@@ -49,16 +36,7 @@ def van_rossum(predicted: ArrayLike, observed: ArrayLike, tau: float) -> float:
 
     Each event starts a decay exp(-t/tau). This is the integral of the squared difference, divided by tau.
     """
-    times = np.concatenate([predicted, observed]) / tau
-    order = times.argsort(kind="stable")
-    signs = np.where(order < np.size(predicted), 1.0, -1.0).tolist()
-    decays = np.exp(-np.diff(times[order], append=np.inf)).tolist()
-    distance = difference = 0.0
-    for sign, decay in zip(signs, decays, strict=True):
-        difference += sign
-        distance += difference**2 * (1 - decay**2)
-        difference *= decay
-    return distance / 2
+    return _distance(firing.VAN_ROSSUM, predicted, observed, tau)
 
 
 def victor_purpura(predicted: ArrayLike, observed: ArrayLike, tau: float) -> float:
@@ -66,25 +44,63 @@ def victor_purpura(predicted: ArrayLike, observed: ArrayLike, tau: float) -> flo
 
     To add or remove an event costs 1, and to move it by t costs t/tau: their q is 1/tau.
     """
-    shorter, longer = sorted((np.sort(predicted), np.sort(observed)), key=len)
-    # To match two events saves the cost of removing one and adding the other, less that of the move.
-    saved = np.zeros(len(longer) + 1)
-    for event in shorter:
-        np.maximum(saved[1:], saved[:-1] + (2 - np.abs(longer - event) / tau), out=saved[1:])
-        np.maximum.accumulate(saved, out=saved)
-    return float(len(shorter) + len(longer) - saved[-1])
+    return _distance(firing.VICTOR_PURPURA, predicted, observed, tau)
 
 
-def on_own_timescale(distance: Distance) -> Callable[[BoundForm, Group, Fit], float]:
-    """A `score`: minus the distance, with each cell's mean interval between spikes for tau."""
-    return partial(_score, distance)
+def _distance(kind: int, predicted: ArrayLike, observed: ArrayLike, tau: float) -> float:
+    first, second = (np.sort(np.asarray(train, dtype=float), axis=None) for train in (predicted, observed))
+    return firing.distance(kind, first, second, float(tau))
 
 
-def _score(distance: Distance, form: BoundForm, group: Group, fit: Fit) -> float:
-    times = _times(group)
-    observed = times[group.y > 0]
-    tau = (times[-1] - times[0]) / max(len(observed), 1)
-    return -fit(form, group, loss=lambda predicted, _: distance(predicted, observed, tau)).loss
+def fired_at(rates: Array, trace: Trace) -> Array:
+    """The times of a model cell's spikes, given its rate in each row. One NaN if a rate is not finite."""
+    spikes, rows = np.empty(len(trace.times)), np.arange(len(trace.times) + 1)
+    count = firing.fire(np.array(rates, dtype=float), rows, trace.durations, trace.times, spikes)
+    return np.array([np.nan]) if count < 0 else spikes[:count]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The `predict` of a spike train."""
+
+    equation: Equation
+    trace: Trace
+
+    def __call__(self, theta: Array) -> Array:
+        return fired_at(self.equation(self.trace.X, theta), self.trace)
+
+
+@dataclass(frozen=True)
+class SpikeDistance:
+    """A `score`: minus a distance, with each cell's mean interval between spikes for tau."""
+
+    kind: int
+
+    def __call__(self, form: BoundForm, group: Group, fit: Fit) -> float:
+        return -fit(form, group, loss=SpikeLoss(self.kind, Trace.of(group))).loss
+
+
+@dataclass(frozen=True)
+class SpikeLoss:
+    """A `loss(pred, theta)`, which can also fire and judge a whole population in one compiled call."""
+
+    kind: int
+    trace: Trace
+
+    def __call__(self, predicted: Array, _: Array) -> float:
+        return _distance(self.kind, predicted, self.trace.spikes, self.trace.mean_interval)
+
+    def of_many(self, form: Form, thetas: Array) -> Array:
+        trace = self.trace
+        edges, durations, X = trace.stretches
+        values = dict(zip((*form.inputs, *form.constants), (*X.T, *thetas.T[:, :, None]), strict=True))
+        rates = np.empty((len(thetas), len(X)))
+        rates[:] = evaluate(form.graph, values)
+        if np.isnan(rates[0]).any():  # A row may be at 0/0, where `predict` takes the limit.
+            rates[:] = [form.predict(X, theta) for theta in thetas]
+        return firing.distances(
+            self.kind, rates, edges, durations, trace.times, trace.spikes, trace.mean_interval
+        )
 
 
 def check_layout(dataset: Dataset) -> None:
@@ -94,15 +110,4 @@ def check_layout(dataset: Dataset) -> None:
             f"holds {others[0]:g}. Name that column with --target, or sample the trace more finely."
         )
     for group in dataset:
-        _times(group)
-
-
-def _times(group: Group) -> Array:
-    name = next((name for name in ("time", "t") if name in group), None)
-    times = group[name] if name else np.arange(len(group), dtype=float)
-    if times.dtype != float or len(times) < 2 or not 0 < np.diff(times).min() < math.inf:
-        raise InputError(
-            f"The trace {group.label!r} needs two or more rows, with times that increase. "
-            "Sort its rows, and give each trace a group of its own with --group-by."
-        )
-    return times
+        Trace.of(group)

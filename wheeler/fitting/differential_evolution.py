@@ -15,11 +15,11 @@ def scatter(loss_fn: Loss, ctx: Context, count: int) -> tuple[Array, Array]:
 
     A plateau gives no hint of which way to go, so more are drawn for as long as all are equally good.
     """
-    points = np.array([ctx.start, ctx.given])
-    losses = np.array([loss_fn(point) for point in points])
+    points = np.array([ctx.start, ctx.given, *ctx.lent]).clip(ctx.low, ctx.high)
+    losses = ctx.losses(loss_fn, points)
     for _ in range(8):
         drawn = _draw(ctx, count).clip(ctx.low, ctx.high)
-        points, losses = np.vstack([points, drawn]), np.append(losses, [loss_fn(point) for point in drawn])
+        points, losses = np.vstack([points, drawn]), np.append(losses, ctx.losses(loss_fn, drawn))
         if (losses == losses.min()).mean() < 0.25:
             break
     order = np.argsort(losses, kind="stable")
@@ -61,7 +61,7 @@ def _evolve(loss_fn: Loss, ctx: Context) -> Array:
         difference = points[rng.permutation(count)] - points[rng.permutation(count)]
         moved = points + rng.uniform(0.4, 1.0, (count, 1)) * (leaders - points + difference)
         trials = np.where(rng.random(points.shape) < 0.95, moved, points).clip(ctx.low, ctx.high)
-        tried = np.array([loss_fn(trial) for trial in trials])
+        tried = ctx.losses(loss_fn, trials)
         kept = tried <= losses  # Ties are taken, so that members drift across plateaus.
         points[kept], losses[kept] = trials[kept], tried[kept]
         least = losses.min()

@@ -9,33 +9,39 @@ from wheeler.errors import InputError, suggestion
 from wheeler.fitting.adam import adam
 from wheeler.fitting.context import Context, Loss, Optimizer
 from wheeler.fitting.differential_evolution import differential_evolution, scatter
+from wheeler.fitting.quasi_newton import Descent, descend
 from wheeler.forms import Array
 
 RESTARTS = 6
+_FAR = 3.0  # Axes from the least-squares fit, where the sum of squares is ten times the least.
+_MOST_LENT = 2
+SAME_LOSS = 1e-5  # A fit must be better by this share to displace the one that least squares led to.
+_STEPS_A_CONSTANT, _HURRIED_STEPS = 40, 6
 NEVER_MOVED = (
     "The optimizer never moved from its start, so the constants are guesses and not a fit. "
     "A loss that is piecewise constant has no gradient to follow: try --optimizer auto."
 )
 NEEDS_SQUARES = "The lm optimizer minimises a sum of squares, and this loss is none. Use --optimizer auto."
-_USES_EVOLUTION = "The loss is piecewise constant, so the optimizer is gradient-free: differential-evolution."
-_USES_BFGS = "The loss is no sum of squares, so the optimizer is BFGS, with Nelder-Mead where it stalls."
+USES_EVOLUTION = "The loss is piecewise constant, so the optimizer is gradient-free: differential-evolution."
 _LEAST_SQUARES = {"x_scale": "jac", "gtol": 1e-14, "max_nfev": 60}
 
 
 def auto(loss_fn: Loss, ctx: Context) -> Array:
     """Whichever method suits the loss."""
     if ctx.piecewise_constant or is_piecewise_constant(loss_fn, ctx):
-        ctx.notes.append(_USES_EVOLUTION)
+        ctx.notes.append(USES_EVOLUTION)
         return differential_evolution(loss_fn, ctx)
     if ctx.residuals:
         return levenberg_marquardt(loss_fn, ctx)
-    ctx.notes.append(_USES_BFGS)
-    if ctx.axes is not None and loss_fn(ctx.start) < np.inf:
-        theta = _descend(loss_fn, ctx.start, ctx)
-        if loss_fn(theta) <= scatter(loss_fn, ctx, 8 * len(theta))[1][0]:
-            return theta  # Were a blind draw any better, least squares would have led to the wrong valley.
-    starts = _promising(loss_fn, ctx)
-    return min((_descend(loss_fn, start, ctx) for start in starts), key=loss_fn, default=ctx.start)
+    best = _descend(loss_fn, ctx.start, ctx)
+    if (
+        ctx.axes is None or ctx.lent or best.distance > _FAR
+    ):  # Least squares may have led to the wrong valley.
+        for start in _promising(loss_fn, ctx):
+            other = best if start is ctx.start else _descend(loss_fn, start, ctx)
+            if other.loss + SAME_LOSS * abs(other.loss) < best.loss:
+                best = other
+    return best.theta
 
 
 def levenberg_marquardt(loss_fn: Loss, ctx: Context) -> Array:
@@ -104,7 +110,10 @@ def is_piecewise_constant(loss_fn: Loss, ctx: Context) -> bool:
     for direction in ctx.rng.normal(size=(3, steps.shape[1])) @ steps.T:
         point = (ctx.start + 0.3 * direction).clip(ctx.low, ctx.high)
         inward = np.where((point == ctx.low) | (point == ctx.high), -direction, direction)
-        unchanged += loss_fn(point) == loss_fn(point + 1e-7 * inward) < np.inf
+        loss = loss_fn(point)
+        if loss < np.inf and loss != loss_fn(point + 1e-7 * inward):
+            return False
+        unchanged += loss < np.inf and direction.any()
     return unchanged >= 2
 
 
@@ -116,28 +125,24 @@ def is_smooth_minimum(loss_fn: Loss, ctx: Context) -> bool:
 
 
 def _promising(loss_fn: Loss, ctx: Context) -> list[Array]:
-    """The start, and the best few of many other points, where the loss is finite."""
-    points, _ = scatter(loss_fn, ctx, 20 * len(ctx.start))
-    candidates = {tuple(point): point for point in (ctx.start, ctx.given, *points[:3])}
-    return [point for point in candidates.values() if loss_fn(point) < np.inf]
+    """The start, and the best few of other groups' constants and of many drawn, where the loss is finite."""
+    drawn, _ = scatter(loss_fn, ctx, 20 * len(ctx.start))
+    lent = sorted((point.clip(ctx.low, ctx.high) for point in ctx.lent), key=loss_fn)
+    points = {tuple(point): point for point in (*lent[:_MOST_LENT], ctx.given, *drawn[:3], ctx.start)}
+    return [point for point in points.values() if loss_fn(point) < np.inf]
 
 
-def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Array:
-    """BFGS along axes on which the loss is about as steep every way, so that units do not matter."""
-    steps, first = ctx.steps_at(start), loss_fn(start)
-    rises = np.abs([loss_fn(start + step) - first for step in (*steps.T, *-steps.T)])
-    rises = rises[(rises > 0) & (rises < np.inf)]
-    unit = 2 * np.median(rises) if len(rises) else 1.0
-    found = _minimize(
-        lambda z: (loss_fn(start + steps @ z) - first) / unit,
-        np.zeros(steps.shape[1]),
-        "BFGS",
-        # On a bound, the loss changes to one side only.
-        jac="3-point" if np.isfinite([ctx.low, ctx.high]).any() else None,
-        options={"gtol": 1e-6, "maxiter": 50 * len(start)},
-    )
-    theta = (start + steps @ found.x).clip(ctx.low, ctx.high)
-    return theta if found.success else _simplex(loss_fn, theta, steps / 20, ctx)
+def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Descent:
+    """BFGS, and then a simplex if that ends against a bound or stalls."""
+    axes = ctx.steps_at(start)
+    steps = (_HURRIED_STEPS if ctx.hurried else _STEPS_A_CONSTANT) * len(start)
+    found = descend(loss_fn, start, axes, ctx.tangent or (lambda _: loss_fn), steps, ctx.hurried)
+    theta = found.theta.clip(ctx.low, ctx.high)
+    is_inside = ((ctx.low < theta) & (theta < ctx.high) | (ctx.low == ctx.high)).all()
+    if ((found.converged or ctx.hurried) and is_inside) or found.loss == np.inf:
+        return found
+    theta = _simplex(loss_fn, theta, (axes if is_inside else ctx.steps_at(theta)) / 20, ctx)
+    return found._replace(theta=theta, loss=loss_fn(theta))
 
 
 def _simplex(loss_fn: Loss, start: Array, steps: Array, ctx: Context) -> Array:

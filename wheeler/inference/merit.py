@@ -10,6 +10,7 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Array
+from wheeler.inference.points import nats_per_point, support
 from wheeler.models.sample import EXACT
 from wheeler.runs.submission import Entry, Likelihood, Submission
 
@@ -211,17 +212,20 @@ class Merit:
 
     def scale(self, entries: Sequence[Entry]) -> float:
         """Nats for each unit of gain."""
-        return 1.0 if self.kind.in_nats else _nats_per_point(entries, self.baseline)
+        return 1.0 if self.kind.in_nats else nats_per_point(entries, self.baseline)
 
     def worth(self, evidence: Evidence, entries: Sequence[Entry], scale: float) -> Worth:
         """`entries` are the forms, whose leader's tails raise the prices. With none, they are not raised."""
         gain, constants, structure = evidence
-        worth = Worth(scale * gain - constants, structure, 1.0)
+        gain = scale * gain + (
+            support(entries, self.baseline)[:, None] if entries and self.baseline.scoring else 0
+        )
+        worth = Worth(gain - constants, structure, 1.0)
         for _ in range(tuning.CAUTION_ROUNDS if entries else 0):
             caution = self._caution(entries[int(worth.merit.argmax())])
             if caution <= worth.caution:
                 break
-            worth = Worth(scale * gain - caution * constants, caution * structure, caution)
+            worth = Worth(gain - caution * constants, caution * structure, caution)
         return worth
 
     def _caution(self, leader: Entry) -> float:
@@ -276,49 +280,3 @@ def _without_interpolation(gain: Array, freedom: Array) -> Array:
     """A form with a constant for each of a group's rows gains there no more than smaller forms do."""
     honest = np.nanmax(np.where(freedom > 0, gain, 0.0), axis=0, initial=0.0)
     return np.where(freedom > 0, gain, np.minimum(gain, honest))
-
-
-def _nats_per_point(entries: Sequence[Entry], baseline: Entry) -> float:
-    """The worth of one point of a score whose units are unknown, from the run itself.
-
-    What the best form leaves of a loss is noise, worth half a nat a row, and the forms near it show how many
-    points go with how much loss. That settles it if the scorer fits by least squares. Any other loss may
-    have an offset, which makes this estimate too low, so there is a second, and the larger is taken: among
-    forms that are too large, a constant gains about half a nat a group (Birgé and Massart's slope heuristic).
-    """
-    scores, losses = np.array([(entry.scores, entry.losses) for entry in entries]).transpose(1, 0, 2)
-    usable = ~np.isnan(scores).all(axis=0)
-    sizes = np.array([len(entry.constants) - len(entry.shared) for entry in entries])
-    rows = baseline.rows[usable]
-    modest = np.flatnonzero(sizes <= max(sizes.min(), np.median(rows) / 2, 1))
-    worst = np.nanmin(scores[:, usable], axis=0)
-    scores, losses, sizes = scores[modest][:, usable], losses[modest][:, usable], sizes[modest]
-    totals = np.where(np.isnan(scores), worst, scores).sum(axis=1)
-    best, span = int(totals.argmax()), np.ptp(totals)
-    if not span:
-        return 1.0
-    if np.isnan(losses).all():  # The scorer does its own fitting. Minus a loss stays below 0, and R² below 1.
-        losses = (np.nanmax(scores) > 0) - scores
-
-    estimate, left = 0.0, np.nansum(losses, axis=1)
-    if not (losses < 0).any():
-        if left[best] <= 1e-12 * left[0]:  # Nothing is left but rounding, so all that counts is to be exact.
-            runner_up = totals[left > 1e-12 * left[0]].max(initial=totals.min())
-            return float(10 * rows.sum() / (totals[best] - runner_up or span))
-        with np.errstate(all="ignore"):
-            noise = np.where(losses[best] > 0, losses[best], left[best] / len(rows))
-            nats = np.abs(losses - losses[best]) / noise * np.maximum(rows - sizes[best], 0) / 2
-            distance = np.where((apart := np.nansum(nats, axis=1)) > 1e-3, apart, np.inf)
-            near = distance <= max(rows.sum() / 2, distance.min())
-            rates = _median(np.where(nats > 0, np.abs(scores - scores[best]) / nats, np.nan)[near].T)
-        # Where a few groups hold most of the points, luck in those goes further: hence the root mean square.
-        if (rates := rates[np.isfinite(rates)]).any():
-            estimate = float(np.mean(rates**2) ** -0.5)
-    if estimate and np.isfinite(entries[modest[best]].kurtosis):
-        return estimate
-    largest = sizes.max()
-    if largest >= 4 and (middle := (2 * largest) // 3) >= sizes.min():
-        slope = (totals.max() - totals[sizes <= middle].max()) / (largest - middle)
-        estimate = max(estimate, len(rows) / 2 / max(3 * slope, 1e-12 * span))
-    # With too few forms for either, the best one's whole gain is worth two nats a row.
-    return float(estimate or 2 * rows.sum() / span)

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.forms import Array
 from wheeler.inference.merit import Evidence, Merit, Size, champions, is_listed
+from wheeler.models.sample import Indices
 from wheeler.proposers.proposal import Candidate
 from wheeler.runs.submission import Likelihood, Submission
 
@@ -153,6 +154,19 @@ class Archive:
     @cached_property
     def thresholds(self) -> list[float]:
         """By complexity: the least fit on the screen among the members that a form would have to displace."""
+        return self._least_to_displace(lambda member: member.screened)
+
+    def bars(self, groups: Indices) -> list[float]:
+        """The same, of the total score in these groups."""
+        slack = tuning.SCREEN_SLACK / self._scale
+        return self._least_to_displace(lambda member: member.fit.scores[groups].sum() - slack)
+
+    @property
+    def lead(self) -> float:
+        """The highest merit on the screen."""
+        return max(m.screened - tuning.NATS_PER_COMPLEXITY * m.fit.complexity for m in self._members)
+
+    def _least_to_displace(self, measure: Callable[[Candidate], float]) -> list[float]:
         whole = [(m, own) for m, own in self._members.items() if m.screened > -math.inf and not own.failures]
         waiting = sorted(whole, key=lambda pair: -pair[1].complexity)
         best: list[tuple[float, float]] = []
@@ -161,9 +175,9 @@ class Archive:
             while waiting and waiting[-1][1].complexity <= complexity:
                 member, own = waiting.pop()
                 push = heapq.heappush if len(best) < tuning.DEPTH else heapq.heappushpop
-                push(best, (own.fit, member.screened))
+                push(best, (own.fit, measure(member)))
                 if len(best) == tuning.DEPTH:
-                    least = min(screened for _, screened in best)
+                    least = min(measured for _, measured in best)
             thresholds.append(least)
         return thresholds
 

@@ -48,6 +48,9 @@ class Snapshot:
     recent: Recent
     weighing: Weighing
     records: Array | float  # In each of the screen's groups: the best merit that any form has had.
+    bars: Sequence[float] = ()  # Like the thresholds, for a scorer in Python: its score in an audition.
+    lead: float = -math.inf  # The most that a member's fit on the screen exceeds the price of its complexity.
+    is_timed: bool = False  # The search need not repeat itself, so a worker may go by the clock.
 
     def applied_to(self, effort: Effort) -> Effort:
         return replace(effort, seed=self.seed, deadline=self.deadline)

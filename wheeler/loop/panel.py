@@ -8,6 +8,7 @@ from wheeler import tuning
 from wheeler.data import Dataset
 from wheeler.data.dataset import offsets_of
 from wheeler.evaluation.evaluator import Evaluator
+from wheeler.evaluation.rough import is_explored_roughly
 from wheeler.models.sample import Indices, Sample, evenly_spread
 from wheeler.runs.submission import Submission
 
@@ -21,7 +22,7 @@ class Panel:
 
     data: Dataset
     groups: Indices  # Each one's place in the whole table.
-    is_whole: bool
+    is_whole: bool  # Whether a fit to the panel is the fit to log.
 
     @classmethod
     def of(cls, whole: Evaluator) -> "Panel":
@@ -37,7 +38,7 @@ class Panel:
             # A user's code may rely on the order of the rows, so only the engine gets them sorted.
             places = np.concatenate(kept) if scorer.is_batched else np.sort(np.concatenate(kept))
             data = replace(data, rows=data.rows[places], offsets=offsets_of(list(map(len, kept))))
-        return cls(data, groups, is_small)
+        return cls(data, groups, is_small and not is_explored_roughly(whole))
 
     def in_table_order(self, fit: Submission) -> Submission:
         """A fit of the whole panel, with its groups back in their places."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
+from wheeler.evaluation.rough import is_explored_roughly
 from wheeler.fitting.effort import Effort
 from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
@@ -28,6 +29,9 @@ class Recorder:
         data = whole.dataset
         affordable = min(tuning.FINALIST_GROUPS // len(data), tuning.FINALIST_ROWS // len(data.y))
         self._allowance = min(max(affordable, tuning.FEWEST_FINALISTS), tuning.MOST_FINALISTS)
+        self._leaders = tuning.LEADERS
+        if is_explored_roughly(whole):
+            self._allowance, self._leaders = min(self._allowance, tuning.DEAR_FINALISTS), tuning.DEAR_LEADERS
         self._finalists = 0
         self._seconds_each = 0.0  # What the last fit of the whole table took.
 
@@ -61,9 +65,10 @@ class Recorder:
     def log_finalists(self, ranking: list[Candidate], deadline: float) -> None:
         """The leader in any case. Then, while time lasts: the best classic law, runners-up and the front."""
         self._finalists += self.log_once(ranking[0])
+        self._effort = replace(self._effort, hurried=True)  # That tells only on optimizers in Python.
         front = [member for member in ranking if not member.dominated_by]
         classic = [member for member in ranking if member.fit.law and not member.fit.shared][:1]
-        for member in classic + ranking[: tuning.LEADERS] + front + ranking:
+        for member in classic + ranking[: self._leaders] + front + ranking:
             if self._finalists >= self._allowance or time.time() + self._seconds_each > deadline:
                 break
             if not member.fit.shared:  # A joint fit of all groups is dear, so only the leader gets one.
@@ -78,8 +83,10 @@ class Recorder:
             typical = np.quantile(seen.theta[found], 0.5, axis=0, method="lower")
             starts = np.tile(typical, (len(self._whole.dataset), 1))
             starts[self._panel.groups[found]] = seen.theta[found]
-        fit = self._whole.evaluate(candidate.form, self._effort, starts)
-        self._log.append(credited(fit, seen))
-        self.logged.add(candidate.form.key)
+        form, starts = self._whole.visible(candidate.form, starts)
+        if form is candidate.form or form.key not in self.logged:
+            fit = self._whole.evaluate(form, self._effort, starts)
+            self._log.append(credited(fit, seen))
+        self.logged |= {form.key, candidate.form.key}
         self._seconds_each = time.time() - began
         return True

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from wheeler import tuning
 from wheeler.errors import WheelerError
 from wheeler.evaluation.evaluator import Evaluator
+from wheeler.evaluation.rough import for_exploring
 from wheeler.fitting.effort import FINALIST
 from wheeler.fitting.problem import prepare
 from wheeler.forms import AnyForm
@@ -25,7 +26,7 @@ from wheeler.loop.recorder import Recorder
 from wheeler.loop.search import Search
 from wheeler.loop.winners import as_in_log, refit_winners
 from wheeler.loop.worker import Worker
-from wheeler.proposers.catalogue import given_forms
+from wheeler.proposers.catalogue import given_forms, pilots
 from wheeler.proposers.proposal import Proposal
 from wheeler.proposers.protocol import Proposer
 from wheeler.runs.folder import Run
@@ -56,7 +57,9 @@ def run_search(
     earlier, logged = _earlier_work(entries, run, data.symbols)
     searched = as_in_log(entries, searched)
     panel = Panel.of(searched)
-    worker = Worker(searched.on(panel.data), plan.max_constants or tuning.MAX_CONSTANTS)
+    worker = Worker(
+        for_exploring(searched.on(panel.data), pilots), plan.max_constants or tuning.MAX_CONSTANTS
+    )
     recorder = Recorder(run.log, searched, panel, replace(FINALIST, seed=plan.seed, jobs=plan.jobs), logged)
     buffer = Buffer(plan.buffer, data.symbols, plan.seed, rule_of(plan.cluster_by or scorer.cluster_by))
     afresh = replace(plan, seed=plan.seed + 1_000_003 * len(run.log))  # A resumed search takes another path.

@@ -9,6 +9,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from random import Random
 from typing import NamedTuple
@@ -225,6 +226,10 @@ class Search:
         thresholds, known = self._archive.thresholds[: task.largest + 1], self._archive.known()
         seed, weighing = self.random.getrandbits(30), self._worker.weighing
         snapshot = Snapshot(seed, deadline, thresholds, known, self._recent.copy(), weighing, self._records)
+        if self._worker.audition:
+            bars = self._archive.bars(self.space.screened[: tuning.AUDITION_GROUPS])
+            is_timed = self._plan.max_forms == math.inf
+            snapshot = replace(snapshot, bars=bars, lead=self._archive.lead, is_timed=is_timed)
         self._in_flight.append(_InFlight(pool.submit(task, snapshot), deadline, given))
 
     def _finish_given(self, pool: Pool) -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from wheeler.forms.graph import constant, has_absurd_number
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.inference.merit import champions, is_listed
 from wheeler.loop.alarm import time_limit
+from wheeler.loop.audition import Audition, Entrant
 from wheeler.loop.credit import credited
 from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.screen import Screened, SquaresScreen, TrialScreen, is_aliased
@@ -27,12 +28,6 @@ from wheeler.proposers.proposal import Candidate, Parent, Proposal, Values, simp
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
 from wheeler.runs.submission import Submission
-
-
-class _Entrant(NamedTuple):
-    position: int  # In the batch.
-    proposal: Proposal
-    screened: Screened
 
 
 class Worker:
@@ -58,6 +53,9 @@ class Worker:
         if len(evaluator.dataset.y) > tuning.COSTLY_ROWS:
             self._quota = math.ceil(self._quota * 2 / 3)
         self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
+        self.audition = (
+            Audition(evaluator, space) if space.proxy and not evaluator.scorer.is_batched else None
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Worker, (self.evaluator, self._max_constants)
@@ -83,10 +81,11 @@ class Worker:
         if task.is_ranked:
             snapshot = replace(snapshot, known=())
         with contextlib.suppress(TimeoutError), time_limit(self.evaluator.scorer, snapshot.deadline):
+            began = time.perf_counter()
             entrants = self._screen_all(task.generate(context), snapshot, batch, task.broods, quota)
-            for position, proposal, screened in (
-                entrants if task.is_ranked else self._shortlist(entrants, snapshot)
-            ):
+            if self.audition:
+                self.audition.earn(time.perf_counter() - began)
+            for position, proposal, screened in self._contenders(task, entrants, snapshot, quota):
                 if len(batch.candidates) >= quota and not proposal.keep:
                     break
                 if candidate := self._promote(proposal, screened, snapshot):
@@ -98,9 +97,11 @@ class Worker:
                     batch.candidates[position] = candidate
         return batch
 
-    def _specialists(self, entrants: list[_Entrant], snapshot: Snapshot, batch: Batch) -> list[_Entrant]:
+    def _specialists(self, entrants: list[Entrant], snapshot: Snapshot, batch: Batch) -> list[Entrant]:
         """Those that set a record in some groups. A law that only half of the groups follow fits badly in all."""
         if not entrants or not self.space.proxy or len(self.space.screened) < 2 * tuning.SMALLEST_CAMP:
+            return []
+        if self.audition:  # Least squares cannot tell what is a record to the scorer.
             return []
         merits = self._screen.by_group([entrant.screened for entrant in entrants])
         merits = np.vstack([np.broadcast_to(snapshot.records, merits.shape[1]), merits])
@@ -109,7 +110,7 @@ class Worker:
 
     def _screen_all(
         self, proposals: Iterable[Proposal], snapshot: Snapshot, batch: Batch, broods: float, quota: int
-    ) -> list[_Entrant]:
+    ) -> list[Entrant]:
         """Programs, and forms with shared constants, cannot be screened, and are fitted in full at once."""
         entrants, tried = [], set[int]()
         for proposal in proposals:
@@ -133,14 +134,21 @@ class Worker:
                 continue
             tried.add(own)
             screened = self._screen.look(form, proposal.starts, snapshot.seed + len(tried), snapshot.deadline)
-            entrants.append(_Entrant(len(batch.digests), proposal, screened))
+            entrants.append(Entrant(len(batch.digests), proposal, screened))
             batch.digests.append(own)
         return entrants
 
-    def _shortlist(self, entrants: list[_Entrant], snapshot: Snapshot) -> list[_Entrant]:
+    def _contenders(
+        self, task: Task, entrants: list[Entrant], snapshot: Snapshot, quota: int
+    ) -> Iterable[Entrant]:
+        fits = self._screen.fits([entrant.screened for entrant in entrants])
+        shortlist = entrants if task.is_ranked else self._shortlist(entrants, fits, snapshot)
+        return self.audition.heard(shortlist, entrants, fits, snapshot, quota) if self.audition else shortlist
+
+    def _shortlist(self, entrants: list[Entrant], fits: list[float], snapshot: Snapshot) -> list[Entrant]:
         """Those that reach their thresholds: given forms, then by Pareto rank, then by margin for size."""
         slack, passed = self._screen.slack, []
-        for entrant, fit in zip(entrants, self._screen.fits([e.screened for e in entrants]), strict=True):
+        for entrant, fit in zip(entrants, fits, strict=True):
             size = entrant.proposal.form.complexity
             margin = fit - snapshot.thresholds[min(size, len(snapshot.thresholds) - 1)]
             allowance = self._screen.allowance(entrant.screened.form) if entrant.proposal.law else 0.0
@@ -149,7 +157,7 @@ class Worker:
                 promise = margin / size if margin < math.inf else fit - slack * size
                 passed.append((fit, size, promise, entrant))
 
-        def priority(one: tuple[float, int, float, _Entrant]) -> tuple[bool, int, float]:
+        def priority(one: tuple[float, int, float, Entrant]) -> tuple[bool, int, float]:
             fit, size, promise, entrant = one
             dominated_by = sum(other[0] > fit and other[1] <= size for other in passed)
             return not entrant.proposal.keep, dominated_by, -promise
@@ -174,6 +182,8 @@ class Worker:
         [fit] = self._screen.fits([screened])
         is_unlisted = proposal.derived and not is_listed(proposal.origin)
         if is_unlisted and snapshot.has_twin(fit, form.complexity, self._screen.resolution):
+            return None
+        if self.audition and not (proposal.keep or self.audition.passes(screened, snapshot)):
             return None
         proposal = replace(proposal, starts=self._warm_starts(screened, proposal.starts))
         if any(np.nansum(np.sign(proposal.starts[name])) <= 0 for name in proposal.positive):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from wheeler import tuning
+from wheeler.data import Dataset
 from wheeler.eml import family
 from wheeler.forms import AnyForm, Form, Node, to_text
 from wheeler.forms.naming import lettered
@@ -18,6 +19,12 @@ def classic_laws(space: Space) -> list[Proposal]:
     gets others, so that a small budget still reaches every law."""
     placed = (each for law in classics() if not law.like for each in enumerate(_placed(law, space)))
     return [law for _, law in sorted(placed, key=lambda each: (each[0] > 0, each[1].form.complexity))]
+
+
+def pilots(data: Dataset) -> list[Form]:
+    """The classic laws on these inputs, in an order that does not depend on their names."""
+    space = Space(data, None)
+    return [space.in_user_names(law.form) for law in classic_laws(space) if isinstance(law.form, Form)]
 
 
 def eml_trees(space: Space) -> Iterator[Proposal]:

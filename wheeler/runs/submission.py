@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from wheeler.forms import Array, Form, parse
 from wheeler.models.branch import Branch
+from wheeler.models.ignored import NOTHING, Ignored
 from wheeler.models.noise import Noise
 from wheeler.models.population import PopulationEstimate, read_array
 from wheeler.runs.quantities import Quantities
@@ -44,6 +45,21 @@ class Charges(msgspec.Struct, frozen=True, kw_only=True):
     unsound: Count = 0  # Groups that have rows enough, and in which a constant is not determined.
 
 
+# What a form's value is to its scorer: the target, a rate of spikes, or the input of a `bind`.
+Output = Literal["target", "rate", "bound"]
+_Positive = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class Scoring(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a reader of the log, who runs no scorer, has to know of one that is not least squares."""
+
+    output: Output = "target"
+    ignored: Ignored = NOTHING
+    luck: _Positive | None = None  # The share of the loss that a needless constant fits.
+    )
+    support: float | None = None  # For spike trains: the mean log-likelihood of a group's counts.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     """What it takes to rank a submission. Arrays have one value per group, NaN where the group failed."""
@@ -59,6 +75,7 @@ class Entry:
     law: str | None = None  # The name of a classic law.
     noise: Noise | None = None  # None if the fit was by a loss or weights of the scorer's own.
     charges: Charges | None = None
+    scoring: Scoring | None = None
     checked: bool = False  # Fitted once more as `fit` would, since it leads. This line replaces the earlier.
     rows: NDArray[np.int64]
     scores: Array
@@ -149,6 +166,7 @@ class Submission(Entry):
             "misses": self.misses,
             "other_branch": msgspec.json.decode(msgspec.json.encode(self.other_branch)),
             **({"charges": msgspec.to_builtins(self.charges)} if self.charges else {}),
+            **({"scoring": msgspec.to_builtins(self.scoring)} if self.scoring else {}),
             **({"checked": True} if self.checked else {}),
             "law": self.law,
             "origin": self.origin,
@@ -211,6 +229,7 @@ class _Line(msgspec.Struct, kw_only=True):
     law: str | None
     noise: Noise | None = None
     charges: Charges | None = None
+    scoring: Scoring | None = None
     checked: bool = False
     groups: dict[str, _Scored]
 

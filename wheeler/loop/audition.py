@@ -1,0 +1,76 @@
+"""Which forms a scorer in Python gets to see: a few on a few groups, and the best of those on all."""
+
+import math
+import time
+from collections.abc import Iterator
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from wheeler import tuning
+from wheeler.evaluation.evaluator import Evaluator
+from wheeler.fitting.effort import REFINE
+from wheeler.loop.messages import Snapshot
+from wheeler.loop.screen import Screened
+from wheeler.proposers.proposal import Proposal
+from wheeler.proposers.space import Space
+
+
+class Entrant(NamedTuple):
+    """A form that has been through the screen."""
+
+    position: int  # In the batch.
+    proposal: Proposal
+    screened: Screened
+
+
+class Audition:
+    """The scorer itself, on the screen's groups.
+
+    Least squares puts forms in order, but is not trusted to: some that it ranks low are heard too, since the
+    scorer may have other tastes, or refuse all that least squares likes.
+    """
+
+    def __init__(self, evaluator: Evaluator, space: Space):
+        self._space, self._evaluator = space, evaluator.take(space.screened[: tuning.AUDITION_GROUPS])
+        self._credit = tuning.FIRST_CREDIT  # Seconds that the scorer may take before the engine has a turn.
+
+    def earn(self, seconds: float) -> None:
+        """The engine has had so long."""
+        self._credit = min(self._credit + tuning.SCORER_SHARE * seconds, tuning.FIRST_CREDIT)
+
+    def heard(
+        self,
+        shortlist: list[Entrant],
+        brood: list[Entrant],
+        fits: list[float],
+        snapshot: Snapshot,
+        quota: int,
+    ) -> Iterator[Entrant]:
+        """In turn, while the scorer's time lasts. Given forms and a new leader are heard in any case."""
+        fitted = [(fit, one) for fit, one in zip(fits, brood, strict=True) if fit > -math.inf]
+        merits = [fit - tuning.NATS_PER_COMPLEXITY * one.proposal.form.complexity for fit, one in fitted]
+        sure = [one for one in shortlist if one.proposal.keep]
+        if merits and max(merits) > snapshot.lead + tuning.SCREEN_SLACK:
+            sure.append(fitted[merits.index(max(merits))][1])
+        chosen = {one.position: one for one in (*sure, *shortlist[: tuning.FAVOURITES * quota])}
+        better_half = [one for _, one in sorted(fitted, key=lambda pair: -pair[0])[: (len(fitted) + 1) // 2]]
+        random = Random(snapshot.seed)
+        for pool in (shortlist, better_half):
+            others = [one for one in pool if one.position not in chosen]
+            drawn = random.sample(others, min(math.ceil(tuning.OUTSIDERS * quota), len(others)))
+            chosen |= {one.position: one for one in drawn}
+        for turn, one in enumerate(chosen.values()):
+            if turn >= len(sure) and snapshot.is_timed and self._credit < 0:
+                return
+            began = time.perf_counter()
+            yield one
+            self._credit -= time.perf_counter() - began
+
+    def passes(self, screened: Screened, snapshot: Snapshot) -> bool:
+        form, theta = screened.form, screened.theta[: len(self._evaluator.dataset)]
+        scores = self._evaluator.scores(self._space.in_user_names(form), snapshot.applied_to(REFINE), theta)
+        if (failed := np.isnan(scores)).any():
+            return bool(failed.mean() <= tuning.MOST_FAILED)
+        return bool(scores.sum() > snapshot.bars[min(form.complexity, len(snapshot.bars) - 1)])
