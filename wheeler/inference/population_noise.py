@@ -104,16 +104,16 @@ def _best_floor(fit: PopulationFit, power: float) -> tuple[float, Noise]:
         return tried[floor]
 
     sizes = np.abs(fit.predicted[np.isfinite(fit.predicted) & ~fit.cohort.is_blank])
-    floor = float(sizes.max(initial=0)) or 1.0
+    floor, smallest = float(sizes.max(initial=0)) or 1.0, sizes.min(initial=np.inf)
     for _ in range(_MOST_STEPS):
-        if weigh(floor) < max(tried.values()) - 1 or floor < sizes.min(initial=floor) / _STEP:
+        if weigh(floor) < max(tried.values()) - 1 or floor < smallest / _STEP:
             break
         floor /= _STEP
     if (best := max(tried, key=tried.__getitem__)) < max(tried):
         weigh(best * _STEP**0.5)
         weigh(best / _STEP**0.5)
     best = max(tried, key=tried.__getitem__)
-    floor = best if best > sizes.min(initial=best) / 2 else 0.0  # Below all predictions it does nothing.
+    floor = best if best > smallest / 2 else 0.0  # Below all predictions it does nothing.
     return tried[best] - _PLAINER * (power < 2), _noise(fit).but(power=power, floor=floor)
 
 

@@ -305,7 +305,7 @@ class Cohort:
 
     @cached_property
     def _idle(self) -> Indices:
-        """By group: its blank rows that hold a zero. They were hardly measured, and must not make the noise look small."""
+        """By group: its blank rows that hold a zero. They must not make the noise look small."""
         is_zero = self.sample.y == 0
         return self.sample.sums(1 * (is_zero & self.is_blank if is_zero.any() else is_zero)).astype(np.int64)
 
