@@ -12,6 +12,7 @@ from wheeler.models.population import Population
 ONE_SIGN = 0.8  # The share of groups that must agree in a constant's sign, for the log scale to be tried.
 _LOG_PREFERRED = 2.0  # Nats.
 _FAR_LIKELIER = 0.1  # Nats for each group.
+_WIDE = 0.33  # With less spread, the linear scale gains at most about 3/4 of its square in each group.
 _SURE = 3.0  # Standard errors from zero, beyond which a sign is not in doubt.
 
 
@@ -55,7 +56,7 @@ def _as_linear(fit: PopulationFit, j: int) -> Population | None:
     """None if every group is surely far from zero."""
     population, theta = fit.population, fit.theta[fit.found, j]
     spread = population.spreads[j]
-    if spread < 0.25 and _SURE * _errors(fit, j).max() < 0.5:
+    if spread < _WIDE and _SURE * _errors(fit, j).max() < 0.5:
         return None
     # A logarithm that has run off towards minus infinity no longer shows the constant's true size.
     unit = max(np.abs(theta).mean(), natural_sizes(fit, population.noise_variance)[j])
