@@ -56,7 +56,6 @@ class Scoring(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     output: Output = "target"
     ignored: Ignored = NOTHING
     luck: _Positive | None = None  # The share of the loss that a needless constant fits.
-    )
     support: float | None = None  # For spike trains: the mean log-likelihood of a group's counts.
 
 
