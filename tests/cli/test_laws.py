@@ -79,3 +79,9 @@ def test_laws_are_found_by_a_word():
     assert {law.field for law in wheeler.laws("Rheology")} == {"rheology"}
     with pytest.raises(wheeler.InputError, match="Did you mean 'langmuir'"):
         wheeler.laws("langmiur")
+
+
+def test_a_search_takes_a_law_in_names_that_need_no_inequality(tmp_path):
+    data = pd.DataFrame({"dose": S, "y": 1 + 8 / (1 + (S / 3) ** 2)})
+    found = wheeler.search(data, form="4pl", proposers="none", jobs=1, out=tmp_path).constants
+    assert found.iloc[0][["E0", "Emax", "EC50", "n"]].tolist() == pytest.approx([9, -8, 3, 2])

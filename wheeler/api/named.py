@@ -44,6 +44,13 @@ class Named(NamedTuple):
             f"are {known}. Choose with --inputs, or as in {law.option}({', '.join(['COL'] * count)})."
         )
 
+    def for_search(self) -> "Named":
+        """A search imposes no inequalities, so it takes the same curves in names that need none."""
+        if self.law.require and self.law.like and (twin := law_named(self.law.like)):
+            logging.getLogger("wheeler").info("A search writes the %s as %s.", self.law.name, twin.form)
+            return self._replace(law=twin)
+        return self
+
     def form(self, symbols: Mapping[str, str]) -> Form:
         inputs = [symbols[column] for column in self.columns]
         return Form(self.law.placed(inputs, symbols.values()), tuple(symbols.values()))

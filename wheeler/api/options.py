@@ -81,7 +81,7 @@ def formula_on(dataset: Dataset, text: str) -> Form:
     """A formula, or a law by its name."""
     symbols = dataset.table.symbols
     if law := named(text, symbols):
-        law = law.among(dataset.inputs, in_order=False)
+        law = law.among(dataset.inputs, in_order=False).for_search()
     form, used = (law.form(symbols), law.columns) if law else read_formula(text, symbols)
     return on_inputs(form, used, dataset.inputs, dataset.symbols, dataset.target)
 

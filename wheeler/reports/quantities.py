@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from wheeler.forms import Array
-from wheeler.reports.blocks import Block, Column, Estimate, Formula, TableBlock, p_value
+from wheeler.reports.blocks import MOST_DIGITS, Block, Column, Estimate, Formula, TableBlock, p_value
 from wheeler.runs.quantities import Difference, Quantities, opened
 from wheeler.runs.submission import Submission
 
@@ -84,7 +84,9 @@ def interval_text(low: float, high: float) -> str:
     """With three digits, or as many more as it takes to show its width."""
     ends = [end for end in (low, high) if math.isfinite(end)]
     narrowness = max(map(abs, ends)) / (high - low) if len(ends) == 2 and high > low else 1
-    digits = min(max(3, 2 + math.ceil(math.log10(narrowness))), 12)
+    if low == high or narrowness > 10.0**MOST_DIGITS:  # The fit is exact.
+        return f"{low:.6g} to {high:.6g}"
+    digits = max(3, 2 + math.ceil(math.log10(narrowness)))
     texts = [_rounded(end, digits) for end in ends]
     if len(ends) == 1:
         return f"{'above' if math.isfinite(low) else 'below'} {texts[0]}"
