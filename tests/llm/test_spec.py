@@ -94,6 +94,8 @@ def by_group(springs):
         ("np.mean(miss**2)", "np.sum(miss*miss)/len(miss)", True),
         ("np.mean(miss**2)", "np.square(miss).mean()", True),
         ("BFGS", "Nelder-Mead", True),
+        ("np.isinf(result.fun)", "np.isinf(result.fun).any() or np.any(np.isnan(result.x))", True),
+        ("np.isinf(result.fun)", "np.any(result.x - 1e9)", False),
         ("miss**2", "np.abs(miss)", False),
         ("miss**2", "np.minimum(miss**2, 1e6)", False),
         ("miss**2", "(miss/outputs)**2", False),

@@ -1,5 +1,6 @@
 """A fitted law applied to new rows."""
 
+import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +12,12 @@ import numpy as np
 from wheeler.api.options import job_count
 from wheeler.data import Dataset, Table, select
 from wheeler.errors import InputError, WheelerError
+from wheeler.evaluation.faults import describe, plug_ins_running
 from wheeler.fitting.effort import THOROUGH
 from wheeler.forms import Array
 from wheeler.inference.curves import BANDS, Curves, positions, used_inputs
 from wheeler.models.model import Role
+from wheeler.models.trace import TIME_NAMES, Trace
 from wheeler.reports.blocks import counted, listed, printable
 from wheeler.runs.options import check_level
 
@@ -22,6 +25,10 @@ if TYPE_CHECKING:
     from wheeler.evaluation.evaluator import Evaluator
 
 log = logging.getLogger("wheeler")
+_NEEDS_BIND = (
+    "This law's predictions are made by its scorer's bind(), and a run's folder holds no code. "
+    "Name the scorer again, as it was, with --scorer."
+)
 _NO_BANDS = "This fit has no bands: its scorer used a loss or weights of its own. Leave out --band."
 
 
@@ -65,17 +72,44 @@ class Predictor:
             groups = np.repeat(groups, rows.sizes)
             own = groups >= 0
             predicted[rows.rows[own]] = law.at(X[own], groups[own])
+            if law.scoring.output == "bound":
+                self._through_bind(law, rows, predicted)
             if self.band:
                 sigma = None if rows.sigma is None else rows.sigma[own]
                 half[rows.rows[own]] = law.half_width(X[own], groups[own], self.band, self.level, sigma)
         bounds = {"lower": predicted - half, "upper": predicted + half} if self.band else {}
-        return {"predicted": predicted, **bounds}
+        is_trace = laws[0].scoring.output == "rate"
+        return {"predicted": predicted, **bounds, **(_predicted_spikes(rows, predicted) if is_trace else {})}
+
+    def _through_bind(self, law: Curves, rows: Dataset, predicted: Array) -> None:
+        """Puts the scorer's own predictions in place of the form's values."""
+        try:
+            bind = self.evaluator().scorer.bind
+        except InputError:
+            raise InputError(_NEEDS_BIND) from None
+        places = positions(law.fitted.labels)
+        for group in rows:
+            if bind and (place := places.get(group.label)) is not None and not law.fitted.failed[place]:
+                try:
+                    with plug_ins_running():
+                        values = np.asarray(
+                            bind(law.form.predict, group).predict(law.fitted.theta[place]), float
+                        )
+                except Exception as error:
+                    raise InputError(f"The scorer cannot predict these rows. {describe(error)}.") from None
+                if values.shape != (len(group),):
+                    raise InputError(
+                        f"The scorer's bind() predicts {counted(values.size, 'value')} for the "
+                        f"{counted(len(group), 'row')} of {group.label!r}, so a row has no "
+                        "prediction of its own. Use the constants with your own code."
+                    )
+                predicted[group.rows] = values
 
     @cached_property
     def _needed(self) -> list[int]:
         """An input that the law leaves out may be missing, unless a scorer may look at it."""
         law = self.laws[0]
-        needs_all = self.refit or law.data.regrouped
+        needs_all = self.refit or law.data.regrouped or law.scoring.output == "bound"
         return list(range(len(law.form.inputs))) if needs_all else used_inputs(law.form)
 
     def _select(self, table: Table) -> Dataset:
@@ -127,6 +161,20 @@ class Predictor:
         extended = self.evaluator().on(new).extend(law, effort)
         log.info("Fitted constants for %s: %s.", counted(len(new), "new group"), _names(new.labels))
         return extended
+
+
+def _predicted_spikes(rows: Dataset, rates: Array) -> dict[str, Array]:
+    """1 in the rows where the model cell fires. Nothing, if the rows are no traces."""
+    from wheeler.evaluation.spikes import fired_at
+
+    spikes = np.full(len(rates), np.nan)
+    timed = [name for name in TIME_NAMES if name in rows.whole()]
+    for group in rows if timed else ():
+        with contextlib.suppress(InputError):
+            trace = Trace.of(group)
+            if np.isfinite(rates[group.rows]).all():
+                spikes[group.rows] = np.isin(trace.times, fired_at(rates[group.rows], trace))
+    return {} if np.isnan(spikes).all() else {"predicted_spike": spikes}
 
 
 def _names(labels: Sequence[str]) -> str:

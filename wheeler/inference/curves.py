@@ -1,8 +1,9 @@
 """A fitted form beside the rows that it was fitted to: its values, and the bands around them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from wheeler.models.population import Attributes
 from wheeler.models.requirement import Requirement
 from wheeler.models.sample import Indices, Sample
 from wheeler.models.scatter import Scatter
-from wheeler.runs.submission import Entry, Submission
+from wheeler.runs.submission import Entry, Scoring, Submission
 
 BANDS = ("confidence", "prediction")
 
@@ -62,6 +63,7 @@ class Curves:
     basis: "Curves | None" = None  # The fit that gave the shared constants, if they were held in this one.
     bounds: Bounds = field(default_factory=dict)  # What the fit was held to, and so is any refit.
     require: tuple[Requirement, ...] = ()
+    bind: Callable[..., Any] | None = None  # The scorer's, if it is at hand. A run's folder holds no code.
 
     @classmethod
     def of(
@@ -102,12 +104,27 @@ class Curves:
         return self.sample.owners
 
     @property
+    def scoring(self) -> Scoring:
+        return self.fitted.scoring or Scoring()
+
+    @property
     def is_row_by_row(self) -> bool:
         """False where a `bind` compared the form with something else than the target, such as spike times."""
-        return np.array_equal(self.fitted.rows, self.data.sizes)
+        return self.scoring.output == "target" and np.array_equal(self.fitted.rows, self.data.sizes)
 
     def at(self, X: Array, groups: Indices) -> Array:
-        """NaN in a group that failed."""
+        """With any gain or offset that the scorer ignored. NaN in a group that failed."""
+        predicted = self._bare(X, groups)
+        if self.scoring.ignored:
+            gain, offset = self._gain_and_offset
+            return gain[groups] * predicted + offset[groups]
+        return np.maximum(predicted, 0) if self.scoring.output == "rate" else predicted
+
+    @cached_property
+    def _gain_and_offset(self) -> tuple[Array, Array]:
+        return self.scoring.ignored.matching(self._bare(self.data.X, self.owners), self.sample)
+
+    def _bare(self, X: Array, groups: Indices) -> Array:
         predicted = np.empty(len(X))
         for part in in_parts(len(X), len(self.form.constants)):
             predicted[part] = self.form.predict(X[part], self.fitted.theta[groups[part]])

@@ -38,6 +38,11 @@ def _reads_as_mse(score: SpecScore) -> bool:
     means = products = 0
     for node in nodes:
         match node:
+            case ast.Call(ast.Attribute(tested, "any" | "all"), []) if _tests_finiteness(tested):
+                pass
+            case ast.Call(ast.Name("any" | "all") | ast.Attribute(_, "any" | "all"), [tested]):
+                if not _tests_finiteness(tested):
+                    return False
             case ast.Call(ast.Name(name) | ast.Attribute(_, name), args) if name in _MEANS | _CALLS | own:
                 if name in ("minimize", "average") and len(args) > 1 + (name == "minimize"):
                     return False
@@ -56,6 +61,13 @@ def _reads_as_mse(score: SpecScore) -> bool:
                 return False
     # With one mean, what is minimised is what is returned. With more, no product may weigh one of them.
     return means == 1 or (means > 1 and not products)
+
+
+def _tests_finiteness(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name)):
+            return name in ("isnan", "isinf", "isfinite")
+    return False
 
 
 def _returns_mse(score: SpecScore) -> bool:
