@@ -20,7 +20,7 @@ def test_the_page_stands_alone_in_a_browser(cli, found, tmp_path, browser_page):
     top, bottom = (part.bounding_box() for part in browser_page.locator(".law mfrac > *").all())
     assert top["y"] + top["height"] <= bottom["y"]
     names = {"curves", "residuals", "constants", "held-out", "front", "map"}
-    assert browser_page.locator("figure > svg").count() == len(names)
+    assert browser_page.locator("figure .whole > svg").count() == len(names)
     for name in names:
         assert ET.parse(tmp_path / "figures" / f"{name}.svg").getroot().tag.endswith("svg")
         assert (tmp_path / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")

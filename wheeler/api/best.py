@@ -1,6 +1,7 @@
 """`wheeler.best`, `wheeler.predict` and `wheeler.report`: a run's winner, from its folder alone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from wheeler.data import Source
 from wheeler.errors import InputError
 from wheeler.inference.policy import Policy
 from wheeler.inference.winner import choose
+from wheeler.reports.figures.look import Look
 from wheeler.runs.folder import Run
 from wheeler.runs.options import QuantityOptions
 from wheeler.runs.submission import Entry
@@ -74,10 +76,11 @@ def report(
     figures: Place | None = None,
     failed_groups: str | None = None,
     select: str = "parsimony",
-    **quantities: Any,
+    **keywords: Any,
 ) -> Path:
     """Write the page for a run's folder, or for a result. See `Result.report`, and `best` for `derive`."""
-    return _result_of(run, failed_groups, select, **quantities).report(out, figures=figures)
+    look = {field.name: keywords.pop(field.name, None) for field in fields(Look)}
+    return _result_of(run, failed_groups, select, **keywords).report(out, figures=figures, **look)
 
 
 def judged(

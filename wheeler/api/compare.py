@@ -19,11 +19,14 @@ from wheeler.inference.learning import Unknown
 from wheeler.inference.nesting import Family
 from wheeler.reports import comparison, outline
 from wheeler.reports.blocks import Section
+from wheeler.reports.figures.look import Look
 from wheeler.runs.options import DataOptions, FitOptions
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
+
+    from wheeler.reports.figures.gallery import Gallery
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -71,9 +74,12 @@ class Comparison(WriteUp):
         """That of the best form."""
         return self.best.to_python()
 
-    def report(self, out: Place | None = None, *, figures: Place | None = None) -> Path:
+    def report(self, out: Place | None = None, *, figures: Place | None = None, **look: Any) -> Path:
         """Write the comparison and the best form's fit as one page, and return its path."""
-        return self.best.report(out, figures=figures, preface=self.sections())
+        return self.best.report(out, figures=figures, preface=self, **look)
+
+    def _gallery(self, look: Look, groups: Sequence[Any] | None = None) -> "Gallery":
+        return self.best._gallery(look, groups)
 
     def _table(self) -> "pa.Table":
         from wheeler.reports.tidy import records_table

@@ -20,6 +20,8 @@ from wheeler.models.model import Bounds
 from wheeler.models.requirement import Requirement
 from wheeler.reports import outline
 from wheeler.reports.blocks import Section
+from wheeler.reports.figures.look import Look, inches
+from wheeler.reports.files import figure_format, save
 from wheeler.reports.findings import Findings
 from wheeler.reports.text import to_text
 from wheeler.reports.verdict import search_sections
@@ -30,9 +32,10 @@ from wheeler.runs.submission import Submission
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
-    from matplotlib.figure import Figure
 
     from wheeler.evaluation.evaluator import Evaluator
+    from wheeler.reports.figures.gallery import Gallery
+    from wheeler.reports.figures.sheet import Sheet
 
 Place = str | os.PathLike[str]
 
@@ -69,6 +72,58 @@ class WriteUp(ABC):
         from wheeler.reports.tidy import csv_parts
 
         return b"".join(csv_parts(self._table())).decode()
+
+    @abstractmethod
+    def _gallery(self, look: Look, groups: Sequence[Any] | None = None) -> "Gallery":
+        """The figures that there are, by name."""
+
+    def _require_law(self) -> None:  # noqa: B027 (most have one)
+        """Says why there is no law to draw, if there is none."""
+
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        groups: Sequence[Any] | None = None,
+        out: Place | None = None,
+        size: str | tuple[float, float] | None = None,
+        **look: Any,
+    ) -> "Sheet":
+        """One of the report's figures, as a Matplotlib figure with a `caption`. By default, the curves.
+
+        Args:
+            kind: curves, slices, residuals, constants, covariates, held-out, front, map, and so on.
+            groups: The labels of the groups to draw.
+            out: Also save it, to a file whose name ends in .png, .svg or .pdf.
+            size: Its width and height, in millimetres.
+            look: `log_axes`, `overlay`, `color_by`, `replicates`, `bands`, `x_label` and `y_label`.
+        """
+        from wheeler.reports.figures.style import styled
+
+        figures = self._gallery(Look.of(**look), [groups] if isinstance(groups, str) else groups)
+        if kind not in figures:
+            self._require_law()
+            kind = next(iter(figures), "curves") if kind is None else kind
+        if kind not in figures:
+            raise InputError(f"This result has no figure {kind!r}. {suggestion(kind, figures)}")
+        with styled():
+            plate = figures[kind]()
+        plate.figure.caption = plate.caption
+        if size is not None:
+            plate.figure.set_size_inches(inches(size))
+        if out:
+            save(Path(out), [plate.figure.render(figure_format(Path(out)))])
+        return plate.figure
+
+    def save_figures(self, folder: Place, **look: Any) -> list[str]:
+        """Save every figure as PNG, SVG and PDF, and return their names. See `plot` for the options."""
+        from wheeler.reports.figures.style import styled
+        from wheeler.reports.page import write_figures
+
+        with styled():
+            plates = {name: draw() for name, draw in self._gallery(Look.of(**look)).items()}
+        write_figures(Path(folder), plates)
+        return list(plates)
 
     def __repr__(self) -> str:
         return self.to_text().rstrip()
@@ -174,40 +229,38 @@ class Result(WriteUp):
             evaluator()  # A wrong scorer or a mistyped keyword is refused, even if none is needed.
         return Predictor(self.curves, self.dataset, evaluator, band, level, refit, jobs)
 
-    def plot(self, kind: str = "curves", *, groups: Sequence[Any] | None = None) -> "Figure":
-        """A report's figure: curves, slices, residuals, constants, covariates, held-out, front or map.
-
-        `groups` chooses the panels of the first two, by label.
-        """
+    def _gallery(self, look: Look, groups: Sequence[Any] | None = None) -> "Gallery":
         from wheeler.reports.figures.gallery import gallery
-        from wheeler.reports.figures.style import styled
 
-        laws = [] if kind in ("front", "map") else self.curves
-        chosen = None if groups is None else self._find([groups] if isinstance(groups, str) else groups)
-        figures = gallery(laws, self if isinstance(self, Findings) else None, chosen)
-        if kind not in figures:
-            raise InputError(f"This result has no figure {kind!r}. {suggestion(kind, figures)}")
-        with styled():
-            return figures[kind]().figure
+        found = self if isinstance(self, Findings) else None
+        laws = self.curves if not (found and found.winner is None) and self.expression else []
+        return gallery(laws, found, look, None if groups is None else self._find(groups))
+
+    def _require_law(self) -> None:
+        form_of(self.fitted, self.columns)
 
     def report(
-        self, out: Place | None = None, *, figures: Place | None = None, preface: Sequence[Section] = ()
+        self,
+        out: Place | None = None,
+        *,
+        figures: Place | None = None,
+        preface: "WriteUp | None" = None,
+        **look: Any,
     ) -> Path:
-        """Write one self-contained HTML page, and return its path.
+        """Write one self-contained HTML page, and return its path. See `plot` for the figures' options.
 
         Args:
             out: By default report.html, in the run's folder if there is one.
-            figures: A folder in which to save each figure too, as SVG and as PDF.
-            preface: Sections to go with those of the fit.
+            figures: A folder in which to save each figure too, as PNG, SVG and PDF.
+            preface: A comparison that this fit won, whose sections and figures go first.
         """
         from wheeler.reports.page import write_page
 
         found = self if isinstance(self, Findings) else None
         path = Path(out) if out else Path(self.run.path if isinstance(self, OfRun) else "", "report.html")
-        laws = self.curves if not (found and found.winner is None) and self.expression else []
-        return write_page(
-            path, self.dataset, laws, found, [*preface, *self.sections()], self._settings(), figures
-        )
+        sections = [*(preface.sections() if preface else ()), *self.sections()]
+        drawings = (preface or self)._gallery(Look.of(**look))
+        return write_page(path, self.dataset, drawings, found, sections, self._settings(), figures)
 
     def to_latex(self) -> str:
         """The equation, and the table of constants."""

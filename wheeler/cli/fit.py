@@ -8,9 +8,10 @@ import typer
 
 import wheeler
 from wheeler.cli import options
+from wheeler.cli.drawing import Drawing, draws
 from wheeler.cli.options import option, optional
 from wheeler.cli.output import chosen_format, show
-from wheeler.cli.runs import Derive, Figures, Intervals, Level
+from wheeler.cli.runs import Derive, Intervals, Level
 from wheeler.errors import InputError, WheelerError
 from wheeler.reports.files import checked_page
 
@@ -31,8 +32,10 @@ Covariates = Annotated[
 Report = Annotated[Path | None, option("FILE.html", "Also write the result as a web page.")]
 
 
+@draws
 def fit(
     context: typer.Context,
+    drawing: Drawing,
     data: options.Data,
     form: Annotated[str, option("EXPR|NAME", _ABOUT_FORM)],
     target: options.Target = None,
@@ -57,19 +60,20 @@ def fit(
     format: options.Format = "text",
     json: options.Json = False,
     report: Report = None,
-    figures: Figures = None,
     out: str | None = optional("RUN", "Keep the fit in this folder, for predict, best and report."),
 ) -> None:
     """Fit one known form to every group."""
-    format = _checked_output(format, json, report, figures)
+    format = _checked_output(format, json, report, drawing)
     result = wheeler.fit(options.source(data), **_keywords(context))
-    _show(result, format, report, figures)
+    _show(result, format, report, drawing)
     if result.submission.failed.all():
         raise WheelerError(f"The form failed on every group: {result.submission.failures[0]!r}.")
 
 
+@draws
 def compare(
     context: typer.Context,
+    drawing: Drawing,
     data: options.Data,
     form: Annotated[list[str], option("EXPR|NAME", f"{_ABOUT_FORM} Give two or more.")],
     target: options.Target = None,
@@ -90,32 +94,31 @@ def compare(
     format: options.Format = "text",
     json: options.Json = False,
     report: Report = None,
-    figures: Figures = None,
 ) -> None:
     """Weigh rival forms by their likelihood, and test those that are cases of others."""
-    format = _checked_output(format, json, report, figures)
-    _show(wheeler.compare(options.source(data), **_keywords(context)), format, report, figures)
+    format = _checked_output(format, json, report, drawing)
+    _show(wheeler.compare(options.source(data), **_keywords(context)), format, report, drawing)
 
 
-def _checked_output(format: str, json: bool, report: Path | None, figures: Path | None) -> str:
+def _checked_output(format: str, json: bool, report: Path | None, drawing: Drawing) -> str:
     format = chosen_format(format, json)
     if report:
         checked_page(report)
-    elif figures:
-        raise InputError("--figures saves the figures of a report. Add --report FILE.html.")
+    drawing.require_figure(has_report=bool(report))
     return format
 
 
 def _show(
-    result: "wheeler.FitResult | wheeler.Comparison", format: str, report: Path | None, figures: Path | None
+    result: "wheeler.FitResult | wheeler.Comparison", format: str, report: Path | None, drawing: Drawing
 ) -> None:
     show(result, format)
     if report:
-        print(f"Wrote {result.report(report, figures=figures)}.", file=sys.stderr)
+        print(f"Wrote {result.report(report, figures=drawing.figures, **drawing.look)}.", file=sys.stderr)
+    drawing.save(result, with_folder=not report)
 
 
 def _keywords(context: typer.Context) -> dict[str, Any]:
-    given = options.given(context, "format", "report", "figures")
+    given = options.given(context, "format", "report")
     start = _assignments(given.get("start"), "--start", "NAME=VALUE")
     bounds = _assignments(given.get("bounds"), "--bounds", "NAME=LOW:HIGH")
     return given | {

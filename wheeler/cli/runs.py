@@ -9,6 +9,7 @@ import typer
 
 import wheeler
 from wheeler.cli import options
+from wheeler.cli.drawing import Drawing, draws
 from wheeler.cli.options import FailedGroups, Format, Json, RunFolder, option, optional
 from wheeler.cli.output import chosen_format, exit_if_contested, show, write
 from wheeler.errors import InputError
@@ -20,7 +21,6 @@ _ABOUT_REFIT = "Fit constants for new groups, to their rows with a target."
 Select = Annotated[
     str, option("RULE", "parsimony (the default) weighs fit against complexity; score does not.")
 ]
-Figures = Annotated[Path | None, option("DIR", "Also save the report's figures here, as SVG and PDF.")]
 Derive = Annotated[
     list[str] | None,
     option('"NAME = EXPR"', 'A quantity to work out, such as "half_life = log(2)/k". May be repeated.'),
@@ -31,8 +31,10 @@ Intervals = Annotated[
 Level = Annotated[float | None, option("SHARE", "The level of intervals. Default: 0.95.")]
 
 
+@draws
 def best(
     context: typer.Context,
+    drawing: Drawing,
     run: RunFolder,
     top: int | None = optional("N", "Also list the N best forms."),
     select: Select = "parsimony",
@@ -45,7 +47,10 @@ def best(
 ) -> None:
     """Name the winner of a run, and show the best form at each complexity."""
     format = chosen_format(format, json)
-    show(wheeler.best(run, **options.given(context, "run", "format")), format)
+    drawing.require_figure(has_report=False)
+    result = wheeler.best(run, **options.given(context, "run", "format"))
+    drawing.save(result)
+    show(result, format)
 
 
 def predict(
@@ -81,11 +86,12 @@ def predict(
         write(content)
 
 
+@draws
 def report(
     context: typer.Context,
+    drawing: Drawing,
     run: RunFolder,
     out: Annotated[Path | None, option("FILE.html", "The page. Default: report.html in the run.")] = None,
-    figures: Figures = None,
     select: Select = "parsimony",
     failed_groups: FailedGroups = None,
     derive: Derive = None,
@@ -93,8 +99,9 @@ def report(
     level: Level = None,
 ) -> None:
     """Write a run as one self-contained web page, and print its path."""
-    result = wheeler.best(run, **options.given(context, "run", "out", "figures"))
-    write([os.fsencode(result.report(out, figures=figures)), b"\n"])
+    result = wheeler.best(run, **options.given(context, "run", "out"))
+    write([os.fsencode(result.report(out, figures=drawing.figures, **drawing.look)), b"\n"])
+    drawing.save(result, with_folder=False)
     if result.winner is None:
         print("The winner is contested. The page shows why, and what settles it.", file=sys.stderr)
     exit_if_contested(result)

@@ -1,6 +1,7 @@
 """The parts of a write-up, which the terminal, the notebook and the page each set in their own way."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ class Estimate:
 
     value: str
     error: str | None = None
+    is_doubtful: bool = False  # A flag says that it should not be relied on.
 
     @classmethod
     def of(cls, value: float, error: float = math.nan) -> "Estimate":
@@ -66,6 +68,10 @@ class TableBlock:
     def rows(self) -> list[tuple[Cell, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
+    @property
+    def has_doubts(self) -> bool:
+        return any(isinstance(cell, Estimate) and cell.is_doubtful for row in self.rows for cell in row)
+
 
 Block = str | Formula | Program | TableBlock  # Text is a paragraph.
 
@@ -80,7 +86,12 @@ def printable(text: str) -> str:
     """The text with control characters, such as a terminal's escapes, spelled out."""
     if text.isprintable():
         return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return "".join(letter if _is_writing(letter) else ascii(letter)[1:-1] for letter in text)
+
+
+def _is_writing(letter: str) -> bool:
+    """Python counts as unprintable all spaces but one, and the joiners that Persian and emoji need."""
+    return letter.isprintable() or unicodedata.category(letter) == "Zs" or letter in "\u200c\u200d"
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,12 +5,20 @@ from pathlib import Path
 
 from wheeler.errors import InputError
 
+FIGURE_FORMATS = ("png", "svg", "pdf")
+
 
 def checked_page(path: Path) -> Path:
     """A slip of the hand must not put a page in place of the data."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so its name must end in .html, and {path} does not.")
     return path
+
+
+def figure_format(path: Path) -> str:
+    if (format := path.suffix[1:].lower()) not in FIGURE_FORMATS:
+        raise InputError(f"A figure's name must end in .png, .svg or .pdf, and {path} does not.")
+    return format
 
 
 def save(path: Path, parts: Iterable[bytes]) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
 
 from wheeler.errors import InputError
 from wheeler.forms import parse
+from wheeler.reports import folding
 from wheeler.reports.blocks import Formula, Section, printable
 from wheeler.reports.standing import STANDING, TWO_LAWS
 from wheeler.reports.typeset import MATHML
@@ -22,6 +22,7 @@ _LAYOUT: dict[str, tuple[str, ...]] = {
     "Contested": (),
     STRICT: (),
     LENIENT: (),
+    "Groups at stake": ("at-stake",),
     "Fit": ("curves", "slices"),
     "Population": (),
     "Covariates": ("covariates",),
@@ -45,7 +46,7 @@ def to_fragment(sections: Sequence[Section]) -> str:
 
 
 def to_page(title: str, subtitle: str, sections: Sequence[Section], plates: Mapping[str, Any]) -> str:
-    """`plates` has the figures by name, each with its `svg` and `caption`."""
+    """`plates` has the figures by name, each as an `Inset`."""
     blocks = {section.title: section.blocks for section in sections}
     parts = [
         (name, [plates[figure] for figure in _LAYOUT.get(name, ()) if figure in plates], blocks.get(name, ()))
@@ -55,11 +56,11 @@ def to_page(title: str, subtitle: str, sections: Sequence[Section], plates: Mapp
     return _TEMPLATES.get_template("page.html").render(title=title, subtitle=subtitle, parts=parts)
 
 
-def _mathml(formula: Formula) -> Markup | None:
+def _mathml(formula: Formula) -> folding.Pieces | None:
     if len(formula.expression) > _LONGEST_TYPESET:
         return None
     try:
-        return Markup(MATHML.formula(parse(formula.expression).graph, formula.target))
+        return folding.Pieces.of(MATHML.formula(parse(formula.expression).graph, formula.target))
     except InputError:
         return None
 
@@ -73,3 +74,6 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"kind": lambda block: type(block).__name__, "mathml": _mathml}
+_TEMPLATES.filters |= {
+    each.__name__: each for each in (folding.parts_of, folding.fits_phone, folding.error_width)
+}

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from wheeler.data.schema import Schema
 from wheeler.forms import Array
+from wheeler.inference.winner import far_worse
 from wheeler.models.branch import Branch
 from wheeler.proposers.classics import law_named
 from wheeler.reports.across import across_table, too_small
@@ -31,6 +33,8 @@ MOST_GROUPS = 50  # Beyond so many, a table gives the first few and the spread o
 FIRST_FEW = 10
 MOST_REASONS = 8
 
+_DOUBTS = ("poorly determined", "outside the data", "on its bound")  # Flags of one constant.
+_UNSOUND = ("not converged", "badly fitted")  # Flags that put all a group's constants in doubt.
 _ORIGINS = {
     "user": "Your own form",
     "submitted": "Submitted with wheeler submit",
@@ -58,8 +62,23 @@ def fit_sections(fitted: Submission, columns: Schema, most: int = MOST_GROUPS) -
         Section("Differences between groups", difference_blocks(fitted)),
         Section("Fit", [*adequacy(fitted, columns), score_line(fitted)]),
         Section("Failed groups", failures(fitted)),
+        poorly_fitted([fitted.labels[index] for index in _far_worse(fitted)]),
     ]
     return [section for section in sections if section.blocks]
+
+
+def poorly_fitted(labels: Sequence[str]) -> Section:
+    remark = f"The law fits these far worse than the rest: {listed(labels)}."
+    return Section("Poorly fitted groups", [remark] if labels else [])
+
+
+def _far_worse(fitted: Submission) -> list[int]:
+    """As a search judges its winner's groups, but from the statistics, since a fit has no baseline."""
+    nothing = np.full(len(fitted.labels), np.nan)
+    freedom, deviation, r2 = (fitted.statistics.get(key, nothing) for key in ("df", "residual_sd", "r2"))
+    at = np.flatnonzero((freedom > 0) & np.isfinite(deviation) & np.isfinite(r2))
+    share = (1 - r2[at]) * fitted.rows[at] / freedom[at]
+    return at[far_worse(deviation[at] ** 2, share, freedom[at])].tolist()
 
 
 def equation(fitted: Submission, columns: Schema) -> Formula | Program:
@@ -159,7 +178,7 @@ def _branch_remark(branch: Branch, groups: int) -> str:
 def shared_table(fitted: Submission) -> TableBlock:
     first = int(np.argmin(fitted.failed))
     shared = [j for j, name in enumerate(fitted.constants) if name in fitted.shared]
-    values = [Estimate.of(fitted.theta[first, j], fitted.errors[first, j]) for j in shared]
+    values = [_estimate(fitted, first, j) for j in shared]
     names = [Formula(fitted.constants[j]) for j in shared]
     return TableBlock([Column("Shared by all groups", names), Column("Value", values, numeric=True)])
 
@@ -167,8 +186,7 @@ def shared_table(fitted: Submission) -> TableBlock:
 def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> TableBlock:
     table = [Column(group_heading(columns), [fitted.labels[index] for index in groups])]
     for j, name in _own(fitted):
-        estimates = map(Estimate.of, fitted.theta[groups, j].tolist(), fitted.errors[groups, j].tolist())
-        table.append(Column(Formula(name), list(estimates), numeric=True))
+        table.append(Column(Formula(name), [_estimate(fitted, index, j) for index in groups], numeric=True))
     table.append(Column("Rows", [f"{rows:,}" for rows in fitted.rows[groups]], numeric=True))
     for key, (heading, text) in _STATISTICS.items():
         if not np.isnan(values := fitted.statistics.get(key, fitted.scores * np.nan)[groups]).all():
@@ -178,6 +196,15 @@ def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> T
     if any(flags := [_flag_text(fitted, index) for index in groups]):
         table.append(Column("Flags", flags))
     return TableBlock(table)
+
+
+def _estimate(fitted: Submission, group: int, j: int) -> Estimate:
+    """An undetermined constant has no digits worth giving, so it gets two."""
+    name, value, flags = fitted.constants[j], float(fitted.theta[group, j]), fitted.flags.get(group, ())
+    if f"{name} undetermined" in flags:
+        return Estimate(f"{value:.2g}", is_doubtful=True)
+    is_doubtful = any(flag in _UNSOUND or flag.removeprefix(f"{name} ") in _DOUBTS for flag in flags)
+    return replace(Estimate.of(value, float(fitted.errors[group, j])), is_doubtful=is_doubtful)
 
 
 def _flag_text(fitted: Submission, group: int) -> str:

@@ -1,16 +1,16 @@
 """A result as one page, and its figures as files."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from wheeler.data import Dataset
-from wheeler.inference.curves import Curves
 from wheeler.reports.blocks import Column, Section, TableBlock, counted, listed
-from wheeler.reports.figures.gallery import gallery
+from wheeler.reports.figures.inset import Inset
+from wheeler.reports.figures.sheet import Plate
 from wheeler.reports.figures.style import styled
-from wheeler.reports.files import checked_page, save
+from wheeler.reports.files import FIGURE_FORMATS, checked_page, save
 from wheeler.reports.findings import Findings
 from wheeler.reports.html import to_page
 from wheeler.reports.verdict import accounts
@@ -19,7 +19,7 @@ from wheeler.reports.verdict import accounts
 def write_page(
     path: Path,
     data: Dataset,
-    laws: Sequence[Curves],
+    drawings: Mapping[str, Callable[[], Plate]],
     found: Findings | None,
     sections: Sequence[Section],
     settings: Mapping[str, Any],
@@ -28,17 +28,29 @@ def write_page(
     """`found` is the search that the law came from, if any."""
     checked_page(path)
     with styled():
-        plates = {name: draw() for name, draw in gallery(laws, found).items()}
-    names, values = zip(*_flattened({**_about(data), **settings}), strict=True)
+        plates = {name: draw() for name, draw in drawings.items()}
+    insets = {name: Inset.of(name, plate) for name, plate in plates.items()}
+    names, values = zip(*_flattened({**_about(data), **settings, **_choice(found)}), strict=True)
     table = TableBlock([Column("Setting", names), Column("Value", values)])
     made = [*(accounts(found) if found else ()), table]
     # A page gets passed around, so it leaves out where the run lies on this machine.
     sections = [*(each for each in sections if each.title != "Search"), Section("How it was made", made)]
-    save(path, [to_page(*_headings(data, found), sections, plates).encode()])
-    for name, plate in plates.items() if figures else ():
-        for format in ("svg", "pdf"):
-            save(Path(figures or "", f"{name}.{format}"), [plate.figure.render(format)])
+    save(path, [to_page(*_headings(data, found), sections, insets).encode()])
+    if figures:
+        write_figures(Path(figures), plates)
     return path
+
+
+def write_figures(folder: Path, plates: Mapping[str, Plate]) -> None:
+    for name, plate in plates.items():
+        for format in FIGURE_FORMATS:
+            save(folder / f"{name}.{format}", [plate.figure.render(format)])
+
+
+def _choice(found: Findings | None) -> dict[str, Any]:
+    """How this page's winner was chosen, which need not be how the search's was."""
+    verdict = found and found.verdict
+    return {"select": verdict.select, "failed_groups": verdict.policy} if verdict else {}
 
 
 def _headings(data: Dataset, found: Findings | None) -> tuple[str, str]:

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from wheeler.forms import Array
 from wheeler.inference.curves import Curves
 from wheeler.models.population import Attributes, Population, Term, as_words
-from wheeler.reports.figures.sheet import Plate, Sheet, at_random, columns_for, literal
+from wheeler.reports.figures.lettering import literal
+from wheeler.reports.figures.sheet import Plate, Sheet, at_random, columns_for
 from wheeler.reports.figures.style import BLUE, GREY, INK, WIDTH
 
 MOST_PANELS = 12

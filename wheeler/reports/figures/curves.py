@@ -1,153 +1,168 @@
-"""Small multiples: each group's rows, curve and bands."""
+"""The data with the fitted law: a panel for each group, or all groups in one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from wheeler.data.columns import Indices
-from wheeler.forms import Array
+from wheeler.data.names import find
 from wheeler.inference.curves import Curves, used_inputs
-from wheeler.reports.figures.sheet import Plate, Sheet, at_random, columns_for, evenly, literal
-from wheeler.reports.figures.style import BLUE, GREY, INK, RED, WIDTH
+from wheeler.reports.blocks import counted
+from wheeler.reports.figures.colours import MOST_LISTED_NUMBERS, Colouring
+from wheeler.reports.figures.lettering import distinct, literal
+from wheeler.reports.figures.look import Look
+from wheeler.reports.figures.marks import Series
+from wheeler.reports.figures.plan import Plan, rows_of
+from wheeler.reports.figures.sheet import Plate, Sheet, columns_for, evenly
+from wheeler.reports.figures.style import COLUMN, INK, RED, WIDTH
 
 MOST_PANELS = 24
-MOST_POINTS = 400
+MOST_OVERLAID = 100  # Groups, where a column colours them. Their own names fit a legend only up to 24.
 MOST_SLICED_GROUPS = 6
 MOST_SLICED_INPUTS = 6
-_STEPS = 240
 
 
-def curves(law: Curves, groups: Sequence[int] | None = None) -> Plate:
-    """Against the input if there is one, and else against the prediction."""
-    chosen, sample = _chosen(law, groups, MOST_PANELS)
-    inputs = _inputs(law)
-    across = columns_for(len(chosen))
-    height = {1: 3.8, 2: 3.1, 3: 2.2}.get(across, 1.75) * math.ceil(len(chosen) / across) + 0.3
-    figure = Sheet(height, WIDTH if across > 1 else 6.0)
-    for panel, group in zip(figure.panels(len(chosen), across), chosen, strict=True):
-        _title(panel, law, group)
-        if len(inputs) == 1:
-            _along(panel, law, group, inputs[0], adjusted=False)
-        else:
-            _against_prediction(panel, law, group)
-    target = literal(law.data.target, 60)
-    figure.supylabel(target)
-    if len(inputs) == 1:
-        figure.supxlabel(literal(law.data.inputs[inputs[0]], 60))
-        return Plate(figure, f"The data and the fitted law. {_about_bands(law)}{sample}")
-    figure.supxlabel(f"Predicted {target}")
-    return Plate(figure, f"Measured against predicted values. On the line, the two are equal.{sample}")
+def moving_inputs(law: Curves) -> list[int]:
+    """The inputs along which a curve can run. One that is constant in each group, such as a dose, is none."""
+    X, starts = law.data.X, law.data.offsets[:-1]
+    moves = (np.maximum.reduceat(X, starts) > np.minimum.reduceat(X, starts)).any(axis=0)
+    used, every = used_inputs(law.form), range(X.shape[1])
+    return (
+        [at for at in used if moves[at]] or [at for at in every if moves[at]][:1] or used[:1] or [*every][:1]
+    )
 
 
-def slices(law: Curves, groups: Sequence[int] | None = None) -> Plate:
+def curves(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plate:
+    """Against the input if there is one, or a second that colours can show. Else against the prediction."""
+    data, inputs = law.data, moving_inputs(law)
+    column = find(str(look.color_by), data.table.symbols) if look.color_by is not None else None
+    divides = column is not None and _divides_groups(law, column)
+    overlay = look.overlay if look.overlay is not None else column is not None and not divides
+    chosen, sample = _chosen(law, groups, MOST_OVERLAID if overlay and column else MOST_PANELS)
+    if column is None and not overlay:
+        column = _stepped_input(law, inputs, chosen)
+    colouring = Colouring.by_column(data, column, rows_of(law, chosen)) if column else None
+    if overlay and not colouring and len(chosen) > 1:
+        colouring = Colouring.by_group(data, chosen, law.fitted.failed)
+    if colouring and colouring.has_bar and divides:
+        inputs = inputs[:1] if len(inputs) == 1 else []  # Too many levels for a curve at each.
+    elif len(inputs) > 1:
+        inputs = [at for at in inputs if data.inputs[at] != column]
+    position = inputs[0] if len(inputs) == 1 else None
+    contents = [_series(law, group, colouring, position) for group in chosen]
+    contents = [[series for each in contents for series in each]] if overlay else contents
+
+    across = columns_for(len(contents))
+    height = {1: 2.8, 2: 2.6, 3: 1.9}.get(across, 1.55) * math.ceil(len(contents) / across) + 0.25 * (
+        across > 1
+    )
+    figure = Sheet(height, WIDTH if across > 1 else COLUMN + 1.2 * bool(colouring))
+    panels, plan = figure.panels(len(contents), across), Plan.of(law, look, position, contents)
+    notes = [note for panel, each in zip(panels, contents, strict=True) for note in plan.draw(panel, each)]
+    if not overlay or len(chosen) == 1:
+        _add_titles(
+            panels, law, chosen, int((17 if colouring else 20) * figure.get_figwidth() / across / 1.8)
+        )
+    if colouring:
+        colouring.add_key(figure, panels)
+    x_label = f"Predicted {data.target}" if position is None else data.inputs[position]
+    figure.label(x_label if look.x_label is None else look.x_label, _y_label(law, look))
+    return Plate(figure, _caption([_opening(law, chosen, position, bool(plan.bands)), *notes, sample]))
+
+
+def slices(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plate:
     """A row for each group and a column for each input."""
     chosen, sample = _chosen(law, groups, MOST_SLICED_GROUPS, with_failed=False)
-    inputs = _inputs(law)[:MOST_SLICED_INPUTS]
-    figure = Sheet(1.65 * len(chosen) + 0.4)
-    panels = iter(figure.panels(len(chosen) * len(inputs), len(inputs)))
-    for group in chosen:
-        for position in inputs:
-            _along(panel := next(panels), law, group, position, adjusted=True)
-            if position == inputs[0]:
-                _title(panel, law, group)
-            if group == chosen[-1]:
-                panel.set_xlabel(literal(law.data.inputs[position]))
-    figure.supylabel(literal(law.data.target, 60))
-    if len(inputs) < len(_inputs(law)):
-        sample += f" These are the first {len(inputs)} inputs."
-    caption = "The law along each input, with the others held at the group's medians."
-    caption += " A point is the curve plus that row's residual."
-    return Plate(figure, f"{caption} {_about_bands(law)}{sample}")
+    every, contents = moving_inputs(law), [[Series(group, rows_of(law, [group]))] for group in chosen]
+    inputs, notes = every[:MOST_SLICED_INPUTS], []
+    figure = Sheet(1.6 * len(chosen) + 0.2)
+    panels = figure.panels(len(chosen) * len(inputs), len(inputs))
+    for place, position in enumerate(inputs):
+        plan = Plan.of(law, look, position, contents, is_slice=True)
+        for panel, series in zip(panels[place :: len(inputs)], contents, strict=True):
+            notes += plan.draw(panel, series)
+            panel.set_xlabel(literal(law.data.inputs[position], 90 // len(inputs), 2))
+    _add_titles(panels[:: len(inputs)], law, chosen, 80 // len(inputs))
+    figure.label(None, _y_label(law, look))
+    opening = (
+        "The law along each input, with the others held at the group's medians. "
+        "A point is the curve plus that row's residual."
+    )
+    first = f"These are the first {len(inputs)} inputs." * (len(inputs) < len(every))
+    return Plate(figure, _caption([opening, *notes, sample, first]))
 
 
-def _inputs(law: Curves) -> list[int]:
-    return used_inputs(law.form) or list(range(len(law.form.inputs)))[:1]
+def _divides_groups(law: Curves, column: str) -> bool:
+    values = law.data.table.at(column, law.data.rows)
+    values = np.nan_to_num(values, nan=np.inf) if values.dtype == float else values
+    return bool((values != values[law.data.offsets[:-1]].repeat(law.data.sizes)).any())
+
+
+def _stepped_input(law: Curves, inputs: list[int], groups: list[int]) -> str | None:
+    """Of two inputs, one that was set to a few levels, as an inhibitor is, each with a curve's worth of rows."""
+    if len(inputs) != 2:
+        return None
+    X = law.data.X[rows_of(law, groups)]
+    count, position = min((len(np.unique(X[:, at])), at) for at in inputs)
+    is_stepped = count <= MOST_LISTED_NUMBERS and len(X) >= 4 * count * len(groups)
+    return law.data.inputs[position] if is_stepped else None
+
+
+def _series(law: Curves, group: int, colouring: Colouring | None, position: int | None) -> list[Series]:
+    rows = rows_of(law, [group])
+    if colouring is None:
+        return [Series(group, rows)]
+    levels, shades = colouring.levels[rows], dict[tuple[str, str], list[Indices]]()
+    for level in np.unique(levels):
+        shades.setdefault(colouring.pen(level), []).append(rows[levels == level])
+    others = [law.data.inputs[at] for at in used_inputs(law.form) if at != position]
+    has_own_curve = len(shades) == 1 or colouring.title in others
+    return [Series(group, np.concatenate(parts), *pen, has_own_curve) for pen, parts in shades.items()]
 
 
 def _chosen(
     law: Curves, groups: Sequence[int] | None, most: int, with_failed: bool = True
 ) -> tuple[list[int], str]:
-    """The groups to draw, and the sentences that admit to a sample."""
-    fitted, sample = law.fitted, ""
-    if groups is None:
-        candidates = np.flatnonzero(~fitted.failed | with_failed)
-        if len(candidates) > most:
-            ranked = candidates[np.argsort(-fitted.scores[candidates], kind="stable")]
-            candidates = evenly(ranked, most)
-            sample = f" These {most} of {len(ranked):,} groups run evenly from the best score to the worst."
-        groups = candidates.tolist()
-    if law.data.sizes[list(groups)].max() > MOST_POINTS:
-        sample += f" A panel shows at most {MOST_POINTS} rows, drawn at random."
-    return list(groups), sample
+    """The groups to draw, and the sentence that admits to a sample."""
+    if groups is not None:
+        return list(groups), ""
+    candidates = np.flatnonzero(~law.fitted.failed | with_failed)
+    if len(candidates) <= most:
+        return candidates.tolist(), ""
+    ranked = candidates[np.argsort(-law.fitted.scores[candidates], kind="stable")]
+    sample = f"These {most} of {len(ranked):,} groups run evenly from the best score to the worst."
+    return evenly(ranked, most).tolist(), sample
 
 
-def _about_bands(law: Curves) -> str:
-    if not law.has_bands:
-        return "There are no bands, since the scorer used a loss or weights of its own."
-    wide = "Bars are one sigma." if law.data.sigma is not None else "The pale one is the 95% prediction band."
-    return f"The dark band is the curve's 95% confidence band. {wide}"
+def _opening(law: Curves, groups: list[int], position: int | None, wants_bands: bool) -> str:
+    if (failed := law.fitted.failed[groups]).all():
+        if position is None:
+            return "The law failed on these groups, so there are no predictions to draw."
+        return "The data. The law failed on these groups, so there is no curve."
+    sentence = "The data and the fitted law."
+    if position is None:
+        sentence = "Measured against predicted values. On the line, the two are equal."
+    elif wants_bands and not law.has_bands:
+        sentence += " There are no bands, since the scorer used a loss or weights of its own."
+    return sentence + f" The law failed on {counted(int(failed.sum()), 'group')} here." * bool(failed.any())
 
 
-def _title(panel: Axes, law: Curves, group: int) -> None:
-    data, failed = law.data, law.fitted.failed[group]
-    if data.group_by or data.regrouped or failed:
-        label = data.labels[group]
-        if len(data.group_by) == 1 and not data.regrouped and label.isdecimal():
-            label = f"{data.group_by[0]} {label}"
-        panel.set_title(literal(label) + " (failed)" * bool(failed), color=RED if failed else INK)
+def _caption(sentences: Iterable[str]) -> str:
+    return " ".join(filter(None, dict.fromkeys(sentences)))
 
 
-def _rows(law: Curves, group: int) -> Indices:
-    first, last = law.data.offsets[group : group + 2]
-    return first + at_random(last - first, MOST_POINTS)
+def _y_label(law: Curves, look: Look) -> str:
+    return law.data.target if look.y_label is None else look.y_label
 
 
-def _points(panel: Axes, law: Curves, rows: Indices, x: Array, y: Array) -> None:
-    crowded = len(rows) > 60
-    if law.data.sigma is not None and not crowded:
-        panel.vlines(x, y - law.data.sigma[rows], y + law.data.sigma[rows], color=GREY, linewidth=0.6)
-    panel.plot(x, y, "o", color=INK, markersize=2.2 if crowded else 3.6, mew=0, alpha=0.5 if crowded else 0.9)
-
-
-def _against_prediction(panel: Axes, law: Curves, group: int) -> None:
-    rows = _rows(law, group)
-    predicted = law.at(law.data.X[rows], np.full(len(rows), group))
-    if np.isfinite(predicted).all():
-        ends = [predicted.min(), predicted.max()]
-        panel.plot(ends, ends, color=BLUE, linewidth=1.2)
-        _points(panel, law, rows, predicted, law.data.y[rows])
-
-
-def _along(panel: Axes, law: Curves, group: int, position: int, adjusted: bool) -> None:
-    data, rows = law.data, _rows(law, group)
-    inputs = data.group(group).X
-    low, high, middle = inputs[:, position].min(), inputs[:, position].max(), np.median(inputs, axis=0)
-    is_logarithmic = low > 0 and high > 100 * low and middle[position] < high / 10
-
-    def held(x: Array) -> tuple[Array, Indices]:
-        X = np.tile(middle, (len(x), 1))
-        X[:, position] = x
-        return X, np.full(len(x), group)
-
-    x, y = data.X[rows, position], data.y[rows]
-    if adjusted:
-        y = y - law.at(data.X[rows], np.full(len(rows), group)) + law.at(*held(x))
-    # The rows themselves are on the grid, so that it cannot step over a narrow peak.
-    grid = np.union1d((np.geomspace if is_logarithmic else np.linspace)(low, high, _STEPS), x)
-    curve = law.at(*held(grid))
-    if is_logarithmic:
-        panel.set_xscale("log")
-        panel.minorticks_off()
-    if law.has_bands:
-        for band in ("confidence",) if data.sigma is not None else ("prediction", "confidence"):
-            half = law.half_width(*held(grid), band)
-            alpha = 0.26 if band == "confidence" else 0.1
-            panel.fill_between(grid, curve - half, curve + half, color=BLUE, alpha=alpha, linewidth=0)
-    panel.plot(grid, curve, color=BLUE, linewidth=1.3)
-    _points(panel, law, rows, x, y)
-    # A wild band or a pole must not flatten the data.
-    if 0 < (margin := 0.3 * np.ptp(y)) < np.inf:
-        bottom, top = panel.get_ylim()
-        panel.set_ylim(max(bottom, y.min() - margin), min(top, y.max() + margin))
+def _add_titles(panels: Sequence[Axes], law: Curves, groups: list[int], longest: int) -> None:
+    data, labels = law.data, [law.data.labels[group] for group in groups]
+    if len(data.group_by) == 1 and not data.regrouped and all(label.isdecimal() for label in labels):
+        labels = [f"{data.group_by[0]} {label}" for label in labels]
+    for panel, title, failed in zip(
+        panels, distinct(labels, longest, 3), law.fitted.failed[groups], strict=True
+    ):
+        if data.group_by or data.regrouped or failed:
+            panel.set_title(title + " (failed)" * bool(failed), color=RED if failed else INK)

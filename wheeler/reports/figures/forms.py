@@ -5,7 +5,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
 from wheeler.inference.winner import current
-from wheeler.reports.figures.sheet import Plate, Sheet, at_random, evenly, literal
+from wheeler.reports.figures.lettering import distinct, literal
+from wheeler.reports.figures.sheet import Plate, Sheet, at_random, evenly
 from wheeler.reports.figures.style import BLUE, GREY, INK, PALE, RED, WIDTH
 from wheeler.reports.findings import Findings
 from wheeler.reports.outline import group_heading, mean_score
@@ -15,7 +16,7 @@ MOST_POINTS = 1_000
 MOST_FORMS = 24
 MOST_FAILING_FORMS = 5
 MOST_GROUPS = 48
-_LONGEST_FORMULA = 52
+_LONGEST_FORMULA = 46
 
 _SHADES = LinearSegmentedColormap.from_list("scores", ["#f3f6f9", "#9dbdd8", "#1f5582"])
 
@@ -25,7 +26,7 @@ def front(found: Findings) -> Plate:
     score = np.array([mean_score(entry) for entry in found.entries])
     counting = np.array(current(found.entries))
     best, others = found.verdict.front, counting[at_random(len(counting), MOST_POINTS)]
-    figure = Sheet(3.0)
+    figure = Sheet(2.8, 4.7)
     panel = figure.add_subplot()
     panel.plot(complexity[others], score[others], "o", color="#bcc4cd", markersize=3, mew=0)
     panel.plot(complexity[best], score[best], "o-", color=BLUE, ms=4.5, mew=0, lw=1.1, drawstyle="steps-post")
@@ -65,16 +66,18 @@ def forms_by_groups(found: Findings) -> Plate:
     bottom = np.where(np.isnan(constant), np.fmin.reduce(scores), constant)
     shade = np.where(top > bottom, (scores - bottom) / (top - bottom), 1.0 * (scores >= top))
 
-    labels = [literal(found.labels[index], 14) for index in groups]
-    upright = len(labels) * max(map(len, labels)) < 60
-    figure = Sheet(0.21 * len(entries) + (0.9 if upright else 1.3), min(WIDTH, 5.2 + 0.5 * len(groups)))
+    labels = distinct((found.labels[index] for index in groups), 18)
+    upright = len(labels) * (longest := max(map(len, labels))) < 40
+    names = list(map(_label, entries))
+    width = 1.3 + 0.06 * max(map(len, names)) + max(0.25, 0.075 * longest * upright) * len(groups)
+    figure = Sheet(0.21 * len(entries) + 0.8 + 0.06 * longest * (not upright), min(WIDTH, max(width, 3.5)))
     panel = figure.add_subplot()
     cells = np.ma.masked_where(np.isnan(scores), shade)
     mesh = panel.pcolormesh(cells, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=0.8)
     rows, columns = np.nonzero(np.isnan(scores))
     panel.plot(columns + 0.5, rows + 0.5, "x", color=RED, markersize=4.5, mew=1.2)
-    panel.set_xticks(np.arange(len(groups)) + 0.5, labels, rotation=0 if upright else 90, fontsize=7.5)
-    panel.set_yticks(np.arange(len(entries)) + 0.5, list(map(_label, entries)))
+    panel.set_xticks(np.arange(len(groups)) + 0.5, labels, rotation=0 if upright else 90, fontsize=7)
+    panel.set_yticks(np.arange(len(entries)) + 0.5, names)
     for label, entry in zip(panel.get_yticklabels(), entries, strict=True):
         is_named = entry.id in _named(found).values()
         label.set(color=INK if is_named else GREY, weight="bold" if is_named else "normal")

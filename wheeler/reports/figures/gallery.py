@@ -3,31 +3,36 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from wheeler.inference.curves import Curves, used_inputs
-from wheeler.reports.figures import checks, covariates, curves, forms
+from wheeler.inference.curves import Curves
+from wheeler.reports.figures import checks, covariates, curves, forms, stakes
+from wheeler.reports.figures.look import Look
 from wheeler.reports.figures.sheet import Plate
 from wheeler.reports.findings import Findings
 
+Gallery = dict[str, Callable[[], Plate]]  # Each figure is drawn only when it is called for.
+
 
 def gallery(
-    laws: Sequence[Curves], found: Findings | None = None, groups: Sequence[int] | None = None
-) -> dict[str, Callable[[], Plate]]:
+    laws: Sequence[Curves], found: Findings | None, look: Look, groups: Sequence[int] | None = None
+) -> Gallery:
     """`laws` has the fit, if there is one to draw, and then its held-out groups. Draw under `styled()`."""
-    figures: dict[str, Callable[[], Plate]] = {}
+    figures: Gallery = {}
     if laws:
         law, fitted = laws[0], laws[0].fitted
         if law.is_row_by_row:
-            figures["curves"] = partial(curves.curves, law, groups)
+            figures["curves"] = partial(curves.curves, law, look, groups)
         if law.is_row_by_row and not fitted.failed.all():
-            if len(used_inputs(law.form)) > 1:
-                figures["slices"] = partial(curves.slices, law, groups)
-            figures["residuals"] = partial(checks.residuals, law)
-        if (~fitted.failed).sum() > 1 and len(fitted.constants) > len(fitted.shared):
-            figures["constants"] = partial(checks.constants, fitted)
+            if len(curves.moving_inputs(law)) > 1:
+                figures["slices"] = partial(curves.slices, law, look, groups)
+            figures["residuals"] = partial(checks.residuals, law, look)
+        if (~fitted.failed).sum() > 1 and set(fitted.constants) - {*fitted.shared, *fitted.fixed}:
+            figures["constants"] = partial(checks.constants, fitted, look)
         if law.attributes:
             figures["covariates"] = partial(covariates.covariates, law)
     if len(laws) > 1 and laws[1].is_row_by_row:
-        figures["held-out"] = partial(curves.curves, laws[1])
+        figures["held-out"] = partial(curves.curves, laws[1], look)
+    if found and (contender := stakes.drawable(found)):
+        figures["at-stake"] = partial(stakes.at_stake, found, contender, look)
     if found:
         figures["front"] = partial(forms.front, found)
         figures["map"] = partial(forms.forms_by_groups, found)

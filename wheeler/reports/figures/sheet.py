@@ -1,43 +1,71 @@
 """A figure with its caption, its way into a file, and the choice of what fits in it."""
 
 import io
+import logging
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.text import Text
 
 from wheeler.data.columns import Indices
-from wheeler.reports.blocks import printable
+from wheeler.reports.figures.lettering import add_fonts, literal
 from wheeler.reports.figures.style import WIDTH, styled
+from wheeler.reports.figures.ticks import mark_linear
+
+log = logging.getLogger("wheeler")
+_UNDATED = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}}
 
 
 class Sheet(Figure):
-    """A figure that a notebook shows, though pyplot has never heard of it."""
+    """A figure that is saved in Wheeler's style, and that a notebook shows without pyplot."""
 
     def __init__(self, height: float, width: float = WIDTH):
         super().__init__((width, height), layout="constrained")
+        self.caption = ""
+        self.separable: list[Axes] = []  # Panels that can be read one by one, as a phone shows them.
 
     def panels(self, count: int, columns: int) -> list[Axes]:
         grid = self.add_gridspec(math.ceil(count / columns), columns)
-        panels = [self.add_subplot(grid[index]) for index in range(count)]
-        for panel in panels:
-            panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-            panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        return panels
+        self.separable = [self.add_subplot(grid[index]) for index in range(count)]
+        for panel in self.separable:
+            mark_linear(panel.xaxis)
+            mark_linear(panel.yaxis)
+        return list(self.separable)
 
-    def render(self, format: str) -> bytes:
-        undated = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}}
-        file = io.BytesIO()
+    def label(self, x: str | None, y: str) -> None:
+        """Name the axes that all panels have."""
+        first, is_alone = self.separable[0], len(self.separable) == 1
+        width, height = self.get_size_inches()
+        if x is not None:
+            (first.set_xlabel if is_alone else self.supxlabel)(literal(str(x), int(11 * width), 2))
+        (first.set_ylabel if is_alone else self.supylabel)(literal(str(y), int(13 * height), 2))
+
+    def find_fonts(self) -> str:
+        """Returns the letters that no installed font has."""
+        return add_fonts(self.findobj(Text))
+
+    def savefig(self, fname: Any, **options: Any) -> None:
         with styled():
-            self.savefig(file, format=format, dpi=150, metadata=undated.get(format))
+            lacking = self.find_fonts()
+            super().savefig(fname, **options)
+        if lacking and not str(options.get("format") or fname).lower().endswith("svg"):
+            log.warning(
+                "No font that Matplotlib knows has %r, so the figure shows boxes. Save it as SVG, "
+                "or install a font such as Noto Sans CJK and clear Matplotlib's cache.",
+                lacking[:12],
+            )
+
+    def render(self, format: str, **options: Any) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format=format, metadata=_UNDATED.get(format), **options)
         return file.getvalue()
 
     def _repr_png_(self) -> bytes:
-        return self.render("png")
+        return self.render("png", dpi=150)
 
 
 @dataclass(frozen=True)
@@ -47,22 +75,10 @@ class Plate:
     figure: Sheet
     caption: str
 
-    @property
-    def svg(self) -> Markup:
-        """For placing in a page."""
-        document = self.figure.render("svg").decode()
-        return Markup(document[document.index("<svg") :])
-
 
 def columns_for(count: int) -> int:
     """How many panels to set side by side, so that the last row is nearly full."""
-    return count if count <= 4 else 3 if count in (5, 6, 9) else 4
-
-
-def literal(text: str, longest: int = 28) -> str:
-    """A user's text as Matplotlib will show it, and not typeset it."""
-    text = printable(text)
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+    return count if count <= 3 else 2 if count == 4 else 3 if count in (5, 6, 9) else 4
 
 
 def evenly(indices: Indices, most: int) -> Indices:
