@@ -1,0 +1,213 @@
+"""Time courses as a dataset: the measured columns are stacked, so that each row is one measurement.
+
+The table is repeated once for each measured column, or *series*. A row's inputs are its time, its series
+and its *course*, which is the group that it was read in. Rows without a measurement belong to no group, but
+stay in the table, where `Schedule` finds their doses and drivers.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec import structs
+
+from wheeler.data.columns import Columns, Floats, Indices, Text
+from wheeler.data.dataset import Dataset, offsets_of
+from wheeler.data.names import first_free, symbols_for
+from wheeler.data.roles import Names
+from wheeler.data.schema import Schema, Timing
+from wheeler.data.selection import select
+from wheeler.data.table import Table
+from wheeler.errors import InputError
+
+log = logging.getLogger("wheeler")
+
+TIME, SERIES, COURSE = range(3)  # The columns of X.
+
+
+def select_courses(
+    table: Table, over: str, timing: Timing, group_by: Names | None = None, sigma: str | None = None
+) -> Dataset:
+    """Rows may come in any order, and any cell but the time may be empty. `timing.stepwise` is found here."""
+    measured = list(timing.measured.values())
+    for name in measured:
+        if name == over or name in timing.drivers.values():
+            raise InputError(f"{name!r} cannot both be measured, and be the time or an input.")
+    data = timed_rows(table, over, timing, group_by, sigma)
+    for name in measured:
+        if np.isnan(data.table.at(name, data.rows)).all():
+            raise InputError(f"The column {name!r} has no values. Fill it in, or leave it out.")
+    stepwise = tuple(symbol for symbol, name in timing.drivers.items() if _is_stepwise(data, name))
+    for symbol in timing.drivers:
+        if _varies(data, timing.drivers[symbol]):
+            how = "holds its value" if symbol in stepwise else "is interpolated in a straight line"
+            log.info("The input %s %s from each row to the next.", symbol, how)
+    data = stacked(data, structs.replace(timing, stepwise=stepwise))
+    is_kept = np.isfinite(data.y if data.sigma is None else data.y * data.sigma)
+    sizes = np.add.reduceat(is_kept, data.offsets[:-1], dtype=np.int64)
+    if empty := [label for label, size in zip(data.labels, sizes, strict=True) if not size]:
+        log.warning("Left out %s, with no measurements.", ", ".join(map(repr, empty[:10])))
+    labels = tuple(label for label, size in zip(data.labels, sizes, strict=True) if size)
+    return replace(data, labels=labels, offsets=offsets_of(sizes[sizes > 0]), rows=data.rows[is_kept])
+
+
+def timed_rows(table: Table, over: str, timing: Timing, group_by: Names | None, sigma: str | None) -> Dataset:
+    """The rows that have a time, in their groups. The other columns, where present, must hold numbers."""
+    for name in (*timing.measured.values(), *timing.drivers.values(), *(name for name, _ in timing.doses)):
+        if name in table.cells:
+            values, unreadable = table.cells[name].numbers
+            if (bad := np.isinf(values) | (False if unreadable is None else unreadable)).any():
+                row = int(bad.argmax())
+                raise InputError(
+                    f"{table.place(row, name)}: {table.cells[name].spelling(row)!r:.60} is not a finite "
+                    "number. Correct it, or empty the cell."
+                )
+    target = next(iter(timing.measured.values()))
+    sigma = sigma and table.find(sigma)
+    return select(table, target=target, inputs=[over], group_by=group_by, sigma=sigma, need_target=False)
+
+
+def stacked(data: Dataset, timing: Timing) -> Dataset:
+    """Every row of `data` for every series, measured or not."""
+    table, [over], measured = data.table, data.inputs, list(timing.measured.values())
+    length, count = len(table), len(measured)
+    courses = np.full(length, np.nan)
+    courses[data.rows] = np.arange(len(data)).repeat(data.sizes)
+    columns = {name: _numbers(table, name) for name in (over, *measured)}
+    columns[over] = _before_later_doses(columns[over], courses, _is_dosed(table, timing))
+
+    values = {name: _repeated(column, count) for name, column in {**table.values, **columns}.items()}
+    series, course = (first_free(name, "{}_{}", values) for name in ("series", "course"))
+    target = measured[0] if count == 1 else first_free("value", "{}_{}", values)
+    values[series], values[course] = np.arange(float(count)).repeat(length), np.tile(courses, count)
+    values[target] = np.concatenate([columns[name] for name in measured])
+    symbols = symbols_for(values)
+    schema = Schema.of(symbols, target, (over, series, course), data.group_by, data.schema.sigma)
+
+    rows = (data.rows + length * np.arange(count)[:, None]).ravel()
+    rows = rows[np.lexsort((values[target][rows], rows // length, columns[over][rows % length], courses[rows % length]))]
+    return replace(
+        data,
+        table=Columns(values, symbols),
+        schema=structs.replace(schema, timing=timing),
+        offsets=data.offsets * count,
+        rows=rows,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """What is done to each course: it begins at its first knot, and doses and drivers change only at knots.
+
+    Course `i` has the knots from `offsets[i]` up to `offsets[i + 1]`, in order of time.
+    """
+
+    offsets: Indices
+    times: Floats
+    doses: Floats  # (knots, doses of the timing)
+    drivers: Floats  # (knots, drivers). NaN in a course that has no value.
+    slopes: Floats  # Of each driver, until the next knot.
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Schedule":
+        timing, table, (over, series, course) = data.schema.timing, data.table, data.inputs
+        assert timing
+        courses, times = _numbers(table, course), _numbers(table, over)
+        rows = np.flatnonzero(np.isfinite(courses) & (_numbers(table, series) == 0))
+        rows = rows[np.lexsort((times[rows], courses[rows]))]
+        courses, times = courses[rows].astype(np.int64), times[rows]
+
+        def columns(names: Sequence[str]) -> Floats:
+            return np.array([_numbers(table, name)[rows] for name in names]).reshape(len(names), len(rows)).T
+
+        doses = np.nan_to_num(columns([name for name, _ in timing.doses]))
+        drivers = columns(list(timing.drivers.values()))
+        slopes = np.zeros_like(drivers)
+        for j, symbol in enumerate(timing.drivers):
+            drivers[:, j], slopes[:, j] = _filled(drivers[:, j], times, courses, symbol in timing.stepwise)
+        is_knot = (np.diff(courses, prepend=-1) > 0) | doses.any(axis=1)
+        for changing in (drivers, slopes):
+            is_knot[1:] |= (changing[1:] != changing[:-1]).any(axis=1)
+        offsets = offsets_of(np.bincount(courses[is_knot]))
+        return cls(offsets, times[is_knot], doses[is_knot], drivers[is_knot], slopes[is_knot])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def beginnings(self) -> Floats:
+        return self.times[self.offsets[:-1]]
+
+
+def _numbers(table: Columns, name: str) -> Floats:
+    """NaN throughout for a column that is absent or empty, as it may be in rows to predict."""
+    values = table.at(name, np.arange(len(table))) if name in table.values else None
+    return values if values is not None and values.dtype == float else np.full(len(table), np.nan)
+
+
+def _repeated(column: Floats | Text, count: int) -> Floats | Text:
+    return replace(column, codes=np.tile(column.codes, count)) if isinstance(column, Text) else np.tile(column, count)
+
+
+def _is_dosed(table: Columns, timing: Timing) -> np.ndarray:
+    amounts = [np.nan_to_num(_numbers(table, name)) for name, _ in timing.doses]
+    return np.any([np.zeros(len(table)), *amounts], axis=0)
+
+
+def _before_later_doses(times: Floats, courses: Floats, is_dosed: np.ndarray) -> Floats:
+    """A row listed before a dose of the same time is a trough, so its time becomes the float before."""
+    order = np.lexsort((times, courses))
+    moments = np.cumsum((np.diff(times[order], prepend=np.nan) != 0) | (np.diff(courses[order], prepend=-1) != 0))
+    first_dose = np.full(moments[-1] + 1, -1)
+    dosed = np.flatnonzero(is_dosed[order])[::-1]
+    first_dose[moments[dosed]] = dosed
+    troughs, times = order[np.arange(len(order)) < first_dose[moments]], times.copy()
+    times[troughs] = np.nextafter(times[troughs], -np.inf)
+    return times
+
+
+def _filled(values: Floats, times: Floats, courses: Indices, stepwise: bool) -> tuple[Floats, Floats]:
+    """A driver at every row, and its slope. Before its first value and after its last, it is level."""
+    places, is_known = np.arange(len(values)), np.isfinite(values)
+    before = np.maximum.accumulate(np.where(is_known, places, 0))
+    after = np.minimum.accumulate(np.where(is_known, places, places[-1])[::-1])[::-1]
+    following = np.append(after[1:], places[-1])
+
+    def at(rows: Indices) -> Floats:
+        return np.where(courses[rows] == courses, values[rows], np.nan)
+
+    with np.errstate(all="ignore"):
+        slopes = (at(following) - at(before)) / (times[following] - times[before])
+    slopes = np.where(np.isfinite(slopes) & (not stepwise), slopes, 0.0)
+    return np.where(np.isnan(at(before)), at(after), at(before) + slopes * (times - times[before])), slopes
+
+
+def _steps(data: Dataset, name: str) -> tuple[Floats, Floats]:
+    """A column's values, and how each differs from the one before it in its group."""
+    values, owners = data.table.at(name, data.rows), np.arange(len(data)).repeat(data.sizes)
+    if values.dtype != float or (lacking := np.bincount(owners, np.isfinite(values)) == 0).any():
+        label = data.labels[int(lacking.argmax()) if values.dtype == float else 0]
+        raise InputError(f"The input {name!r} has no value in the group {label!r}. Give it at least one.")
+    order = np.lexsort((data.X[:, TIME], owners))
+    order = order[np.isfinite(values[order])]
+    return values[order], np.diff(values[order])[np.diff(owners[order]) == 0]
+
+
+def _varies(data: Dataset, name: str) -> bool:
+    return bool(_steps(data, name)[1].any())
+
+
+def _is_stepwise(data: Dataset, name: str) -> bool:
+    """Whether it looks set, as a pump is, and not sampled: it seldom changes, or is switched off and on."""
+    values, steps = _steps(data, name)
+    return bool(2 * np.count_nonzero(steps) <= len(steps) or 3 * (values == 0).sum() >= len(values))
+
+
+def timing_of(table: Table, measured: Sequence[str], drivers: Sequence[str], doses: Sequence[tuple[str, str]]) -> Timing:
+    """Columns are given by their names in the table."""
+
+    def by_symbol(names: Sequence[str]) -> Mapping[str, str]:
+        return {table.symbols[name]: name for name in names}
+
+    return Timing(dict(by_symbol(measured)), dict(by_symbol(drivers)), (), tuple(doses))
