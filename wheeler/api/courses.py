@@ -41,7 +41,9 @@ def read_systems(texts: Sequence[str], table: Table, roles: DataOptions) -> tupl
     rights = [right for each in written for part in each for right in part.values()]
     used = set[str]().union(*(input_names(parse(right, [*columns, *sides]).graph) for right in rights))
     named = [column for column in _found(table, roles.inputs) if column != over]
-    unnamed = [c for symbol, c in columns.items() if symbol in used - sides.keys() and c not in (over, *named)]
+    unnamed = [
+        c for symbol, c in columns.items() if symbol in used - sides.keys() and c not in (over, *named)
+    ]
     for column in {*named, *dosing} & {columns.get(name) for name in sides}:
         raise InputError(f"{column!r} has an equation, so it cannot be an input or a dose. Rename the state.")
     data = courses_of(table, roles, measured, [*named, *unnamed])
@@ -63,7 +65,9 @@ def system_on(data: Dataset, text: str) -> System:
     """Equations for these time courses."""
     timing, time = data.schema.timing, data.symbols[0]
     assert timing
-    system = parse_system(with_symbols(text, data.table.symbols), [time, *timing.drivers], list(timing.measured))
+    system = parse_system(
+        with_symbols(text, data.table.symbols), [time, *timing.drivers], list(timing.measured)
+    )
     for column, state in timing.doses:
         if state not in system.rates:
             hint = suggestion(state, system.rates)

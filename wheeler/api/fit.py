@@ -14,7 +14,7 @@ from wheeler.api.results import FitResult, Place
 from wheeler.api.study import Study
 from wheeler.data import Source
 from wheeler.errors import InputError, suggestion
-from wheeler.forms import Form
+from wheeler.forms.system import Smooth
 from wheeler.inference.learning import Unknown
 from wheeler.models.model import Model, Role
 from wheeler.runs.folder import Run, check_unused
@@ -53,7 +53,7 @@ def fit(
         data, [str(form)], roles, updated(FitOptions(), given), build_scorer(scorer, optimizer, **points)
     )
     [model], evaluator = study.models, study.evaluator
-    assert isinstance(model.form, Form)
+    assert isinstance(model.form, Smooth)
     request = Request.of(asked, model.form, evaluator.dataset)
     _check_tests(request, model, len(evaluator.dataset))
 

@@ -88,7 +88,11 @@ def _fields(kinds: Iterable[type[msgspec.Struct]]) -> dict[str, FieldInfo]:
 def _checked(field: FieldInfo, value: Any) -> Any:
     """The value as its field's type. NumPy's numbers, and any collection of names, will do."""
     name = field.name
-    if name in ("target", "sigma") or (name in ("inputs", "group_by") and not isinstance(value, Iterable)):
+    if name == "target" and isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
+    if name in ("target", "sigma", "over") or (
+        name in ("inputs", "group_by") and not isinstance(value, Iterable)
+    ):
         value = str(value)  # A DataFrame's columns may have labels of any type.
     if isinstance(value, np.generic):
         value = value.item()

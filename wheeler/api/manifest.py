@@ -24,12 +24,14 @@ def recorded(
 ) -> Options:
     """The options with what was made of them: the columns' roles, the scorer's name, and the problem."""
     schema, description = evaluator.dataset.schema, options.model.describe or ""
-    roles = {"inputs": tuple(schema.inputs.values()), "group_by": schema.group_by or None}
+    roles: dict[str, Any] = {"inputs": tuple(schema.inputs.values()), "group_by": schema.group_by or None}
     statement = spec.statement(description) if spec else Statement().described(description)
     named = optimizer if isinstance(optimizer, str) else None
+    if timing := schema.timing:
+        roles |= {"inputs": tuple(timing.drivers.values()), "target": ",".join(timing.measured.values())}
     return replace(
         options,
-        data=replace(options.data, target=schema.target, sigma=schema.sigma, **roles),
+        data=replace(options.data, **{"target": schema.target, "sigma": schema.sigma, **roles}),
         scorer=ScorerOptions(name=evaluator.scorer.name, optimizer=named, from_spec=from_spec),
         statement=replace(statement, whole_traces=_takes_whole_traces(evaluator)),
     )

@@ -122,6 +122,7 @@ def _with_server(options: Options) -> "tuple[Options, Server | None]":
 def _dataset(data: Source, options: DataOptions, specification: "llmsr.Specification | None") -> Dataset:
     roles = asdict(options)
     table = read_table(data, sheet=roles.pop("sheet"))
+    del roles["over"], roles["dose"]
     if specification and options.inputs is None:
         roles["inputs"] = specification.inputs_in(table, roles["target"], roles["sigma"])
     dataset = select(table, **roles)

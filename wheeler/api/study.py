@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import structs
 
+from wheeler.api.courses import read_systems
 from wheeler.api.named import Named, named
 from wheeler.api.objective import evaluator_on
 from wheeler.api.options import checked_seed, job_count, limits_in, names_in, on_inputs, read_formula
@@ -20,7 +21,8 @@ from wheeler.evaluation.evaluator import CANNOT_SHARE, Evaluator
 from wheeler.evaluation.scorer import Scorer
 from wheeler.fitting.effort import THOROUGH, Effort
 from wheeler.fitting.engine import fit
-from wheeler.forms import Array, Form, Node
+from wheeler.forms import Array, Form
+from wheeler.forms.system import Smooth
 from wheeler.inference.learning import Unknown
 from wheeler.models.model import Model
 from wheeler.models.requirement import Requirement
@@ -39,7 +41,7 @@ class Study:
     evaluator: Evaluator
     models: tuple[Model, ...]
     options: FitOptions
-    laws: Mapping[Node, str | None]  # The names of the forms that were given by name.
+    laws: Mapping[str | None, str | None]  # By expression: the names of the forms that were given by name.
 
     @classmethod
     def of(
@@ -48,25 +50,14 @@ class Study:
         """An option that names a constant applies to each form that has it."""
         table = read_table(data, sheet=roles.sheet)
         covariates = tuple(map(table.find, split_names(table, options.covariates)))
-        # Formulas have no say in the default, or a constant named like the last column would shift it.
-        inputs = () if roles.inputs is None else roles.inputs
-        target = choose_roles(table, roles.target, inputs, roles.group_by, roles.sigma, True).target
-        if target in covariates:
-            raise InputError(f"The target {target!r} cannot also be a covariate. Name another with --target.")
-        written = _read(formulas, table, roles, target, covariates)
-        for form, used, _ in written:
-            on_inputs(form, used, used, (), target)
-        if roles.inputs is None:
-            inputs = tuple(column for column in table.symbols if any(column in each.used for each in written))
-        chosen: dict[str, Any] = structs.asdict(roles) | {"target": target, "inputs": inputs}
-        del chosen["sheet"]
-        dataset = select(table, **chosen)
-        evaluator = evaluator_on(dataset, scorer)
-        written = [_best_placed(each, evaluator) for each in written]
-        forms = [
-            evaluator.adapt(on_inputs(form, used, dataset.inputs, dataset.symbols, target))
-            for form, used, _ in written
-        ]
+        written: Sequence[tuple[Smooth, Named | None]]
+        if roles.over is None:
+            evaluator, written = _with_formulas(formulas, table, roles, covariates, scorer)
+        else:
+            dataset, systems = read_systems(formulas, table, roles)
+            evaluator = evaluator_on(dataset, scorer)
+            written = [(evaluator.adapt(system), None) for system in systems]
+        forms = [form for form, _ in written]
         _check_names(forms, options)
         if options.shared and evaluator.proxy is None:
             raise InputError(f"--shared cannot be used with this scorer: {CANNOT_SHARE}.")
@@ -75,10 +66,10 @@ class Study:
             "covariates": covariates,
         }
         models, laws = [], {}
-        for form, (_, _, law) in zip(forms, written, strict=True):
+        for form, law in written:
             own = _with_limits_of(law, table.symbols, options) if law else options
             models.append(replace(_model(form, forms, own, scorer), **drawn))
-            laws[form.graph] = law and law.law.name
+            laws[form.expression] = law and law.law.name
         return cls(evaluator, tuple(models), options, laws)
 
     @property
@@ -96,8 +87,7 @@ class Study:
         held = [_HELD] if model.form.shared and not evaluator.scorer.is_batched else []
         for note in (*held, *submission.notes):
             logging.getLogger("wheeler").warning(note)
-        assert isinstance(model.form, Form)
-        submission = replace(submission, id=0, law=self.laws.get(model.form.graph))
+        submission = replace(submission, id=0, law=self.laws.get(model.form.expression))
         return FitResult(submission, evaluator.dataset, evaluator, model.bounds, model.require)
 
     def options_of(self, model: Model) -> FitOptions:
@@ -114,6 +104,31 @@ class _Written(NamedTuple):
     @classmethod
     def of(cls, law: Named, symbols: Mapping[str, str]) -> "_Written":
         return cls(law.form(symbols), law.columns, law)
+
+
+def _with_formulas(
+    formulas: Sequence[str], table: Table, roles: DataOptions, covariates: Sequence[str], scorer: Scorer
+) -> tuple[Evaluator, list[tuple[Form, Named | None]]]:
+    """The rows that these formulas need, and each as a form, with its law if it was given by name."""
+    # Formulas have no say in the default, or a constant named like the last column would shift it.
+    inputs = () if roles.inputs is None else roles.inputs
+    target = choose_roles(table, roles.target, inputs, roles.group_by, roles.sigma, True).target
+    if target in covariates:
+        raise InputError(f"The target {target!r} cannot also be a covariate. Name another with --target.")
+    written = _read(formulas, table, roles, target, covariates)
+    for form, used, _ in written:
+        on_inputs(form, used, used, (), target)
+    if roles.inputs is None:
+        inputs = tuple(column for column in table.symbols if any(column in each.used for each in written))
+    chosen: dict[str, Any] = structs.asdict(roles) | {"target": target, "inputs": inputs}
+    del chosen["sheet"], chosen["over"], chosen["dose"]
+    dataset = select(table, **chosen)
+    evaluator = evaluator_on(dataset, scorer)
+    written = [_best_placed(each, evaluator) for each in written]
+    return evaluator, [
+        (evaluator.adapt(on_inputs(form, used, dataset.inputs, dataset.symbols, target)), law)
+        for form, used, law in written
+    ]
 
 
 def _read(
@@ -166,7 +181,7 @@ def _with_limits_of(law: Named, symbols: Mapping[str, str], options: FitOptions)
     return structs.replace(options, bounds=bounds, require=options.require or tuple(law.require(symbols)))
 
 
-def _check_names(forms: Sequence[Form], options: FitOptions) -> None:
+def _check_names(forms: Sequence[Smooth], options: FitOptions) -> None:
     constants = [name for form in forms for name in form.constants]
     named = {"--shared": names_in(options.shared), "--start": options.start, "--bounds": options.bounds}
     for option, names in named.items():
@@ -178,7 +193,7 @@ def _check_names(forms: Sequence[Form], options: FitOptions) -> None:
                 )
 
 
-def _model(form: Form, rivals: Sequence[Form], options: FitOptions, scorer: Scorer) -> Model:
+def _model(form: Smooth, rivals: Sequence[Smooth], options: FitOptions, scorer: Scorer) -> Model:
     shared = tuple(name for name in form.constants if name in names_in(options.shared))
     limits = {name: span for name, span in limits_in(options.bounds).items() if name in form.constants}
     fixed = {name: low for name, (low, high) in limits.items() if low == high}
@@ -187,7 +202,7 @@ def _model(form: Form, rivals: Sequence[Form], options: FitOptions, scorer: Scor
     return Model(replace(form, shared=shared), scorer.noise, fixed, ranges, required)
 
 
-def _requirement(text: str, form: Form, rivals: Sequence[Form]) -> list[Requirement]:
+def _requirement(text: str, form: Smooth, rivals: Sequence[Smooth]) -> list[Requirement]:
     """Nothing, if the inequality is about another form's constants."""
     errors, read = [], {}
     for each in rivals:

@@ -86,7 +86,11 @@ def stacked(data: Dataset, timing: Timing) -> Dataset:
     schema = Schema.of(symbols, target, (over, series, course), data.group_by, data.schema.sigma)
 
     rows = (data.rows + length * np.arange(count)[:, None]).ravel()
-    rows = rows[np.lexsort((values[target][rows], rows // length, columns[over][rows % length], courses[rows % length]))]
+    rows = rows[
+        np.lexsort(
+            (values[target][rows], rows // length, columns[over][rows % length], courses[rows % length])
+        )
+    ]
     return replace(
         data,
         table=Columns(values, symbols),
@@ -147,7 +151,11 @@ def _numbers(table: Columns, name: str) -> Floats:
 
 
 def _repeated(column: Floats | Text, count: int) -> Floats | Text:
-    return replace(column, codes=np.tile(column.codes, count)) if isinstance(column, Text) else np.tile(column, count)
+    return (
+        replace(column, codes=np.tile(column.codes, count))
+        if isinstance(column, Text)
+        else np.tile(column, count)
+    )
 
 
 def _is_dosed(table: Columns, timing: Timing) -> np.ndarray:
@@ -158,7 +166,9 @@ def _is_dosed(table: Columns, timing: Timing) -> np.ndarray:
 def _before_later_doses(times: Floats, courses: Floats, is_dosed: np.ndarray) -> Floats:
     """A row listed before a dose of the same time is a trough, so its time becomes the float before."""
     order = np.lexsort((times, courses))
-    moments = np.cumsum((np.diff(times[order], prepend=np.nan) != 0) | (np.diff(courses[order], prepend=-1) != 0))
+    moments = np.cumsum(
+        (np.diff(times[order], prepend=np.nan) != 0) | (np.diff(courses[order], prepend=-1) != 0)
+    )
     first_dose = np.full(moments[-1] + 1, -1)
     dosed = np.flatnonzero(is_dosed[order])[::-1]
     first_dose[moments[dosed]] = dosed
@@ -204,7 +214,9 @@ def _is_stepwise(data: Dataset, name: str) -> bool:
     return bool(2 * np.count_nonzero(steps) <= len(steps) or 3 * (values == 0).sum() >= len(values))
 
 
-def timing_of(table: Table, measured: Sequence[str], drivers: Sequence[str], doses: Sequence[tuple[str, str]]) -> Timing:
+def timing_of(
+    table: Table, measured: Sequence[str], drivers: Sequence[str], doses: Sequence[tuple[str, str]]
+) -> Timing:
     """Columns are given by their names in the table."""
 
     def by_symbol(names: Sequence[str]) -> Mapping[str, str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from wheeler.data import Dataset, Group
 from wheeler.errors import InputError
+from wheeler.evaluation import systems
 from wheeler.evaluation.counts import with_counts
 from wheeler.evaluation.faults import plug_ins_running
 from wheeler.evaluation.job import Case, Job, not_finite
@@ -17,10 +18,12 @@ from wheeler.evaluation.record import Scored, submission_of
 from wheeler.evaluation.scorer import Scorer
 from wheeler.evaluation.scores import LossScore
 from wheeler.evaluation.shape import without_gain_and_offset
+from wheeler.fitting.dynamics.flow import Flow
 from wheeler.fitting.effort import TRIAL, Effort
 from wheeler.fitting.fits import Fits
 from wheeler.forms import AnyForm, Array, Form, constant_names
 from wheeler.forms.graph import add, constant, multiply, variable
+from wheeler.forms.system import Smooth, System
 from wheeler.inference.charges import charges_of
 from wheeler.inference.curves import Curves
 from wheeler.inference.learning import Unknown, fit_and_learn
@@ -28,6 +31,7 @@ from wheeler.inference.whitening import share_not_drift
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.sample import Indices, Sample
+from wheeler.models.series import in_units
 from wheeler.runs.submission import Submission
 
 CANNOT_SHARE = "shared constants need an expression, and a bind() that gives least squares a guide"
@@ -51,6 +55,11 @@ class Evaluator:
     @cached_property
     def sample(self) -> Sample:
         return Sample.of(self.dataset)
+
+    @cached_property
+    def flow(self) -> Flow:
+        """What systems are integrated along, if the data is time courses."""
+        return Flow.of(self.dataset)
 
     @property
     def proxy(self) -> Sample | None:
@@ -124,12 +133,32 @@ class Evaluator:
         strict: bool = False,
     ) -> Submission:
         """If `strict`, a plug-in that raises on every group has a bug, and an InputError shows it."""
+        if not isinstance(model.form, System):
+            return self._evaluated(model, self.sample, effort, starts, unknown, strict)
+        system, noise = replace(model.form, flow=self.flow), model.noise
+        if not noise.series and systems.has_levels_by_series(self.scorer, self.sample):
+            noise, starts = systems.balanced(replace(model, form=system), self.sample, effort, starts)
+        system, sample = in_units(system, self.sample, noise)
+        fitted = self._evaluated(
+            replace(model, form=system, noise=noise), sample, effort, starts, unknown, strict
+        )
+        return systems.with_system(fitted, system, sample)
+
+    def _evaluated(
+        self,
+        model: Model,
+        sample: Sample,
+        effort: Effort,
+        starts: Array | None,
+        unknown: Unknown,
+        strict: bool,
+    ) -> Submission:
         if model.population:
             from wheeler.evaluation.population import evaluate_population
 
-            return evaluate_population(model, self.dataset, self.sample, self.scorer, effort, starts, unknown)
-        score, labels, sample, learnt = self.scorer.score, self.dataset.labels, self.sample, None
-        if isinstance(score, LossScore) and isinstance(model.form, Form) and self.scorer.is_row_by_row:
+            return evaluate_population(model, self.dataset, sample, self.scorer, effort, starts, unknown)
+        score, labels, learnt = self.scorer.score, self.dataset.labels, None
+        if isinstance(score, LossScore) and isinstance(model.form, Smooth) and self.scorer.is_row_by_row:
             learnt = fit_and_learn(model, sample, effort, starts, unknown)
             model, fits = learnt.model, learnt.fits
         if learnt and isinstance(score, LossScore) and self.scorer.is_batched:
@@ -149,7 +178,7 @@ class Evaluator:
     def _group_by_group(
         self, model: Model, effort: Effort, starts: Array | None, fits: Fits | None, strict: bool
     ) -> Scored:
-        nearest, is_formula = self.nearest, isinstance(model.form, Form)
+        nearest, is_formula = self.nearest, isinstance(model.form, Smooth)
         if model.having(Role.SHARED).any() and not (is_formula and nearest.is_near):
             outcomes = [Outcome(failure=CANNOT_SHARE)] * len(self.dataset)
         else:
@@ -222,15 +251,21 @@ class Evaluator:
     def _as_population(self, model: Model, effort: Effort, starts: Array | None) -> Submission:
         from wheeler.evaluation import sparse
 
-        if isinstance(model.form, Form) and model.form.constants:
+        if isinstance(model.form, Smooth) and model.form.constants:
             return sparse.as_population(model, self.dataset, self.sample, self.scorer, effort, starts)
         return sparse.without_population(self.evaluate_model(model, effort), self.sample)
 
     def _allowing_for_drift(self, fitted: Submission, model: Model) -> Submission:
         """With scores and losses that give no credit for following the drift."""
-        if not (model.noise.drift and isinstance(model.form, Form)):
+        if not (model.noise.drift and isinstance(model.form, Smooth)):
             return fitted
-        share = np.where(fitted.losses > 0, share_not_drift(model, self.sample, fitted.theta), 1.0)
+        sample = self.sample
+        if isinstance(model.form, System):
+            system, sample = in_units(
+                replace(model.form, flow=self.flow), sample, fitted.noise or model.noise
+            )
+            model = replace(model, form=system)
+        share = np.where(fitted.losses > 0, share_not_drift(model, sample, fitted.theta), 1.0)
         return replace(fitted, scores=fitted.scores - np.log(share) / 2, losses=fitted.losses * share)
 
     @cached_property
@@ -253,7 +288,7 @@ class Evaluator:
     ) -> tuple[Job, list[Case]]:
         """Answer every group's first call of `fit` in one batch. That also settles the shared constants."""
         proxy = self.nearest
-        if fits is None and isinstance(model.form, Form):
+        if fits is None and isinstance(model.form, Smooth):
             fits = proxy.answer(model, effort, starts)
         if fits and fits.found.any():
             theta = model.named(fits.theta[fits.found][0])

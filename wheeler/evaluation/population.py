@@ -17,6 +17,7 @@ from wheeler.fitting.population.cohort import FINE, Cohort, PopulationFit
 from wheeler.fitting.population.search import fit_population, members
 from wheeler.forms import Array, Form
 from wheeler.forms.form import count_frequencies
+from wheeler.forms.system import Smooth
 from wheeler.inference.covariates import Selection, select_covariates
 from wheeler.inference.flags import flags_of
 from wheeler.inference.goodness import lack_of_fit
@@ -41,7 +42,7 @@ def evaluate_population(
     starts: Array | None,
     unknown: Unknown,
 ) -> Submission:
-    if not (scorer.is_batched and isinstance(model.form, Form)):
+    if not (scorer.is_batched and isinstance(model.form, Smooth)):
         raise InputError(
             "--population needs a formula and a likelihood: the scorer default, even, mse, relative, robust, "
             "poisson or chi2, with no plug-ins and no other optimizer."
@@ -91,7 +92,7 @@ def population_submission(
     fit: PopulationFit, estimate: PopulationEstimate, data: Dataset, scorer: Scorer, effort: Effort
 ) -> Submission:
     model, sample, form = fit.cohort.model, fit.cohort.sample, fit.cohort.model.form
-    assert isinstance(form, Form) and isinstance(scorer.score, LossScore)
+    assert isinstance(form, Smooth) and isinstance(scorer.score, LossScore)
     uncertainty, plain = uncertainty_of(fit, estimate), model.noise.but(tails=None)
     loss = np.where(fit.found, Scatter(plain, sample, fit.predicted, 0).loss, np.inf)
     fits = replace(
@@ -109,7 +110,7 @@ def population_submission(
         noise=model.noise,
         population=estimate if fit.found.any() else None,
         complexity=form.complexity,
-        frequencies=count_frequencies(form.graph, form.shared),
+        frequencies=count_frequencies(form.graph, form.shared) if isinstance(form, Form) else 0,
         labels=data.labels,
         rows=sample.sizes,
         theta=fit.theta,

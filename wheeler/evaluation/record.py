@@ -10,6 +10,7 @@ from wheeler.fitting.branches import other_branch
 from wheeler.fitting.fits import Fits
 from wheeler.forms import Array, Form
 from wheeler.forms.form import count_frequencies
+from wheeler.forms.system import Smooth
 from wheeler.inference import flags
 from wheeler.inference.goodness import goodness
 from wheeler.inference.uncertainty import Information, Uncertainty
@@ -65,7 +66,7 @@ def submission_of(
     )
     own, squares = int(model.having(Role.OWN).sum()), fits.squares
     information, scatter = Information(fits.gram[:, :-1, :-1], squares, fits.observations, fits.units), None
-    if scored.noise and isinstance(form, Form) and (scored.noise.drift or not scored.noise.is_even):
+    if scored.noise and isinstance(form, Smooth) and (scored.noise.drift or not scored.noise.is_even):
         scatter = Scatter(model.noise, sample, form.predict(sample.X, sample.each(fits.theta)), own)
         information = Information.of(form, fits.theta, scatter) if model.noise.drift else information
     uncertainty = Uncertainty.of(model, information)

@@ -38,11 +38,17 @@ def by_size(noise: Noise, sample: Sample) -> Noise:
 
 
 @np.errstate(all="ignore")
-def balanced(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> tuple[Noise, Array | None]:
+def balanced(
+    model: Model, sample: Sample, effort: Effort, starts: Array | None
+) -> tuple[Noise, Array | None]:
     """The noise with each series' level, as some groups' residuals show it; and starts from their fits."""
     assert isinstance(model.form, System)
     noise, some = by_size(model.noise, sample), sample.representatives(_TRIAL_GROUPS)
-    system, trial, theta = replace(model.form, shared=()), sample.take(some), None if starts is None else starts[some]
+    system, trial, theta = (
+        replace(model.form, shared=()),
+        sample.take(some),
+        None if starts is None else starts[some],
+    )
     assert trial.series is not None
     count, size, light = len(noise.series), len(system.constants), replace(effort, hurried=True)
     for _ in range(_ROUNDS):
@@ -50,15 +56,21 @@ def balanced(model: Model, sample: Sample, effort: Effort, starts: Array | None)
         theta = fit(Model(form, EVEN, model.on(some).fixed, model.bounds), rows, light, theta).theta
         squares = (rows.y - form.predict(rows.X, rows.each(theta))) ** 2
         is_known, groups = np.isfinite(squares), np.isfinite(theta).all(axis=1).sum()
-        sums, counts = (np.bincount(trial.series[is_known], each, count) for each in (squares[is_known], None))
+        sums, counts = (
+            np.bincount(trial.series[is_known], each, count) for each in (squares[is_known], None)
+        )
         if counts.sum() <= groups * size:
             break
         # The constants could meet every row of a short series, so its level leans on that of all.
         borrowed = (2 * size * groups - counts).clip(0)
-        spreads = np.sqrt((sums + borrowed * sums.sum() / counts.sum()) / (counts + borrowed)).clip(_LEAST_SPREAD)
+        spreads = np.sqrt((sums + borrowed * sums.sum() / counts.sum()) / (counts + borrowed)).clip(
+            _LEAST_SPREAD
+        )
         change = np.ptp(np.log(spreads / [each.spread for each in noise.series]))
         spreads /= np.exp(np.log(spreads).mean())
-        noise = noise.but(series=tuple(Series(each.size, s) for each, s in zip(noise.series, spreads.tolist(), strict=True)))
+        noise = noise.but(
+            series=tuple(Series(each.size, s) for each, s in zip(noise.series, spreads.tolist(), strict=True))
+        )
         light = replace(light, draws=0, keep_branch=True)
         if change < _SETTLED:
             break

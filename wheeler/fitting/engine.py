@@ -18,12 +18,17 @@ from wheeler.fitting.reweighting import reweighted
 from wheeler.fitting.rough import rough_fit
 from wheeler.fitting.rows import Rows
 from wheeler.forms import Array, Form
+from wheeler.forms.system import Smooth, System
 from wheeler.models.model import Model, Role
 from wheeler.models.sample import Indices, Sample
 
 
 def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = None) -> Fits:
     """Every group's constants. `starts` has a row for each group, with NaN for what is not known."""
+    if isinstance(model.form, System):
+        return (partial(fit_within, _under_noise) if model.require else _under_noise)(
+            model, sample, effort, starts
+        )
     assert isinstance(model.form, Form)
     if effort.rough:
         return Fits.of(*rough_fit(model.form, sample, effort, starts), sample.sizes)
@@ -68,7 +73,6 @@ def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | N
         return replace(again, unfinished=unfinished[groups])
 
     def predict(theta: Array) -> Array:
-        assert isinstance(model.form, Form)
         return model.form.predict(sample.X, sample.each(theta))
 
     fits = reweighted(model, sample, weighted, predict, starts)
@@ -78,8 +82,12 @@ def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | N
     return fits
 
 
-def normal_equations(form: Form, sample: Sample) -> Callable[[Array, Array | None], Array]:
+def normal_equations(form: Smooth, sample: Sample) -> Callable[[Array, Array | None], Array]:
     """A lean function from each group's theta, and each row's weight or None, to `Fits.gram`."""
+    if isinstance(form, System):
+        from wheeler.fitting.dynamics.runs import gram_of
+
+        return gram_of(form, sample)
     prepare()
     problem, rows = Problem(Model(form), REFINE), Rows.of(sample)
     is_row, unscaled = (

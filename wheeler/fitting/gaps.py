@@ -15,7 +15,8 @@ from wheeler.models.sample import Indices, Sample
 def off_the_gaps(model: Model, sample: Sample, failed: Indices) -> Sample | None:
     """The sample with such rows moved, or None if these groups have none."""
     form, fixed = model.form, model.having(Role.FIXED)
-    assert isinstance(form, Form)
+    if not isinstance(form, Form):
+        return None
 
     def gaps(groups: Indices) -> Indices:
         # Such a row is NaN whatever the constants are, so any will do.

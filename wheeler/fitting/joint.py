@@ -51,7 +51,8 @@ def fit_jointly(model: Model, rows: Rows, effort: Effort, starts: Array | None, 
 
 def _nudged(model: Model, rows: Rows, effort: Effort, fits: Fits, free: Array) -> Fits:
     """A shared step or corner has no gradient to follow, so it is tried at ever nearer places."""
-    assert isinstance(model.form, Form)
+    if not isinstance(model.form, Form):
+        return fits
     shared, refining = model.having(Role.SHARED), replace(effort, draws=0, exacting=False, keep_branch=True)
     names, kinked = np.array(model.form.constants), places_of_kinks(model.form.graph)
     low, high = model.limits(rows.groups[:1])[0]

@@ -15,6 +15,7 @@ from wheeler.fitting.rows import Rows
 from wheeler.fitting.scans import Scanner
 from wheeler.fitting.svd import finish_by_svd
 from wheeler.forms import Array
+from wheeler.forms.system import System
 from wheeler.models.model import Model
 from wheeler.models.sample import evenly_spread
 
@@ -23,6 +24,10 @@ _MANY_GROUPS = 2_000
 
 
 def fit_separately(model: Model, rows: Rows, effort: Effort, starts: Array | None = None) -> Fits:
+    if isinstance(model.form, System):
+        from wheeler.fitting.dynamics.shooting import fit_trajectories
+
+        return fit_trajectories(model, rows, effort, starts)
     ranked, order, back = rows.ranked
     wishes = typical(starts) if starts is not None and effort.keep_branch and effort.is_full else None
     problem = Problem(model, effort, wishes)

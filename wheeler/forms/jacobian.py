@@ -5,17 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from wheeler.forms.form import Array, Form
+from wheeler.forms.form import Array
 from wheeler.forms.graph import Node, call, evaluate
 from wheeler.forms.operators import NUMPY, OPERATORS
+from wheeler.forms.system import Smooth, System
 
 # Given the form's derivative by a node, yields the derivative by each use of a constant within it.
 _Pullback = Callable[[Any], Iterator[tuple[str, Any]]]
 
 
 @np.errstate(all="ignore")
-def jacobian_at(form: Form, X: Array, theta: Array) -> Array:
+def jacobian_at(form: Smooth, X: Array, theta: Array) -> Array:
     """The Jacobian, of shape (rows, constants), by reverse-mode differentiation."""
+    if isinstance(form, System):
+        assert form.flow
+        return form.flow.jacobian(form, X, theta)
     jacobian = np.zeros(theta.shape)
     _, pullback = _forward(form.graph, form.leaves(X, theta))
     for name, derivative in pullback(1.0):

@@ -45,7 +45,9 @@ class System:
     units: tuple[float, ...] = ()  # By series, if any: predictions are divided by these.
 
     @classmethod
-    def of_rates(cls, rates: Mapping[str, Node], inputs: Sequence[str], shared: Sequence[str] = ()) -> "System":
+    def of_rates(
+        cls, rates: Mapping[str, Node], inputs: Sequence[str], shared: Sequence[str] = ()
+    ) -> "System":
         """One whose states are all measured, and whose starts are all fitted."""
         return cls(rates, {state: variable(state) for state in rates}, {}, tuple(inputs), tuple(shared))
 

@@ -30,6 +30,13 @@ class Drift(msgspec.Struct, frozen=True):
     share: Share  # Of the variance.
 
 
+class Series(msgspec.Struct, frozen=True):
+    """One of several measured columns. `series.py` puts these to use."""
+
+    size: Annotated[float, Meta(gt=0)]  # Its root mean square.
+    spread: Annotated[float, Meta(gt=0)]  # Its noise as a share of that, in proportion to the others'.
+
+
 class Noise(msgspec.Struct, frozen=True, kw_only=True):
     """A row's variance is its group's level * sigma**2 * (|prediction|**power + floor**power).
 
@@ -45,6 +52,7 @@ class Noise(msgspec.Struct, frozen=True, kw_only=True):
     drift: Drift | None = None  # It changes errors and not weights, so that a curve stays on its points.
     levels: Levels | None = None  # None: each group's own, or one for all in a joint fit.
     counts: bool = False  # The likelihood is Poisson's.
+    series: tuple[Series, ...] = ()  # All else is then of measurements over their series' size.
 
     @property
     def is_known(self) -> bool:

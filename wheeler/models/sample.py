@@ -28,16 +28,24 @@ class Sample:
     offsets: Indices
     precision: Array | None = None  # 1/sigma**2 for each row, if that is known up to a factor.
     clocks: Mapping[str, Array] = field(default_factory=dict)  # Columns along which noise may drift, by name.
+    series: Indices | None = None  # Which column each row measures, if a system has several.
 
     @classmethod
     def of(cls, data: Dataset) -> "Sample":
+        precision = None if data.sigma is None else data.sigma**-2.0
+        if timing := data.schema.timing:
+            times, series, _ = data.X.T
+            # On this clock the series come one after another, so that a row's neighbours are of its own.
+            clock = {data.inputs[0]: times + 2 * series * (np.ptp(times) or 1)}
+            several = series.astype(np.int64) if len(timing.measured) > 1 else None
+            return cls(data.X, data.y, data.offsets, precision, clock, several)
         clocks = dict(zip(data.inputs, data.X.T, strict=True))
         for name, symbol in data.table.symbols.items():
             if name not in (*clocks, data.target, *data.schema.group_by) and _TIME.fullmatch(symbol):
                 times = data.whole()[name]
                 if times.dtype == float and np.isfinite(times).all():
                     clocks[name] = times
-        return cls(data.X, data.y, data.offsets, None if data.sigma is None else data.sigma**-2.0, clocks)
+        return cls(data.X, data.y, data.offsets, precision, clocks)
 
     @classmethod
     def single(cls, X: Array, y: Array, precision: Array | None = None) -> "Sample":
@@ -67,7 +75,13 @@ class Sample:
 
     @cached_property
     def total(self) -> Array:
-        """Each group's weighted sum of squares about its mean."""
+        """Each group's weighted sum of squares about its mean, or about that of each series."""
+        if self.series is not None:
+            cells = self.owners * (self.series.max() + 1) + self.series
+            sums, weights = (
+                np.bincount(cells, each)[cells] for each in (self.weights * self.y, self.weights)
+            )
+            return self.sums(self.weights * (self.y - sums / np.maximum(weights, 1e-300)) ** 2)
         return self.sums(self.weights * (self.y - self.each(self.means(self.y, self.weights))) ** 2)
 
     @cached_property
@@ -160,7 +174,8 @@ class Sample:
         rows, offsets = self.rows_of(groups), np.append(0, self.sizes[groups].cumsum())
         precision = None if self.precision is None else self.precision[rows]
         clocks = {name: times[rows] for name, times in self.clocks.items()}
-        return Sample(self.X[rows], self.y[rows], offsets, precision, clocks)
+        series = None if self.series is None else self.series[rows]
+        return Sample(self.X[rows], self.y[rows], offsets, precision, clocks, series)
 
     def pooled(self) -> "Sample":
         """All rows as one group."""

@@ -37,6 +37,12 @@ class DataOptions(msgspec.Struct, frozen=True, kw_only=True):
     group_by: Names | None = None
     sigma: str | None = None
     sheet: str | int | None = None
+    over: str | None = None  # Time. `target` may then name several columns, between commas.
+    dose: Names = ()  # Each COLUMN:STATE.
+
+    def __post_init__(self) -> None:
+        if self.dose and self.over is None:
+            raise InputError("--dose adds to a state of a differential equation. Name the time with --over.")
 
 
 class ScorerOptions(msgspec.Struct, frozen=True, kw_only=True):

@@ -11,12 +11,15 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from wheeler.data.schema import Schema
 from wheeler.forms import Array, Form, parse
+from wheeler.forms.system import System, parse_system, start_of
 from wheeler.models.branch import Branch
 from wheeler.models.ignored import NOTHING, Ignored
 from wheeler.models.noise import Noise
 from wheeler.models.population import PopulationEstimate, read_array
 from wheeler.runs.quantities import Quantities
+from wheeler.runs.systems import Name, Sides
 
 # What a scorer's numbers mean.
 Likelihood = Literal[
@@ -64,8 +67,9 @@ class Entry:
     """What it takes to rank a submission. Arrays have one value per group, NaN where the group failed."""
 
     id: int = -1
-    expression: str | None
-    constants: tuple[str, ...]
+    expression: str | None  # A system's is its equations, between semicolons. The log has those apart.
+    sides: Sides | None = None  # Only of a system.
+    constants: tuple[str, ...]  # A system's end with its fitted starts, such as "x(0)".
     shared: tuple[str, ...] = ()
     complexity: int
     frequencies: int = 0  # Periodic functions whose frequency each group fits.
@@ -108,6 +112,13 @@ class Entry:
         assert self.expression is not None
         return replace(parse(self.expression, inputs, self.shared), order=self.constants)
 
+    def system(self, columns: Schema) -> System:
+        """The logged system, likewise. It has no flow."""
+        assert self.sides and columns.timing
+        inputs = [next(iter(columns.inputs)), *columns.timing.drivers]
+        system = parse_system(self.sides.text, inputs, list(self.sides.measured), self.shared)
+        return replace(system, order=self.constants)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Submission(Entry):
@@ -118,6 +129,7 @@ class Submission(Entry):
     quantities: Quantities | None = None  # Derived ones, intervals and tests, if any were asked for.
     labels: tuple[str, ...]
     theta: Array  # (groups, constants)
+    initial: Mapping[str, Array] = field(default_factory=dict)  # Each of a system's states, at the start.
     errors: Array  # Standard errors, NaN where there is none.
     statistics: Mapping[str, Array] = field(default_factory=dict)  # Those of STATISTICS that apply.
     overall: Mapping[str, float] = field(default_factory=dict)  # The same, over all groups.
@@ -160,7 +172,7 @@ class Submission(Entry):
             "constants": list(names),
             "shared": list(self.shared),
             "fixed": list(self.fixed),
-            "noise": msgspec.to_builtins(self.noise),
+            "noise": msgspec.json.decode(msgspec.json.encode(self.noise)),
             "overall": {name: value for name, value in self.overall.items() if math.isfinite(value)},
             "misses": self.misses,
             "other_branch": msgspec.json.decode(msgspec.json.encode(self.other_branch)),
@@ -177,7 +189,8 @@ class Submission(Entry):
             **(self.population.to_dict(self.fixed) if self.population else {}),
             "groups": dict(zip(self.labels, groups, strict=True)),
         }
-        return self.quantities.added_to(document) if self.quantities else document
+        document = self.quantities.added_to(document) if self.quantities else document
+        return self.sides.added_to(document, self.initial) if self.sides else document
 
 
 @contextmanager
@@ -207,6 +220,7 @@ class _Fitted(_Scored, gc=False):
     constants: dict[str, float] | None
     errors: dict[str, float | None] | None
     failure: str | None
+    initial: dict[str, float | None] | None = None
     flags: list[str] | None = None
     df: float | None = None
     residual_sd: float | None = None
@@ -219,6 +233,9 @@ class _Fitted(_Scored, gc=False):
 class _Line(msgspec.Struct, kw_only=True):
     id: int
     expression: str | None
+    rates: dict[Name, str] = {}
+    measured: dict[Name, str] = {}
+    starts: dict[Name, str] = {}
     constants: tuple[str, ...]
     shared: tuple[str, ...]
     complexity: int
@@ -247,6 +264,12 @@ class _FullLine(_Line, kw_only=True):
 def _fields(line: _Line) -> dict[str, Any]:
     fields = msgspec.structs.asdict(line)
     groups = fields.pop("groups").values()
+    if (sides := Sides(*map(fields.pop, Sides.__struct_fields__))).rates:
+        fields |= {
+            "sides": sides,
+            "expression": sides.text,
+            "constants": line.constants + sides.fitted_starts,
+        }
     return fields | {
         "kurtosis": math.nan if line.kurtosis is None else line.kurtosis,
         "rows": np.array([group.rows for group in groups], dtype=np.int64),
@@ -262,20 +285,26 @@ def read_entry(text: bytes) -> Entry:
 
 def read_submission(text: bytes) -> Submission:
     line = msgspec.json.decode(text, type=_FullLine, dec_hook=read_array)
-    if line.population and line.population.population.constants != line.constants:
+    fields = _fields(line)
+    names = fields["constants"]
+    if line.population and line.population.population.constants != names:
         raise ValueError("the population has other constants than the form")
     groups = list(line.groups.values())
+    for group in groups if line.rates else ():
+        if group.constants is not None:
+            group.constants |= {start_of(s): at for s, at in (group.initial or {}).items() if at is not None}
 
     def table(column: str) -> Array:
         rows = (getattr(group, column) or {} for group in groups)
-        values = [row.get(name) for row in rows for name in line.constants]
-        return np.array(values, dtype=float).reshape(len(groups), len(line.constants))
+        values = [row.get(name) for row in rows for name in names]
+        return np.array(values, dtype=float).reshape(len(groups), len(names))
 
     statistics = {name: np.array([getattr(group, name) for group in groups], float) for name in STATISTICS}
     return Submission(
-        **_fields(line),
+        **fields,
         labels=tuple(line.groups),
         theta=table("constants"),
+        initial={s: np.array([(group.initial or {}).get(s) for group in groups], float) for s in line.rates},
         errors=table("errors"),
         statistics={name: values for name, values in statistics.items() if not np.isnan(values).all()},
         failures={index: group.failure for index, group in enumerate(groups) if group.failure is not None},

@@ -34,15 +34,25 @@ class Sides(msgspec.Struct, frozen=True):
         equations = [f"{state}' = {rate}" for state, rate in self.rates.items()]
         equations += [f"{name} = {right}" for name, right in self.measured.items() if name not in self.rates]
         starts = self.starts.items()
-        return "; ".join(equations + [f"{start_of(s)} = {at}" for s, at in starts if at != "0" or s in self.measured])
+        return "; ".join(
+            equations + [f"{start_of(s)} = {at}" for s, at in starts if at != "0" or s in self.measured]
+        )
 
     def added_to(self, document: dict[str, Any], initial: Mapping[str, Array]) -> dict[str, Any]:
         """A submission's JSON with the equations in place of an expression, and starts apart from constants."""
         groups, starts = document.pop("groups"), self.fitted_starts
-        columns = {state: np.where(np.isfinite(each), each, np.array(None)).tolist() for state, each in initial.items()}
+        columns = {
+            state: np.where(np.isfinite(each), each, np.array(None)).tolist()
+            for state, each in initial.items()
+        }
         for index, group in enumerate(groups.values()):
             group["initial"] = group["constants"] and {state: each[index] for state, each in columns.items()}
             for name in starts if group["constants"] else ():
                 del group["constants"][name]
         constants = [name for name in document["constants"] if name not in starts]
-        return document | {"expression": None, "constants": constants, **msgspec.to_builtins(self), "groups": groups}
+        return document | {
+            "expression": None,
+            "constants": constants,
+            **msgspec.to_builtins(self),
+            "groups": groups,
+        }

@@ -1,6 +1,6 @@
 """A system's values and derivatives at any rows. The integrator loads only once they are asked for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,11 +9,6 @@ from wheeler.data.courses import Schedule
 from wheeler.forms import Array
 from wheeler.forms.system import System
 from wheeler.models.sample import Indices
-
-
-def along(system: System, data: Dataset) -> System:
-    """The system as a form for these time courses."""
-    return replace(system, flow=Flow.of(data))
 
 
 @dataclass(frozen=True, eq=False)

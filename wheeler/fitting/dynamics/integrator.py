@@ -236,14 +236,20 @@ def _judge(w: Workspace, method: Array, lane: int) -> None:
         w.now[i, lane], w.rates[i, lane] = w.trial[i, lane], w.rates[last * _SIZE + i, lane]
     for i in range(n):
         w.peak[i, lane] = max(w.peak[i, lane], abs(w.now[i, lane]))
-    if not method[1, 1] and step * rise > 0.8 * _UNSTABLE * run and w.end[lane] - w.time[lane] > _LONG_WAY * step:
+    if (
+        not method[1, 1]
+        and step * rise > 0.8 * _UNSTABLE * run
+        and w.end[lane] - w.time[lane] > _LONG_WAY * step
+    ):
         w.unstable[lane] += 1
         if w.unstable[lane] > _STIFF_STEPS + w.steps[lane] // 4:
             w.status[lane] = STIFF
 
 
 @pasted
-def _step(m: Machine, w: Workspace, parts: np.ndarray, inputs: np.ndarray, knots: Array, method: Array) -> None:
+def _step(
+    m: Machine, w: Workspace, parts: np.ndarray, inputs: np.ndarray, knots: Array, method: Array
+) -> None:
     """Every lane's trial solution, with its estimated error in `change`."""
     stages, n = len(method) - 1, w.states
     for stage in range(1, stages):
@@ -371,7 +377,11 @@ def integrate(
             run = first + min(lane, len(some) - 1)
             for j in range(theta.shape[1]):
                 m.values[w.states + j, lane] = theta[run, j]
-            w.row[lane], w.place[lane], w.knot[lane] = runs[run, FIRST_ROW], runs[run, PLACE], runs[run, FIRST_KNOT]
+            w.row[lane], w.place[lane], w.knot[lane] = (
+                runs[run, FIRST_ROW],
+                runs[run, PLACE],
+                runs[run, FIRST_KNOT],
+            )
             w.time[lane], w.end[lane] = knots[w.knot[lane], 0], rows[runs[run, LAST_ROW] - 1, TIME]
             w.wish[lane], w.step[0, lane] = (w.end[lane] - w.time[lane]) / 100, 0.0
             w.least[lane] = 1e-11 * w.wish[lane] + 1e-15 * max(abs(w.time[lane]), abs(w.end[lane]))
@@ -390,7 +400,9 @@ def integrate(
             for lane in range(len(some)):
                 if w.status[lane] == RUNNING:
                     stop, following = rows[w.row[lane], TIME], w.knot[lane] + 1
-                    _aim(w, lane, min(stop, knots[following, 0]) if following < some[lane, LAST_KNOT] else stop)
+                    _aim(
+                        w, lane, min(stop, knots[following, 0]) if following < some[lane, LAST_KNOT] else stop
+                    )
                     w.count = (lane // WIDTH + 1) * WIDTH
             _step(m, w, parts, inputs, knots, method)
             for lane in range(len(some)):

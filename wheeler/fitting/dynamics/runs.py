@@ -1,6 +1,7 @@
 """A system and some rows, ready for the compiled integrator: the only caller of that kernel."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from wheeler.fitting.tape import Tape
 from wheeler.forms import Array, Node
 from wheeler.forms.graph import add, constant, input_names, substitute
 from wheeler.forms.system import System
-from wheeler.models.sample import Indices
+from wheeler.models.sample import Indices, Sample
 
 _local = threading.local()
 
@@ -122,3 +123,16 @@ def _flattened(system: System) -> _Flat:
         np.array([*registers[:states], *registers[-states:], registers[:states].max() + 1]),
         registers[states:-states],
     )
+
+
+def gram_of(system: System, sample: Sample) -> Callable[[Array, Array | None], Array]:
+    """As `engine.normal_equations`."""
+    runs, groups = Runs.of(system, sample.X, sample.owners, sample.y, sample.weights), np.arange(len(sample))
+
+    def gram(theta: Array, weights: Array | None) -> Array:
+        runs.rows[:, integrator.WEIGHT] = (sample.weights if weights is None else weights)[
+            runs.order
+        ] / runs.units**2
+        return runs.gram(groups, theta, FINE)
+
+    return gram

@@ -56,7 +56,9 @@ class _Shooter:
         self.rng = np.random.default_rng(effort.seed)
         self.final = FAIR if effort.hurried and not effort.keep_branch else FINE
         theta = np.full((len(rows), len(self.system.constants)), np.nan)
-        self.best = Trials(self.everyone.copy(), theta, Fits.none(*theta.shape).gram, np.zeros(len(rows), bool))
+        self.best = Trials(
+            self.everyone.copy(), theta, Fits.none(*theta.shape).gram, np.zeros(len(rows), bool)
+        )
 
     def fitted(self, starts: Array | None) -> Fits:
         effort, everyone = self.effort, self.everyone
@@ -110,16 +112,20 @@ class _Shooter:
     def _align(self) -> None:
         """Where other constants give the same curves, as with two rates exchanged, all take the same kind."""
         found = np.flatnonzero(np.isfinite(self.best.loss))
-        if self._is_guided and len(self.system.measured) >= len(self.system.rates) or not len(found):
+        if (self._is_guided and len(self.system.measured) >= len(self.system.rates)) or not len(found):
             return
-        leader = found[np.argmin((self.best.loss / self._total + (self.sample.sizes <= self.best.theta.shape[1]))[found])]
+        leader = found[
+            np.argmin((self.best.loss / self._total + (self.sample.sizes <= self.best.theta.shape[1]))[found])
+        ]
         theta = self.best.theta[[leader]]
         if not self.effort.keep_branch:
             drawn = self._drawn(groups := np.full(_DRAWS // 2, leader), scatter=1.5)
             rivals = self._descended(np.append(leader, groups), np.vstack([theta, drawn]), FAIR, steps=60)
             twins = rivals.theta[rivals.loss <= rivals.loss.min() * (1 + _BETTER) + FAIR.tolerance**2]
             strangeness = np.abs(np.log(np.abs(twins / self._drawn(groups[:1], scatter=0.0))))
-            theta = twins[[np.lexsort((strangeness.sum(axis=1), (twins < 0).sum(axis=1), ~self.model.holds(twins)))[0]]]
+            theta = twins[
+                [np.lexsort((strangeness.sum(axis=1), (twins < 0).sum(axis=1), ~self.model.holds(twins)))[0]]
+            ]
         aligned = self._descended(found, self._borrowed(found, theta), FAIR, steps=60)
         is_as_good = aligned.loss <= self.best.loss[found] * (1 + _BETTER) + FAIR.tolerance**2
         self.best[found[is_as_good]] = aligned[is_as_good]
@@ -138,13 +144,17 @@ class _Shooter:
     def _finished(self, groups: Indices, theta: Array) -> Trials:
         return self._descended(groups, theta, self.final, steps=20 + int(100 * self.effort.patience))
 
-    def _descended(self, groups: Indices, theta: Array, accuracy: Accuracy, gain: float = 0.0, *, steps: int) -> Trials:
+    def _descended(
+        self, groups: Indices, theta: Array, accuracy: Accuracy, gain: float = 0.0, *, steps: int
+    ) -> Trials:
         def gram_at(groups: Indices, theta: Array) -> Array:
             self.effort.check_time()
             return self.runs.gram(groups, theta, accuracy, gain) + self._penalties(groups, theta)
 
         share = 1e-2 if gain else 30 * accuracy.tolerance
-        return descend(gram_at, groups, theta, self.limits, self._is_geometric, steps, (share, accuracy.tolerance**2))
+        return descend(
+            gram_at, groups, theta, self.limits, self._is_geometric, steps, (share, accuracy.tolerance**2)
+        )
 
     def _penalties(self, groups: Indices, theta: Array) -> Array | float:
         """Each that is below zero counts as the residual of one more row. Their inputs end X."""
@@ -167,19 +177,27 @@ class _Shooter:
     def _is_far_off(self) -> Mask:
         """Whether a fit leaves a fifth of the variation in a pattern, or far more than the typical one."""
         shares = self.best.loss / self._total
-        is_outlier = (shares > 10 * np.median(shares)) & (shares > 1e-10) & (self.sample.sizes > 3 * self.best.theta.shape[1])
+        is_outlier = (
+            (shares > 10 * np.median(shares))
+            & (shares > 1e-10)
+            & (self.sample.sizes > 3 * self.best.theta.shape[1])
+        )
         return (self._correlation() > 0.5) & ((shares > 0.2) | is_outlier)
 
     def _correlation(self) -> Array:
         """By group: of each residual with the one before it in its series."""
         sample = self.sample
-        residuals = (sample.y - self.runs.solved(self.best.theta, FAIR, False)[:, 0]) * np.sqrt(sample.weights)
+        residuals = (sample.y - self.runs.solved(self.best.theta, FAIR, False)[:, 0]) * np.sqrt(
+            sample.weights
+        )
         residuals = residuals[self._by_series]
         return sample.sums(residuals * np.roll(residuals, 1) * self._is_following) / sample.sums(residuals**2)
 
     def _fits(self, trials: Trials, unfinished: Mask) -> Fits:
         loss, gram = trials.loss * self.scale, trials.gram * self.scale[:, None, None]
-        fits = Fits.of(np.where(np.isfinite(loss)[:, None], trials.theta, np.nan), loss, self.sample.sizes, gram)
+        fits = Fits.of(
+            np.where(np.isfinite(loss)[:, None], trials.theta, np.nan), loss, self.sample.sizes, gram
+        )
         fits.converged[:], fits.unfinished[:] = trials.converged, unfinished
         return fits
 
@@ -196,7 +214,9 @@ class _Shooter:
         sizes = known @ self._log_sizes.T
         theta = np.exp(sizes + scatter * self.rng.normal(size=sizes.shape))
         is_signed = self.rng.random((count, 1)) < 0.3 * (scatter > 1)
-        return self._borrowed(groups, np.where(is_signed & (self.rng.random(sizes.shape) < 0.4), -theta, theta))
+        return self._borrowed(
+            groups, np.where(is_signed & (self.rng.random(sizes.shape) < 0.4), -theta, theta)
+        )
 
     @cached_property
     def _is_guided(self) -> bool:
@@ -208,7 +228,9 @@ class _Shooter:
         """One row ahead, a system is about linear in the constants that its rates are linear in."""
         system = self.system
         is_plain = all(state in system.measured for state in system.states)
-        linear = {name for rate in system.rates.values() for name in linear_constants(rate)} if is_plain else ()
+        linear = (
+            {name for rate in system.rates.values() for name in linear_constants(rate)} if is_plain else ()
+        )
         starts = [start_of(state) for state in system.states]
         return np.array([name not in linear and name not in starts for name in system.constants], bool)
 
@@ -228,7 +250,9 @@ class _Shooter:
     def _series_means(self, by_row: Array) -> Array:
         """(groups, series). NaN where a group has no rows of a series."""
         shape, weights = (len(self.sample), len(self.system.measured)), self.sample.weights
-        sums, counts = (np.bincount(self._series, each, shape[0] * shape[1]) for each in (by_row * weights, weights))
+        sums, counts = (
+            np.bincount(self._series, each, shape[0] * shape[1]) for each in (by_row * weights, weights)
+        )
         return (sums / counts).reshape(shape)
 
     @cached_property
@@ -240,10 +264,17 @@ class _Shooter:
     @cached_property
     def _first_values(self) -> Array:
         """For the start of a measured state, its first measurement. NaN for the other constants."""
-        first, firsts = np.full(len(self.sample) * len(self.system.measured), np.nan), self._by_series[~self._is_following]
+        first, firsts = (
+            np.full(len(self.sample) * len(self.system.measured), np.nan),
+            self._by_series[~self._is_following],
+        )
         first[self._series[firsts]] = (self.sample.y * self.runs.units)[firsts]
-        values = dict(zip(map(start_of, self.system.measured), first.reshape(len(self.sample), -1).T, strict=True))
-        return np.reshape([values.get(name, self.scale * np.nan) for name in self.system.constants], (-1, len(self.sample))).T
+        values = dict(
+            zip(map(start_of, self.system.measured), first.reshape(len(self.sample), -1).T, strict=True)
+        )
+        return np.reshape(
+            [values.get(name, self.scale * np.nan) for name in self.system.constants], (-1, len(self.sample))
+        ).T
 
     @cached_property
     def _doses(self) -> Array:

@@ -41,7 +41,11 @@ def log_sizes(system: System, dosed: list[str]) -> Array:
         if node.op not in _ALIKE:
             equations.append(parts[-1])
             return parts[0] if node.op == "power" else 0 * e
-        alike = [part for part, arg in list(zip(parts, node.args, strict=True))[node.op == "where" :] if arg.value != 0]
+        alike = [
+            part
+            for part, arg in list(zip(parts, node.args, strict=True))[node.op == "where" :]
+            if arg.value != 0
+        ]
         mean = np.mean(alike or [0 * e], axis=0)
         equations.extend(part - mean for part in alike)
         return 0 * e if node.op in ("less", "less_equal", "sign") else mean

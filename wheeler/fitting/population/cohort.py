@@ -19,8 +19,9 @@ from wheeler.fitting.population.feasible import Feasible
 from wheeler.fitting.population.mixed import Mixed
 from wheeler.fitting.population.weights import Weighting
 from wheeler.fitting.whitening import whitened_gram
-from wheeler.forms import Array, Form
+from wheeler.forms import Array
 from wheeler.forms.jacobian import jacobian_at
+from wheeler.forms.system import Smooth
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.population import Attributes, Design, Population
@@ -56,7 +57,7 @@ class Response(NamedTuple):
     def of(cls, model: Model, sample: Sample) -> "Response":
         """Under drifting noise the rows are whitened, so that the fit is generalised least squares."""
         form, drift = model.form, model.noise.drift
-        assert isinstance(form, Form)
+        assert isinstance(form, Smooth)
         sample = off_the_gaps(model, sample, np.arange(len(sample))) or sample
 
         def predict(theta: Array) -> Array:

@@ -11,6 +11,7 @@ from wheeler.fitting.population.cohort import Cohort, PopulationFit
 from wheeler.fitting.population.scales import ONE_SIGN, natural_sizes
 from wheeler.fitting.tape import linear_constants
 from wheeler.forms import Array, Form
+from wheeler.forms.system import Smooth
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import EVEN
 from wheeler.models.population import Population
@@ -32,7 +33,7 @@ def guesses(model: Model, sample: Sample, effort: Effort, starts: Array | None) 
         return
     alone, form = standing_alone(model), model.form
     light = replace(effort, exacting=False, patience=min(effort.patience, 0.1))
-    assert isinstance(form, Form)
+    assert isinstance(form, Smooth)
 
     def sharing(*names: str) -> Model:
         return replace(alone, form=replace(form, shared=names))
@@ -51,7 +52,8 @@ def guesses(model: Model, sample: Sample, effort: Effort, starts: Array | None) 
         ).theta
         yield theta
     # One shape, with each group's own amplitudes. Those may differ by decades, or in sign.
-    amplitudes = set(linear_constants(form.graph)) - {*form.shared, *model.fixed}
+    linear = linear_constants(form.graph) if isinstance(form, Form) else ()
+    amplitudes = set(linear) - {*form.shared, *model.fixed}
     if rows < 2 * own and 0 < len(amplitudes) < min(own, rows):
         shape = [name for name in form.constants if name not in amplitudes]
         yield fit(sharing(*shape), sample, replace(light, draws=light.draws / 4), starts).theta
