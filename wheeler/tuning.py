@@ -25,8 +25,10 @@ VAGUE, RUN_OFF = 3, 100  # An error, and a distance from the groups' median, as 
 NAMED_DISCOUNT = 0.02  # Just enough for a classic law to win a tie.
 PRIOR_ROWS = 3.0  # The weight of the other groups in the estimate of one group's noise.
 MOST_CAUTION = 5.0  # Tails heavier than this come of misfit, and would leave no form worth its price.
-MOST_CAUTION_NOW = 1.5
+MOST_CAUTION_IF_LEARNT = 1.5  # Where the noise was learnt, heavier tails than this are in its model.
 CAUTION_ROUNDS = 2  # Higher prices may change the leader, whose tails then set the prices anew.
+TIE_ERRORS, TIE_GROUPS = 2.0, 5  # A lead over a classic law must be so many of its errors, given such groups.
+TIE_A_ROW = 0.3  # But one of so many nats a row, or residuals a third larger, is never a tie.
 CLOSE_NATS = 3.0  # Odds of 20 to 1: a form within this of the winner is a rival.
 MOST_RIVALS, RIVAL_EXTRA_COMPLEXITY = 3, 2  # A few to read, of about the winner's size.
 DECISIVE_NATS = 10.0  # A contest between policies takes this much, and one nat more for each group.
@@ -53,11 +55,15 @@ LAST_REVIEW = 0.8  # The share of the budget after which a change of noise could
 STEPS_PER_DOUBLING = 2  # Floors and drifts are rounded, so that other searches of the data come to the same.
 MOST_WEIGHINGS = 8  # Each has the archive fitted anew, and noise that has not settled by then never will.
 BETTER_NOISE = 6.0  # Nats that other noise of the same kind must gain, to be worth that in mid-search.
+BETTER_NOISE_A_ROW = 0.02  # And so many for each row.
+DEAR_ROWS = 3_000  # With more in the panel, a review waits until the best fit has all but stopped improving:
+STILL_GAINING = 0.05  # by less than so many nats a row since the last.
 NEAR_WEIGHTS = 0.5  # The scatter of the log of the screen's weights about the right ones that is put up with.
 SMOOTH = 0.85  # Where a form misses, residuals that are more correlated than this are its miss, and no drift.
 FAR_OFF = 1.5  # A prediction that is out by more than this factor is no guide to its row's noise.
 DWARFED, DWARFED_SHARE = 30, 0.15  # Noise leaves at most 3% of rows so many times below its own size.
-FINAL_REVIEWS, REJUDGED_LEADERS, REJUDGED_LAWS = 2, 12, 4  # If the winner shows other noise than was assumed.
+FINAL_REVIEWS = 2  # If the winner shows other noise than was assumed, the best forms are judged anew.
+REJUDGED_LEADERS, REJUDGED_LAWS = 12, 8  # Beside the front.
 STILL = 0.1  # Standard errors. A last fit of the leader that moves it less is not worth a line.
 
 # A task.
@@ -143,7 +149,10 @@ PATIENCE, TURNS_PER_PATIENCE = 4, 6  # Turns in a row that may find nothing bett
 ADDITIONS = 7  # Of a scan's best terms, so many are fitted in one turn.
 PURSUED_CONSTANTS, PURSUED_COMPLEXITY = 13, 80  # Room for a law, and for wrong terms that will go again.
 SIZE_GRAIN = 4  # Forms within so much complexity of each other compete as being of one size.
-MORE_ROWS, CLOSE_ROWS = 600, 4096  # With more than the first, a lasting leader is pursued on up to the second.
+MORE_ROWS, CLOSE_ROWS = (
+    600,
+    4096,
+)  # With more than the first, a lasting leader is pursued on up to the second.
 
 # The scan of residuals. Its cost is rows times places times the library's columns.
 LIBRARY_COLUMNS, LIBRARY_CELLS, LIBRARY_INPUTS = 1500, 2_000_000, 10
@@ -173,7 +182,10 @@ MERGE_SLACK, MERGE_SHARP = 0.02, 0.05  # Two constants this close may be one, if
 ZERO_ERRORS, ZERO_ERRORS_BY_CHANCE = 2, 3  # Standard errors from zero; the second over the root of groups.
 
 # Relations among the groups' constants.
-RELATED_GROUPS, RELATED_CONSTANTS = 4, 7  # Fewer groups obey some relation by chance; more constants cost too much.
+RELATED_GROUPS, RELATED_CONSTANTS = (
+    4,
+    7,
+)  # Fewer groups obey some relation by chance; more constants cost too much.
 RELATED_SHARE, RELATED_ERRORS = 0.6, 3  # A combination's scatter, beside that of its parts, and their errors.
 RELATIONS = 3  # The steadiest combinations of each kind, which are tried.
 PLAIN_NUMERATOR, PLAIN_DENOMINATOR = 32, 3  # Of the number in a relation.

@@ -16,7 +16,7 @@ from wheeler.models.scatter import Scatter
 # Given a weight for every row, fits some groups: from their last constants, or at first from None.
 Solver = Callable[[Array, Indices, Array | None], Fits]
 
-_ROUNDS = 25
+_ROUNDS, _HASTY_ROUNDS = 25, 3  # A search's forms start from weights that are nearly right.
 _FULL_STEPS = 6  # After so many, weights that follow the signal take half steps, which ends any swinging.
 _SETTLED = 2e-3  # Weights that change by less than this share have converged.
 _STILL = 0.01  # So has a fit that moves by less than so many standard errors. Heavy tails can creep for long.
@@ -29,6 +29,7 @@ def reweighted(
     solve: Solver,
     predict: Callable[[Array], Array],
     starts: Array | None = None,
+    in_haste: bool = False,
 ) -> Fits:
     """A group drops out once its weights have settled, unless the fit is a joint one."""
     noise, own, is_joint = model.noise, int(model.having(Role.OWN).sum()), model.having(Role.SHARED).any()
@@ -41,7 +42,7 @@ def reweighted(
         fits.theta[better] = starts[better]  # type: ignore[index]
         scatter = Scatter(noise, sample, predict(fits.theta), own)
     moving = np.ones(len(sample), bool)
-    for done in range(_ROUNDS):
+    for done in range(_HASTY_ROUNDS if in_haste else _ROUNDS):
         change = np.where(np.isfinite(scatter.weights), scatter.weights / weights, 1.0)
         moving &= np.maximum.reduceat(np.abs(change - 1), sample.offsets[:-1]) > _SETTLED
         if not moving.any():

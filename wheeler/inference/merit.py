@@ -235,7 +235,7 @@ class Merit:
         about the residuals' kurtosis. The leader may have hidden some of that, so it is squared.
         """
         has_tails = self.kind.is_gaussian and leader.kurtosis > 1
-        most = tuning.MOST_CAUTION if self.baseline.charges is None else tuning.MOST_CAUTION_NOW
+        most = tuning.MOST_CAUTION if self.baseline.charges is None else tuning.MOST_CAUTION_IF_LEARNT
         return min(leader.kurtosis**2, most) if has_tails else 1.0
 
 

@@ -187,7 +187,12 @@ class _Contest:
         disguised = round(other.charges.loose) if other.charges else 0
         if len(law.constants) > len(other.constants) + disguised:
             return False
-        return bool(merit[leader] - merit[classic] < self._margin)
+        # Real groups depart from any law in their own ways, so a lead may be that of a few groups alone.
+        leads, margin = np.nan_to_num(self.net[leader] - self.net[classic]), self._margin
+        if len(leads) >= tuning.TIE_GROUPS and not law.is_population:
+            error = np.std(leads, ddof=1) * np.sqrt(len(leads))
+            margin = max(margin, min(tuning.TIE_ERRORS * error, tuning.TIE_A_ROW * law.rows.sum()))
+        return bool(merit[leader] - merit[classic] < margin)
 
     def _merit(self, reference: int | None) -> Array:
         filled = np.where(np.isnan(self.net), 0.0 if reference is None else self.net[reference], self.net)

@@ -6,12 +6,12 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.effort import REFINE, Effort
+from wheeler.fitting.effort import PROPOSED, REFINE, Effort
 from wheeler.inference.policy import PENALIZE, Policy
 from wheeler.inference.winner import Verdict, choose
 from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
-from wheeler.loop.weighing import learnt_from, noise_of
+from wheeler.loop.weighing import Learner, is_near
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry, Submission
 
@@ -27,12 +27,16 @@ class _Finish:
     def __init__(self, run: Run, entries: list[Entry], whole: Evaluator, effort: Effort):
         self._run, self._entries, self._whole = run, entries, whole
         self._panel = Panel.of(whole)
-        self._on_panel = whole.on(self._panel.data)
-        self._effort = replace(effort, forbid_poles=True)
+        self._learner = Learner(whole.on(self._panel.data))
+        self._effort = replace(
+            effort, forbid_poles=True, draws=0 if self._learner.is_dear else effort.draws / 2
+        )
 
     def run(self) -> list[Entry]:
         if any(self._entries[id].expression is None for id in self._verdict().ranking[:1]):
             return self._entries  # A program cannot be rebuilt from the log.
+        if self._whole.population:
+            self._check_contenders()
         for _ in range(tuning.FINAL_REVIEWS if self._whole.learns_noise else 0):
             if not self._review_noise():
                 break
@@ -43,6 +47,16 @@ class _Finish:
             if not self._check(self._run.log[leader.id]):
                 break
         return self._entries
+
+    def _check_contenders(self) -> None:
+        """A population's rough fit now and then settles on a lesser peak, or stops short."""
+        verdict = self._verdict()
+        near = [
+            id for id in verdict.ranking[1:] if verdict.merit[id] > verdict.merit.max() - tuning.DECISIVE_NATS
+        ]
+        for id in dict.fromkeys([*near[: tuning.LEADERS], verdict.classic]):
+            if id is not None and not self._entries[id].checked and self._entries[id].origin != "baseline":
+                self._check(self._run.log[id])
 
     def _verdict(self) -> Verdict:
         own = self._run.manifest.options.search.failed_groups
@@ -56,19 +70,21 @@ class _Finish:
             return False
         closest = max(ranking, key=lambda id: verdict.fit[id])
         witnesses = (self._seen(self._run.log[id]) for id in (ranking[0], closest))
-        noise = noise_of(self._on_panel, *witnesses)[0].noise
-        if noise == self._whole.noise:
+        noise = self._learner.model_of(*witnesses)[0].noise
+        if noise == self._whole.noise or (self._learner.is_dear and is_near(noise, self._whole.noise)):
             return False
         self._whole = self._whole.under(noise)
-        chosen = ranking[: tuning.REJUDGED_LEADERS if self._panel.is_whole else tuning.FEWEST_FINALISTS]
-        chosen += [id for id in ranking if entries[id].law][
-            : tuning.REJUDGED_LAWS if self._panel.is_whole else 1
-        ]
+        is_cheap = self._panel.is_whole and not self._learner.is_dear
+        laws = [id for id in ranking if entries[id].law]
+        chosen = ranking[: tuning.REJUDGED_LEADERS if is_cheap else tuning.FEWEST_FINALISTS]
+        chosen += laws[: tuning.REJUDGED_LAWS if is_cheap else 1]
+        leaders = {*chosen, verdict.baseline}
         chosen += [id for id in verdict.front if entries[id].expression and self._panel.is_whole]
         chosen += [id for id in ranking if entries[id].origin in _GIVEN]
         # The constant form goes last, since its line tells readers that the noise has changed.
         for id in [*sorted(set(chosen) - {verdict.baseline}), verdict.baseline]:
-            self._log(self._refitted(self._run.log[id], replace(REFINE, forbid_poles=True, hurried=False)))
+            effort = replace(REFINE, forbid_poles=True, hurried=False) if id in leaders else PROPOSED
+            self._log(self._refitted(self._run.log[id], effort))
         return True
 
     def _check(self, leader: Submission) -> bool:
@@ -76,8 +92,7 @@ class _Finish:
         fit = self._refitted(leader, self._effort, strict=True) if self._panel.is_whole else leader
         if (fit.failed & ~leader.failed).any():
             fit = leader
-        is_testable = self._whole.learns_noise and not self._whole.population
-        misses = is_testable and learnt_from(self._on_panel, self._seen(fit)).misses
+        misses = self._whole.learns_noise and self._learner.misses(self._seen(fit))
         has_moved = np.abs(fit.theta - leader.theta) > tuning.STILL * fit.errors + 1e-9 * np.abs(fit.theta)
         is_news = bool(misses or fit.flags != leader.flags or has_moved.any())
         if is_news:

@@ -25,7 +25,7 @@ from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.pools import Pending, Pool
 from wheeler.loop.recorder import Recorder
 from wheeler.loop.sharing import Sharing
-from wheeler.loop.weighing import reweighed
+from wheeler.loop.weighing import Learner
 from wheeler.loop.worker import Worker, again
 from wheeler.proposers.proposal import Candidate, Proposal
 from wheeler.proposers.protocol import Context, Proposer, Task
@@ -55,6 +55,7 @@ class Search:
         self.is_closing = self.out_of_time = False
         self._plan, self._worker, self._others, self._recorder = plan, worker, others, recorder
         self._given: dict[str, Candidate] = {}  # By key: the forms from a person or a model.
+        self._learner = Learner(worker.evaluator)
         self._next_review = tuning.FIRST_REVIEW if worker.evaluator.learns_noise else math.inf
         self._forms_per_task = min(tuning.READY_FORMS, 2 * worker.brood)
         self._waiting: deque[Proposal] = deque()
@@ -137,14 +138,16 @@ class Search:
         worker, before = self._worker, self._worker.weighing
         members = [member for member in self.ranking if member.parent]
         closest = max(members, key=lambda member: member.screened)
-        weighing = reweighed(before, worker.evaluator, members[0].fit, closest.fit)
+        weighing = self._learner.reweighed(before, members[0].fit, closest.fit)
         if weighing is before:
             return
-        if weighing.number >= tuning.MOST_WEIGHINGS:
+        if weighing.number >= tuning.MOST_WEIGHINGS / (1 + self._learner.is_dear):
             self._next_review = math.inf
         while self._in_flight:
             self._commit_next(_POLL_SECONDS)
-        members = [m for m in self.ranking if m.parent and not m.keep]
+        leaders, layers = self.ranking[: tuning.REJUDGED_LEADERS], 1 if self._learner.is_dear else 2
+        members = [m for m in self.ranking if m in leaders or m.dominated_by < layers or m.fit.law]
+        members = [m for m in members if m.parent and not m.keep]
         members.sort(key=lambda m: not m.fit.law)  # Later they would not pass the screen.
         leader = next(m for m in self.ranking if not m.fit.shared)
         worker.adopt(weighing)
@@ -192,6 +195,7 @@ class Search:
 
     def _ask(self, pool: Pool, is_closing: bool) -> bool:
         self.is_closing = is_closing or not self.may_explore
+        self._sharing.is_due = self._spent() > tuning.LAST_REVIEW
         ready = [proposer for proposer in self._proposers if not proposer.is_waiting]
         if self._proposers:  # Until the first forms are all in, the leaders are not worth a joint fit.
             ready.insert(len(ready) if self._is_seeding else 0, self._sharing)

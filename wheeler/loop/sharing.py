@@ -5,8 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from wheeler import tuning
+from wheeler.forms import Form
+from wheeler.forms.jacobian import jacobian_at
 from wheeler.loop.archive import Archive
+from wheeler.models.sample import Sample, evenly_spread
 from wheeler.proposers.proposal import Candidate, Parent, Proposal
 from wheeler.proposers.protocol import Context, SearchView, Task
 from wheeler.runs.submission import Submission
@@ -21,10 +26,11 @@ class Sharing:
         self._archive = archive
         self._offered: set[Candidate] = set()
         self._since = 0
+        self.is_due = False  # Until then the leaders may yet change, and joint fits are dear.
 
     def propose(self, search: SearchView) -> Task | tuple[()]:
         self._since += 1
-        if not (search.is_closing or self._since > tuning.SHARING_EVERY):
+        if not (self.is_due or search.is_closing or self._since > tuning.SHARING_EVERY):
             return ()
         prospects = self._archive.prospects
         goal = max(prospect.merit for prospect in prospects.values()) - tuning.SHARING_SLACK
@@ -39,7 +45,7 @@ class Sharing:
 
 
 def _sharings(
-    parent: Parent, fitted: Submission, savings: Mapping[str, float], needed: float, _: Context
+    parent: Parent, fitted: Submission, savings: Mapping[str, float], needed: float, context: Context
 ) -> Iterator[Proposal]:
     """Each set of constants whose sharing may save the nats that are needed, the likeliest first."""
     own = dict(zip(fitted.constants, parent.form.constants, strict=True))
@@ -49,4 +55,30 @@ def _sharings(
     for choice in sorted(choices, key=lambda choice: -hopes[choice]):
         if hopes[choice] > needed:
             form = replace(parent.form, shared=tuple(own[name] for name in own if name in choice))
-            yield Proposal(form, fitted.origin, fitted.law, island=fitted.island, starts=parent.values)
+            if _is_free_of_units(form, parent, context.space.sample):
+                yield Proposal(form, fitted.origin, fitted.law, island=fitted.island, starts=parent.values)
+
+
+@np.errstate(all="ignore")
+def _is_free_of_units(form: Form, parent: Parent, sample: Sample) -> bool:
+    """Whether the shared constants would still be equal in other units. In a*x**b, `a` alone would not.
+
+    Two sets of constants that differ only in those that are not shared make up for a change of an input's
+    unit. The shared ones must then change alike in both.
+    """
+    typical = np.array([np.nanmedian(parent.values[name]) for name in form.constants])
+    is_shared = np.isin(form.constants, form.shared)
+    X = sample.X[evenly_spread(len(sample.y), 64)]
+    for stretch in np.eye(X.shape[1]) * 1e-5:
+        changes = []
+        for theta in (typical, np.where(is_shared, typical, 1.1 * typical)):
+            wanted = (form.predict(X * (1 + stretch), theta) - form.predict(X * (1 - stretch), theta)) / 2e-5
+            jacobian = jacobian_at(form, X, np.tile(theta, (len(X), 1))) * typical
+            if not (np.isfinite(wanted).all() and np.isfinite(jacobian).all()):
+                return True
+            changes.append(np.linalg.lstsq(jacobian, wanted)[0])
+            if np.abs(jacobian @ changes[-1] - wanted).max() > 1e-4 * np.abs(wanted).max():
+                return True  # The form has a hidden number, and pays for that.
+        if np.abs(changes[0] - changes[1])[is_shared].max() > 1e-3:
+            return False
+    return True

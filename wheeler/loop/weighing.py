@@ -29,64 +29,96 @@ class Weighing(NamedTuple):
         return _kind(self.noise) == _kind(other.noise)
 
 
-@np.errstate(all="ignore")
-def reweighed(current: Weighing, panel: Evaluator, leader: Submission, closest: Submission) -> Weighing:
-    """What two fits to the panel say of the noise. It is `current` itself unless that is materially wrong."""
-    sample, (model, theta) = panel.sample, noise_of(panel, leader, closest)
-    if panel.population:
-        if current.weights is not None and _kind(model.noise) == _kind(current.noise):
+class Learner:
+    """Learns the noise from fits to the panel, as `fit` would, and remembers what each form showed."""
+
+    def __init__(self, panel: Evaluator):
+        self._panel, self._sample = panel, panel.sample
+        self.is_dear = len(panel.sample.y) > tuning.DEAR_ROWS  # To learn anew, or to judge all forms anew.
+        self._learnt: dict[str | None, Learnt] = {}
+        self._level = -np.inf  # The mean score of the closest fit at the last review.
+
+    @np.errstate(all="ignore")
+    def reweighed(self, current: Weighing, leader: Submission, closest: Submission) -> Weighing:
+        """In mid-search. It is `current` itself unless that is materially wrong."""
+        sample, level, self._level = self._sample, self._level, float(np.nanmean(closest.scores))
+        if self.is_dear and self._level > level + tuning.STILL_GAINING and not self._panel.population:
+            # Most of what is left is misfit, which would pass for noise of any kind.
+            model, theta = Model(leader.form(self._panel.dataset.symbols), current.noise), leader.theta
+            if current.noise.power or not _spans_decades(model, sample, theta):
+                return current
+            model = replace(model, noise=_relative(sample))
+        else:
+            model, theta = self.model_of(leader, closest)
+        if self._panel.population:
+            if current.weights is not None and _kind(model.noise) == _kind(current.noise):
+                return current
+            return Weighing(model.noise, _pooled_weights(model, sample, theta), current.number + 1)
+        noise = model.noise
+        if _kind(noise) == _kind(current.noise):
+            ratios = _losses(replace(model, noise=current.noise), sample, theta) / _losses(
+                model, sample, theta
+            )
+            needed = tuning.BETTER_NOISE + tuning.BETTER_NOISE_A_ROW * len(sample.y)
+            noise = noise if np.nansum(sample.sizes * np.log(ratios)) / 2 > needed else current.noise
+        weights = _fixed_weights(replace(model, noise=noise), sample, theta)
+        if noise == current.noise and _weigh_alike(weights, current.weights, sample):
             return current
-        return Weighing(model.noise, _pooled_weights(model, sample, theta), current.number + 1)
-    noise, own = model.noise, int(model.having(Role.OWN).sum())
+        self._level = -np.inf  # Scores under the new noise are on another footing.
+        return Weighing(noise, weights, current.number + 1)
+
+    @np.errstate(all="ignore")
+    def model_of(self, leader: Submission, closest: Submission) -> tuple[Model, Array]:
+        """The noise that two fits show, with the form and constants that it was learnt from.
+
+        Misfit passes for drift, so a drift must show in the closest fit too, however large its form.
+        """
+        panel, sample = self._panel, self._sample
+        if panel.population:
+            model = Model(leader.form(panel.dataset.symbols), population=True)
+            fitted = panel.evaluate_model(model, REFINE, leader.theta, panel.scorer.unknown & ~Unknown.LEVELS)
+            return replace(model, noise=_rounded(fitted.noise or panel.scorer.noise, sample)), fitted.theta
+        learnt = self._learnt_from(leader)
+        if learnt.model.noise.drift or learnt.misses:
+            second = self._learnt_from(closest)
+            if not second.model.noise.drift or (learnt.misses and not second.misses):
+                learnt = second
+        noise, theta = learnt.model.noise.but(levels=panel.scorer.noise.levels), learnt.fits.theta
+        if learnt.misses and noise.drift and (noise.drift.correlation > tuning.SMOOTH or self.is_dear):
+            noise = noise.but(drift=None)
+        if _spans_decades(replace(learnt.model, noise=noise), sample, theta):
+            noise = _relative(sample)
+        return replace(learnt.model, noise=_rounded(noise, sample)), theta
+
+    def misses(self, fit: Submission) -> bool:
+        """Whether the form's residuals have a pattern that is not noise."""
+        return not self._panel.population and self._learnt_from(fit).misses
+
+    def _learnt_from(self, fit: Submission) -> Learnt:
+        """With no constant shared."""
+        if fit.expression not in self._learnt:
+            scorer, form = self._panel.scorer, replace(fit.form(self._panel.dataset.symbols), shared=())
+            effort = replace(PROPOSED, draws=0, hurried=False, patience=0.5)
+            model = Model(form, scorer.noise)
+            self._learnt[fit.expression] = fit_and_learn(
+                model, self._sample, effort, fit.theta, scorer.unknown
+            )
+        return self._learnt[fit.expression]
+
+
+def _scatter(model: Model, sample: Sample, theta: Array) -> Scatter:
     predicted = model.form.predict(sample.X, sample.each(theta))
-    if _kind(noise) == _kind(current.noise):
-        ratios = _losses(replace(model, noise=current.noise), sample, theta) / _losses(model, sample, theta)
-        if np.nansum(sample.sizes * np.log(ratios)) / 2 < tuning.BETTER_NOISE:
-            noise = current.noise
-    weights = fixed_weights(noise, sample, predicted, own)
-    if noise == current.noise and _weigh_alike(weights, current.weights, sample):
-        return current
-    return Weighing(noise, weights, current.number + 1)
+    return Scatter(model.noise, sample, predicted, int(model.having(Role.OWN).sum()))
 
 
-@np.errstate(all="ignore")
-def noise_of(panel: Evaluator, leader: Submission, closest: Submission) -> tuple[Model, Array]:
-    """The noise that two fits to the panel show, with the form and constants that it was learnt from.
-
-    Misfit passes for drift, so a drift must show in the closest fit too, however large its form.
-    """
-    if panel.population:
-        model = Model(leader.form(panel.dataset.symbols), population=True)
-        fitted = panel.evaluate_model(model, REFINE, leader.theta, panel.scorer.unknown & ~Unknown.LEVELS)
-        return replace(model, noise=_rounded(fitted.noise or panel.noise, panel.sample)), fitted.theta
-    sample, learnt = panel.sample, learnt_from(panel, leader)
-    if (learnt.model.noise.drift or learnt.misses) and closest.expression != leader.expression:
-        second = learnt_from(panel, closest)
-        if not second.model.noise.drift or (learnt.misses and not second.misses):
-            learnt = second
-    noise, theta = learnt.model.noise.but(levels=panel.scorer.noise.levels), learnt.fits.theta
-    if learnt.misses and noise.drift and noise.drift.correlation > tuning.SMOOTH:
-        noise = noise.but(drift=None)
-    if _spans_decades(sample, noise, learnt.model.form.predict(sample.X, sample.each(theta))):
-        noise = RELATIVE.but(floor=_least_size(sample))
-    return replace(learnt.model, noise=_rounded(noise, sample)), theta
-
-
-def learnt_from(panel: Evaluator, fit: Submission) -> Learnt:
-    """What `fit` would make of this form's noise, with no constant shared."""
-    scorer, form = panel.scorer, replace(fit.form(panel.dataset.symbols), shared=())
-    effort = replace(PROPOSED, draws=0, hurried=False, patience=0.5)
-    return fit_and_learn(Model(form, scorer.noise), panel.sample, effort, fit.theta, scorer.unknown)
-
-
-def fixed_weights(noise: Noise, sample: Sample, predicted: Array, own: int) -> Array | None:
-    """Those that a fit with these predictions would end with. Where they are far off, the rows stand in."""
-    if noise.is_even:
+def _fixed_weights(model: Model, sample: Sample, theta: Array) -> Array | None:
+    """Those that this fit would end with. Where its predictions are far off, the rows stand in for them."""
+    if model.noise.is_even:
         return None
-    predicted = np.where(np.isfinite(predicted), predicted, sample.y)
-    size = np.abs(predicted).clip(np.abs(sample.y) / tuning.FAR_OFF, np.abs(sample.y) * tuning.FAR_OFF)
-    variance = Scatter(noise, sample, size, own).variance
-    return sample.weights / variance * np.nan_to_num(Scatter(noise, sample, predicted, own).trust, nan=1.0)
+    scatter, measured = _scatter(model, sample, theta), np.abs(sample.y)
+    size = np.where(np.isfinite(scatter.predicted), np.abs(scatter.predicted), measured)
+    size = size.clip(measured / tuning.FAR_OFF, measured * tuning.FAR_OFF)
+    return sample.weights / scatter.variance_at(size, sample.owners) * np.nan_to_num(scatter.trust, nan=1.0)
 
 
 def _pooled_weights(model: Model, sample: Sample, theta: Array) -> Array:
@@ -95,31 +127,36 @@ def _pooled_weights(model: Model, sample: Sample, theta: Array) -> Array:
     curves = [
         model.form.predict(sample.X, theta[g]) for g in sample.representatives(tuning.SPREAD_CURVES, found)
     ]
-    noise = np.nanmean(sample.weights * (sample.y - model.form.predict(sample.X, sample.each(theta))) ** 2)
+    noise = np.nanmean(sample.weights * (sample.y - _scatter(model, sample, theta).predicted) ** 2)
     low, high = np.quantile(curves, [0.16, 0.84], axis=0) if curves else np.zeros((2, 1))
     variance = np.nan_to_num((high - low) / 2, posinf=0.0) ** 2 + np.nan_to_num(noise) / sample.weights
     return 1 / (variance + 1e-3 * variance.mean() + 1e-300)
 
 
-def _spans_decades(sample: Sample, noise: Noise, predicted: Array) -> bool:
+def _spans_decades(model: Model, sample: Sample, theta: Array) -> bool:
     """Whether the measurements are mostly far smaller than this noise would be there, which no noise allows.
 
     The fit has then followed the few largest rows, and says nothing of the rest.
     """
-    scatter = Scatter(noise, sample, predicted, 0)
+    scatter = _scatter(model, sample, theta)
     deviation = np.sqrt(sample.each(sample.means(scatter.residuals**2)) * scatter.variance)
     is_dwarfed = (np.abs(sample.y) < deviation / tuning.DWARFED) & (sample.y != 0)
     return bool(sample.precision is None and is_dwarfed.mean() > tuning.DWARFED_SHARE)
 
 
-def _least_size(sample: Sample) -> float:
-    """A floor that leaves out only the few rows at which a curve crosses zero, or underflows."""
+def _relative(sample: Sample) -> Noise:
+    """With a floor that leaves out only the few rows at which a curve crosses zero, or underflows."""
     sizes = np.abs(sample.y[sample.y != 0])
-    return float(max(np.quantile(sizes, 0.02), 1e-30 * sizes.max()))
+    return RELATIVE.but(floor=float(max(np.quantile(sizes, 0.02), 1e-30 * sizes.max())))
 
 
 def _kind(noise: Noise) -> tuple[bool, ...]:
     return bool(noise.power), bool(noise.tails), bool(noise.drift)
+
+
+def is_near(new: Noise, old: Noise) -> bool:
+    """Whether they differ only by a floor that hardly moves the errors."""
+    return new.but(floor=old.floor) == old and old.floor / 2 <= new.floor <= 2 * old.floor
 
 
 def _rounded(noise: Noise, sample: Sample) -> Noise:
@@ -137,8 +174,7 @@ def _rounded(noise: Noise, sample: Sample) -> Noise:
 
 def _losses(model: Model, sample: Sample, theta: Array) -> Array:
     """By group, in terms that can be compared between noises."""
-    predicted = model.form.predict(sample.X, sample.each(theta))
-    losses = Scatter(model.noise, sample, predicted, int(model.having(Role.OWN).sum())).loss
+    losses = _scatter(model, sample, theta).loss
     return losses * share_not_drift(model, sample, theta) if model.noise.drift else losses
 
 

@@ -98,7 +98,7 @@ class Worker:
         return batch
 
     def _specialists(self, entrants: list[Entrant], snapshot: Snapshot, batch: Batch) -> list[Entrant]:
-        """Those that set a record in some groups. A law that only half of the groups follow fits badly in all."""
+        """Those that set a record in some groups. A law that half of the groups follow fits the whole badly."""
         if not entrants or not self.space.proxy or len(self.space.screened) < 2 * tuning.SMALLEST_CAMP:
             return []
         if self.audition:  # Least squares cannot tell what is a record to the scorer.
