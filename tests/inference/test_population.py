@@ -165,6 +165,14 @@ def test_a_spread_of_zero_is_said_and_the_constant_can_be_shared():
     assert np.ptp(shared.theta[:, 1]) == 0 and abs(shared.theta[0, 1] - 0.3) < 3 * shared.errors[0, 1] < 0.01
 
 
+@pytest.mark.parametrize("shared", ["c", ()])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_baseline_of_zero_is_not_given_a_sign(shared, seed):
+    table, _ = decays(30, 6, seed=seed)
+    c = fit(table, "a*exp(-b*x) + c", shared=shared, scorer="mse").to_dict()["population"]["c"]
+    assert c["scale"] == "linear" and abs(c["typical"]) < 3 * c["error"]
+
+
 def test_bounds_and_requirements_hold_in_every_group():
     result = fit(decays()[0], bounds={"a": (None, 12)}, require="a > 20*b", scorer="mse")
     a, b = result.fitted.theta.T

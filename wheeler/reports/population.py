@@ -8,17 +8,7 @@ import numpy as np
 from wheeler.data.names import symbols_for
 from wheeler.forms import Array
 from wheeler.models.population import FALSE_ALARMS, Effect, PopulationEstimate
-from wheeler.reports.blocks import (
-    Block,
-    Column,
-    Estimate,
-    Formula,
-    Section,
-    TableBlock,
-    counted,
-    listed,
-    p_text,
-)
+from wheeler.reports.blocks import Block, Column, Estimate, Formula, Section, TableBlock, counted, p_text
 from wheeler.runs.submission import Submission
 
 _FEW_GROUPS = 6
@@ -127,7 +117,7 @@ def _remarks(fitted: Submission, estimate: PopulationEstimate) -> Iterator[str]:
     drawn = np.flatnonzero(population.is_drawn).tolist()
 
     def names(places: list[int]) -> str:
-        return listed([population.constants[j] for j in places])
+        return ", ".join(population.constants[j] for j in places)
 
     logarithms = ", and in % that of the logarithm" * bool(population.is_log[drawn].any())
     yield f"A spread is the standard deviation between groups{logarithms}."

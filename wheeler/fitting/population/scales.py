@@ -25,7 +25,7 @@ def on_best_scales(fit: PopulationFit) -> PopulationFit:
             continue
         trial = cohort.at(other, fit.theta).improved(CLOSE)
         log, linear = (fit, trial) if was_log else (trial, fit)
-        is_clear = linear.merit() > log.merit(_LOG_PREFERRED * other.is_drawn[j] - 0.01)
+        is_clear = linear.merit() > log.merit(_preference(linear, j))
         is_better = linear.merit() > log.merit(2 * _LOG_PREFERRED + _FAR_LIKELIER * len(fit.found))
         fit = linear if is_better or (is_clear and _sign_is_in_doubt(linear, j)) else log
     return fit
@@ -45,6 +45,13 @@ def _errors(fit: PopulationFit, j: int) -> Array:
     mixed = fit.mixed
     variances = mixed.posterior[:, j, j] + mixed.reliance[:, j, j] ** 2 * mixed.coefficient_covariance[j, j]
     return np.sqrt(variances[fit.found])
+
+
+def _preference(linear: PopulationFit, j: int) -> float:
+    """Nats for the log scale. It would rule out zero, so it loses them if the typical value may be zero."""
+    population, error = linear.population, np.sqrt(linear.mixed.coefficient_covariance[j, j])
+    is_signed = population.is_drawn[j] and abs(population.intercepts[j]) > 2 * error
+    return _LOG_PREFERRED if is_signed else -1.0
 
 
 def _sign_is_in_doubt(linear: PopulationFit, j: int) -> bool:
