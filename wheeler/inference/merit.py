@@ -3,6 +3,7 @@
 docs/selection.md gives the reasoning.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -177,8 +178,8 @@ class Merit:
         return float(self._per_constant.sum()) * (len(self._rows) > 1) * self.kind.in_nats
 
     @np.errstate(all="ignore")
-    def savings(self, fit: Submission) -> dict[str, float]:
-        """By constant: about how much sharing it would add to the merit, unless that is clearly nothing."""
+    def savings(self, fit: Submission) -> dict[tuple[str, ...], float]:
+        """By set of constants: the most that sharing them may add to the merit, unless that is nothing."""
         if (
             fit.shared
             or fit.population
@@ -193,16 +194,20 @@ class Merit:
         spare = np.maximum(fit.rows - len(fit.constants), 1)[:, None]
         # The log of the factor by which each group's sum of squares would rise, by Wald's test.
         rise = np.nan_to_num(np.log1p(precision * (fit.theta - centre) ** 2 / spare)).T
-        size = Size.of(fit)
-        sharing = size._replace(own=size.own - 1, shared=1, unsound=0, frequencies=0)
-        evidence = self.evidence(np.tile(fit.scores, (2, 1)), [size, sharing])
-        before, after = self.worth(evidence, (), 1.0).merit
-        hopes = after - before - rise @ fit.rows / 2
-        return {
-            name: float(hope)
-            for name, hope in zip(fit.constants, hopes, strict=True)
-            if hope > -tuning.CLOSE_NATS
+        lost, size = dict(zip(fit.constants, (rise @ fit.rows / 2).tolist(), strict=True)), Size.of(fit)
+        names = sorted(lost, key=lost.__getitem__)[: tuning.MOST_SHARED]
+        counts = range(1, len(names) + 1)
+        sizes = [
+            size._replace(own=size.own - count, shared=count, unsound=0, frequencies=0) for count in counts
+        ]
+        merits = self.worth(
+            self.evidence(np.tile(fit.scores, (len(sizes) + 1, 1)), [size, *sizes]), (), 1.0
+        ).merit
+        choices = (choice for count in counts for choice in itertools.combinations(names, count))
+        hopes = {
+            choice: merits[len(choice)] - merits[0] - sum(map(lost.__getitem__, choice)) for choice in choices
         }
+        return {choice: float(hope) for choice, hope in hopes.items() if hope > -tuning.CLOSE_NATS}
 
     def by_group(self, scores: Array, sizes: Sequence[Size]) -> Array:
         """For forms and groups: the merit there, if half of the groups were to follow the form."""

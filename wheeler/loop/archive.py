@@ -23,11 +23,11 @@ class Prospect(NamedTuple):
     """What a form is worth, and what it might be."""
 
     merit: float
-    savings: Mapping[str, float]  # By constant: the nats that sharing it may add.
+    savings: Mapping[tuple[str, ...], float]  # By set of constants: the nats that sharing them may add.
 
     @property
     def hope(self) -> float:
-        return self.merit + sum(max(saving, 0) for saving in self.savings.values())
+        return self.merit + max([0.0, *self.savings.values()])
 
 
 class _Traits(NamedTuple):

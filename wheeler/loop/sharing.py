@@ -1,6 +1,5 @@
 """Forms with some constants shared by all groups, where the groups' own values hardly differ."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -45,15 +44,16 @@ class Sharing:
 
 
 def _sharings(
-    parent: Parent, fitted: Submission, savings: Mapping[str, float], needed: float, context: Context
+    parent: Parent,
+    fitted: Submission,
+    savings: Mapping[tuple[str, ...], float],
+    needed: float,
+    context: Context,
 ) -> Iterator[Proposal]:
     """Each set of constants whose sharing may save the nats that are needed, the likeliest first."""
     own = dict(zip(fitted.constants, parent.form.constants, strict=True))
-    names = sorted(savings, key=lambda name: -savings[name])[: tuning.MOST_SHARED]
-    choices = [choice for count in range(len(names)) for choice in itertools.combinations(names, count + 1)]
-    hopes = {choice: sum(savings[name] for name in choice) for choice in choices}
-    for choice in sorted(choices, key=lambda choice: -hopes[choice]):
-        if hopes[choice] > needed:
+    for choice in sorted(savings, key=lambda choice: -savings[choice]):
+        if savings[choice] > needed:
             form = replace(parent.form, shared=tuple(own[name] for name in own if name in choice))
             if _is_free_of_units(form, parent, context.space.sample):
                 yield Proposal(form, fitted.origin, fitted.law, island=fitted.island, starts=parent.values)

@@ -98,7 +98,7 @@ class Worker:
         return batch
 
     def _specialists(self, entrants: list[Entrant], snapshot: Snapshot, batch: Batch) -> list[Entrant]:
-        """Those that set a record in some groups. A law that half of the groups follow fits the whole badly."""
+        """Those that set a record in some groups, however they fit the rest."""
         if not entrants or not self.space.proxy or len(self.space.screened) < 2 * tuning.SMALLEST_CAMP:
             return []
         if self.audition:  # Least squares cannot tell what is a record to the scorer.
@@ -134,6 +134,8 @@ class Worker:
                 continue
             tried.add(own)
             screened = self._screen.look(form, proposal.starts, snapshot.seed + len(tried), snapshot.deadline)
+            if proposal.law and len(form.inputs) == 1:  # These are few, and luck must not drop one.
+                screened = self._screen.settle(screened)
             entrants.append(Entrant(len(batch.digests), proposal, screened))
             batch.digests.append(own)
         return entrants
