@@ -148,6 +148,7 @@ PURSUE_EVERY = 500  # Forms from the start of one to that of the next. One fits 
 PATIENCE, TURNS_PER_PATIENCE = 4, 6  # Turns in a row that may find nothing better; and the most in all.
 ADDITIONS = 7  # Of a scan's best terms, so many are fitted in one turn.
 PURSUED_CONSTANTS, PURSUED_COMPLEXITY = 13, 80  # Room for a law, and for wrong terms that will go again.
+TERM_CONSTANTS = 6  # More in one term follow any curve, and cannot be taken apart again.
 SIZE_GRAIN = 4  # Forms within so much complexity of each other compete as being of one size.
 MORE_ROWS, CLOSE_ROWS = (
     600,
@@ -157,12 +158,14 @@ MORE_ROWS, CLOSE_ROWS = (
 # The scan of residuals. Its cost is rows times places times the library's columns.
 LIBRARY_COLUMNS, LIBRARY_CELLS, LIBRARY_INPUTS = 1500, 2_000_000, 10
 SCAN_PLACES, CARRYING_INPUTS = 16, 3  # The second is how many inputs may multiply any term of the library.
-SCAN_CHOICES, CHOICES_PER_PLACE = 200, 3  # The best are proposed, but not all at one place.
+SCAN_CHOICES = 200  # The best are proposed, but not all at one place.
+CHOICES_PER_PLACE, CHOICES_IN_A_SUM = 3, 9  # The second is where all the places are in one sum.
 
 # Products of powers.
 MOST_REFITTED = 44  # Exponents and other constants in one fit. The engine has room for 50.
 ROUND_ENOUGH = 0.06  # An exponent this near to a half is tried only as that.
 MOST_DIRECTIONS, DIRECTIONS = 1100, 2  # Products tested as a function's argument (all of 7 inputs), and kept.
+DIRECTION_ROWS = 512  # With more rows, fewer products are tested.
 FUNCTIONS_OF_PRODUCTS = 6  # The best in logarithms, which are then fitted.
 
 # The catalogue.

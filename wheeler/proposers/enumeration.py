@@ -46,7 +46,7 @@ def _pieces(formulas: tuple[str, ...], name: str, label: str) -> list[Node]:
 
 
 def _drafts(name: str) -> Iterator[Node]:
-    """A shape times a power, beside one, or under a root or a line; and two shapes times or beside each other."""
+    """A shape with a power or an offset, or under a root or a line; and two shapes, multiplied or added."""
     powers, level = _pieces(POWERS, name, "power"), constant("level")
     shapes, others = _pieces(SHAPES, name, "first"), _pieces(SHAPES, name, "second")
     for shape, each in itertools.product(shapes, (ONE, *powers)):

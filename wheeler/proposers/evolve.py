@@ -16,7 +16,7 @@ from wheeler.proposers.sites import Path, replaced, sites, without
 from wheeler.proposers.space import Space
 
 # What `v` may be, how it may be joined to `u`, and what may be put around `u`: each with how often.
-# A function's argument always has a constant: only the data can show that it is 1, and reduction sees to that.
+# A function's argument always has a constant: only the data can show that to be 1.
 PIECES = {
     "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
     "exp(a*x)": 5, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2, "1 - exp(a*x)": 1.5,

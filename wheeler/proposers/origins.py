@@ -9,6 +9,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.forms import Node, canonical
 from wheeler.forms.graph import add, constant, multiply, number, power, variable
+from wheeler.proposers.exponents import Logarithms
 from wheeler.proposers.products import Products
 from wheeler.proposers.proposal import Parent
 from wheeler.proposers.residuals import extensions
@@ -21,6 +22,8 @@ def fitted(parent: Parent, space: Space) -> list[Change]:
 
 
 def products(space: Space) -> list[Change]:
+    if not space.tool(Logarithms).inputs:
+        return []
     regression = space.tool(Products)
     return [*regression.power_laws(), *regression.functions_of_products()]
 
@@ -28,7 +31,7 @@ def products(space: Space) -> list[Change]:
 def power_of_a_sum(degree: float, space: Space) -> Iterator[Change]:
     """The power law, written as a root or a denominator, and with a second term in there."""
     bench = space.tool(Workbench)
-    for product, _ in space.tool(Products).power_laws()[:1]:
+    for product, _ in space.tool(Products).power_laws()[:1] if space.tool(Logarithms).inputs else ():
         body = multiply(*[factor for factor in product.args if factor.varies])
         inside = multiply(constant("inside"), power(body, number(1 / degree)))
         graph = multiply(constant("outside"), power(inside, number(degree)))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wheeler import tuning
-from wheeler.forms import OPERATORS, Array, Node, evaluate, parse
+from wheeler.forms import Array, Node, evaluate, parse
 from wheeler.forms.graph import constant, multiply, number, power, substitute, variable
 from wheeler.proposers.exponents import Logarithms
 from wheeler.proposers.space import Space
@@ -19,17 +19,17 @@ from wheeler.proposers.workbench import Change, Workbench
 # Each may be raised to any power, in halves.
 FUNCTIONS = (
     "1 + u", "1 - u", "exp(u)", "1 - exp(-u)", "exp(u) - 1", "1 + exp(u)", "log(u)", "log(1 + u)",
-    "tanh(u)", "cosh(u)", "sinh(u)", "arctan(u)", "arcsin(u)", "sin(u)", "cos(u)",
+    "tanh(u)", "cosh(u)", "sinh(u)", "arctan(u)", "sin(u)", "cos(u)",
 )  # fmt: skip
 _SCALES = np.geomspace(0.02, 30, 48)  # Of the median of `u`.
 _DEGREES = np.array([1, -1, 2, -2, 0.5, -0.5, 1.5, -1.5, 3, -3, 4, -4])
+_CLIMBS = 2  # Times that the best products are compared with those that differ in one exponent.
 _WAVES = 10  # Cosines of a product's rank, which together stand for any function of it.
 
 
 class Products:
     """Weighted regression of the target's logarithm on the inputs', in each group."""
 
-    @np.errstate(all="ignore")
     def __init__(self, space: Space):
         self._bench, self._logs = bench, logs = space.tool(Workbench), space.tool(Logarithms)
         # A row's precision in the logarithm, but no few rows may outweigh the rest.
@@ -38,48 +38,49 @@ class Products:
         self._target = self._weight * np.log(np.abs(bench.y) + (bench.y == 0))
         design = np.stack([np.ones_like(bench.y), *logs.values], axis=2) * self._weight[..., None]
         self._design, self._inverse = design, np.linalg.pinv(design)
+        self._left = self._beyond(self._target[..., None])
 
     def power_laws(self) -> list[Change]:
         return self._times(number(1), {}, np.ones_like(self._target))
 
     def functions_of_products(self) -> Iterator[Change]:
         """The likeliest few, each with the scale at which the function fits best."""
-        bench, found, left = self._bench, [], self._beyond(self._target[..., None])
-        functions = [
-            parse(formula, "u").graph
-            for formula in FUNCTIONS
-            if formula[:6] != "arcsin" or "arcsin" in OPERATORS
-        ]
+        functions, columns, found = (
+            [parse(formula, "u").graph for formula in FUNCTIONS],
+            self._bench.columns,
+            [],
+        )
         for direction, degree in itertools.product(self._directions(), (1, -1, 2, -2)):
             product = self._product(degree * direction)
-            values = evaluate(product, bench.columns)
-            scales = _SCALES / np.median(np.abs(values), axis=1, keepdims=True)
+            values = evaluate(product, columns)
             for function in functions:
-                shapes = evaluate(function, {"u": values[..., None] * scales[:, None]})
-                columns = self._beyond(self._weight[..., None] * np.log(np.abs(shapes)))
-                along, squares = (columns * left).sum(axis=1), (columns**2).sum(axis=1)
-                is_real = (shapes > 0).all(axis=1)[..., None] | (_DEGREES % 1 == 0)
-                losses = (
-                    _DEGREES * (_DEGREES * squares[..., None] - 2 * along[..., None])
-                    + (left**2).sum(axis=1)[..., None]
-                )
-                losses = np.log(np.where(is_real & np.isfinite(losses), losses.clip(1e-300), np.inf))
-                best = (
-                    losses.min(axis=1).sum(axis=0).argmin()
-                )  # All groups have one exponent, and their own scales.
-                scale = np.take_along_axis(scales, losses[..., best].argmin(axis=1, keepdims=True), 1)
+                loss, exponent, scale = self._tuned(function, values)
                 factor = substitute(
-                    power(function, number(_DEGREES[best])), {"u": multiply(constant("scale"), product)}
+                    power(function, number(exponent)), {"u": multiply(constant("scale"), product)}
                 )
-                found.append((losses[..., best].min(axis=1).sum(), factor, scale))
+                found.append((loss, factor, scale))
         for _, factor, scale in sorted(found, key=lambda one: one[0])[: tuning.FUNCTIONS_OF_PRODUCTS]:
             yield from self._times(
-                factor, {"scale": scale[:, 0]}, evaluate(factor, bench.columns | {"scale": scale})
+                factor, {"scale": scale}, evaluate(factor, columns | {"scale": scale[:, None]})
             )
+
+    def _tuned(self, function: Node, product: Array) -> tuple[float, float, Array]:
+        """The least loss of function(scale*product)**exponent, with that exponent and each group's scale."""
+        scales = _SCALES / np.median(np.abs(product), axis=1, keepdims=True)
+        shapes = evaluate(function, {"u": product[..., None] * scales[:, None]})
+        columns = self._beyond(self._weight[..., None] * np.log(np.abs(shapes)))
+        pairs = (self._left, self._left), (self._left, columns), (columns, columns)
+        total, along, squares = ((first * second).sum(axis=1)[..., None] for first, second in pairs)
+        losses = total - 2 * _DEGREES * along + _DEGREES**2 * squares  # (groups, scales, exponents)
+        is_real = (shapes > 0).all(axis=1)[..., None] | (_DEGREES % 1 == 0)
+        losses = np.log(np.where(is_real & np.isfinite(losses), losses.clip(1e-300), np.inf))
+        totals = losses.min(axis=1).sum(axis=0)
+        best = totals.argmin()
+        return totals[best], _DEGREES[best], scales[np.arange(len(scales)), losses[..., best].argmin(axis=1)]
 
     def _times(self, factor: Node, values: dict[str, Array], by_row: Array) -> list[Change]:
         """The factor times the product of powers that makes up the rest of the target."""
-        if not (self._logs.inputs and np.isfinite(by_row).all() and by_row.all()):
+        if not (np.isfinite(by_row).all() and by_row.all()):
             return []
         signs = self._signs(by_row)
         by_row = by_row * evaluate(signs, self._bench.columns)
@@ -109,13 +110,24 @@ class Products:
     def _directions(self) -> Array:
         """The exponents of the few products of which the rest of the target is most nearly a function."""
         count = len(self._logs.inputs)
-        lattice = np.array(list(itertools.islice(_small_exponents(count), tuning.MOST_DIRECTIONS)), float)
-        left, gains = self._beyond(self._target[..., None]), np.zeros(len(lattice))
-        rows = left.shape[1]
-        waves = np.cos(
-            np.outer(np.arange(rows) + 0.5, np.arange(1, min(_WAVES, rows // 4 + 1) + 1)) * np.pi / rows
+        most = tuning.MOST_DIRECTIONS * tuning.DIRECTION_ROWS // max(self._target.size, tuning.DIRECTION_ROWS)
+        best = np.array(list(itertools.islice(_small_exponents(count), most)))
+        moves = np.concatenate(
+            [np.zeros((1, count), int), np.eye(count, dtype=int), -np.eye(count, dtype=int)]
         )
-        for group, weight in enumerate(self._weight if count else ()):
+        for _ in range(_CLIMBS):
+            near = (self._likeliest(best)[:, None] + moves).reshape(-1, count)
+            near = near[near.any(axis=1)]
+            leading = near[np.arange(len(near)), (near != 0).argmax(axis=1)]
+            best = np.unique(near // (np.gcd.reduce(near, axis=1) * np.sign(leading))[:, None], axis=0)
+        return self._likeliest(best)
+
+    def _likeliest(self, lattice: Array) -> Array:
+        left, gains = self._left, np.zeros(len(lattice))
+        rows = left.shape[1]
+        halves = np.arange(1, min(_WAVES, rows // 4 + 1) + 1)
+        waves = np.cos(np.outer(np.arange(rows) + 0.5, halves) * np.pi / rows)
+        for group, weight in enumerate(self._weight):
             ranks = (lattice @ self._logs.values[:, group]).argsort(axis=1).argsort(axis=1)
             columns = waves[ranks] * weight[:, None]
             columns -= self._design[group] @ (self._inverse[group] @ columns)

@@ -74,7 +74,7 @@ class Proposer(Protocol):
 
 @dataclass
 class Listed:
-    """A proposer with a list of forms. It gives a few tasks' worth at a time, so that others get their turns."""
+    """A proposer with a list of forms. It gives them a few hundred at a time, so that others get turns."""
 
     forms: Callable[[Space], Iterable[Proposal]]
     is_waiting = False

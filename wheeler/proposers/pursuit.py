@@ -12,7 +12,7 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Form
-from wheeler.forms.graph import has_absurd_number
+from wheeler.forms.graph import has_absurd_number, operands
 from wheeler.proposers.proposal import Proposal, derived
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
@@ -91,7 +91,9 @@ class _Drafts:
                 return
 
     def _has_room_for(self, form: Form) -> bool:
-        most = min(tuning.PURSUED_CONSTANTS, self.bench.sizes.max() // 3 + 1)
+        if any(len(term.constants) > tuning.TERM_CONSTANTS for term in operands(form.graph, "add")):
+            return False
+        most = min(tuning.PURSUED_CONSTANTS, self.bench.sizes.max() // 5 + 1)
         return 0 < len(form.constants) <= most and form.complexity <= tuning.PURSUED_COMPLEXITY
 
     def _layers(self) -> list[tuple[int, int, str]]:

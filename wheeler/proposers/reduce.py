@@ -56,14 +56,16 @@ class Reduction:
         return ()
 
 
-def reductions(parent: Parent, fitted: Submission, context: Context) -> Iterator[Proposal]:
+@np.errstate(all="ignore")
+def reductions(parent: Parent, fitted: Submission, context: Context) -> list[Proposal]:
     """The form with a constant snapped or put in terms of others, or with a part dropped or rewritten."""
-    source = fitted.origin.removesuffix("+reduce")
+    source, proposals = fitted.origin.removesuffix("+reduce"), []
     for graph, values, gains in _reduced(parent, fitted, context.space):
         proposal = derived(graph, values, parent.form.inputs, f"{source}+reduce", fitted.island, gains)
         if is_listed(source) and len(proposal.form.constants) >= len(parent.form.constants):
             proposal = replace(proposal, origin="evolve+reduce")  # It is no special case of the law.
-        yield proposal
+        proposals.append(proposal)
+    return proposals
 
 
 def _reduced(parent: Parent, fitted: Submission, space: Space) -> Iterator[tuple[Node, Values, bool]]:
@@ -124,7 +126,6 @@ def _replacements(
                     yield {second: twin}
 
 
-@np.errstate(all="ignore")
 def _could_be_zero(values: Array, errors: Array) -> bool:
     """A lenient test, since a refit has the last word. An undetermined constant could be anything."""
     limit = tuning.ZERO_ERRORS + tuning.ZERO_ERRORS_BY_CHANCE / math.sqrt(len(values))

@@ -16,14 +16,13 @@ from wheeler.forms import Array, Node
 from wheeler.forms.graph import add, constant, multiply, number, power
 
 
-@np.errstate(all="ignore")
 def relations(names: tuple[str, ...], theta: Array, errors: Array) -> Iterator[dict[str, Node]]:
     """Each is one constant in terms of others. `theta` and `errors` have a row for each group."""
     if len(theta) < tuning.RELATED_GROUPS or not 1 < len(names) <= tuning.RELATED_CONSTANTS:
         return
     powers = _coefficients(len(names), (1, 2, 3))
     for row, level in _steadiest(np.log(np.abs(theta)), errors / np.abs(theta), powers):
-        ratio = Fraction(np.exp(abs(level)).clip(1, 1e9)).limit_denominator(tuning.PLAIN_DENOMINATOR)
+        ratio = Fraction(np.exp(min(abs(level), 20))).limit_denominator(tuning.PLAIN_DENOMINATOR)
         if ratio.numerator <= tuning.PLAIN_NUMERATOR:
             size = np.median(np.prod(np.sign(theta) ** row, axis=1)) * float(ratio) ** np.sign(level)
             for index, degree in _solvable(row):

@@ -25,12 +25,18 @@ class Openings:
     def propose(self, search: SearchView) -> Task | tuple[()]:
         space = search.space
         is_welcome = not search.is_closing if search.may_explore else len(space.inputs) > 1
-        if not (space.proxy and is_welcome) or search.tried < self._due:
+        if not (is_welcome and _may_pursue(search, self._due)):
             return ()
         if self._tasks is None:
             self._tasks = deque(_openings(space))
         self._due = search.tried + tuning.OPEN_EVERY
         return self._tasks.popleft() if self._tasks else ()
+
+
+def _may_pursue(search: SearchView, due: int) -> bool:
+    """With one input the small forms go first. A pursuit would follow any curve with a pile of terms."""
+    first = count_small_forms() * (len(search.space.inputs) < 2)
+    return bool(search.space.proxy and search.space.inputs) and search.tried >= max(due, first)
 
 
 def _openings(space: Space) -> list[Task]:
@@ -56,7 +62,7 @@ class Leaders:
         self._leader = ""
 
     def propose(self, search: SearchView) -> Task | tuple[()]:
-        if not (search.may_explore and search.space.proxy) or search.tried < self._due:
+        if not (search.may_explore and _may_pursue(search, self._due)):
             return ()
         self._due = search.tried + tuning.PURSUE_EVERY
         members = [member for member in search.ranking if member.parent]
@@ -83,17 +89,17 @@ def _tasks_from(member: Candidate, has_lasted: bool, space: Space) -> dict[str, 
 
 
 class SmallForms:
-    """While the leader has one input, every other task goes on through the small forms of that input."""
+    """While the leader has one input, three tasks in four go on through the small forms of that input."""
 
     is_waiting = False
 
     def __init__(self) -> None:
         self._next: dict[str, int] = {}
-        self._is_its_turn = False
+        self._turns = 0
 
     def propose(self, search: SearchView) -> Task | tuple[()]:
-        self._is_its_turn = not self._is_its_turn
-        if not (self._is_its_turn and search.may_explore and search.space.proxy):
+        self._turns += 1
+        if not (self._turns % 4 and search.may_explore and search.space.proxy):
             return ()
         leader = next(member.parent for member in search.ranking if member.parent)
         name, *others = input_names(leader.form.graph) or search.space.inputs[:1] or [""]
@@ -101,4 +107,4 @@ class SmallForms:
         if others or not name or first >= count_small_forms():
             return ()
         self._next[name] = first + tuning.BROOD
-        return Task(partial(small_forms, name, slice(first, self._next[name])), quotas=2)
+        return Task(partial(small_forms, name, slice(first, self._next[name])))

@@ -1,15 +1,14 @@
 """The cheapest way to write a family of curves, as far as a few rules of algebra lead."""
 
-import itertools
 from collections.abc import Iterator
 
 from wheeler.forms import Node
-from wheeler.forms.graph import ONE, add, complexity, divide, is_reciprocal, multiply, operands, power
+from wheeler.forms.graph import ONE, add, complexity, divide, is_reciprocal, multiply, number, operands, power
 from wheeler.proposers.proposal import Values, simplified
 from wheeler.proposers.sites import replaced, sites, without
 
 
-def respellings(graph: Node, values: Values) -> Iterator[tuple[Node, Values]]:
+def _respellings(graph: Node, values: Values) -> Iterator[tuple[Node, Values]]:
     """The same curves written in other ways, which may prove shorter once constants have merged."""
     for path, node in sites(graph):
         for part in (*_rewritten(node), *_rescaled(node)):
@@ -22,7 +21,7 @@ def cheapest(graph: Node, values: Values) -> tuple[Node, Values]:
     def cost(spelling: tuple[Node, Values]) -> tuple[int, int]:
         return len(set(spelling[0].constants)), complexity(spelling[0])
 
-    while (best := min([(graph, values), *respellings(graph, values)], key=cost))[0] is not graph:
+    while (best := min([(graph, values), *_respellings(graph, values)], key=cost))[0] is not graph:
         graph, values = best
     return graph, values
 
@@ -47,13 +46,11 @@ def _rewritten(node: Node) -> Iterator[Node]:
         for index, factor in enumerate(node.args):
             if factor.op == "add":
                 yield add(*[multiply(without(node, index), term) for term in factor.args])
-        for first, second in itertools.combinations(node.args, 2):  # sqrt(x)*sqrt(z) is sqrt(x*z).
-            if first.op == second.op == "power" and first.args[1].value == second.args[1].value in (
-                0.5,
-                -0.5,
-            ):
-                root = power(multiply(first.args[0], second.args[0]), first.args[1])
-                yield multiply(root, *[f for f in node.args if f is not first and f is not second])
+        for degree in (0.5, -0.5):  # sqrt(x)*sqrt(z) is sqrt(x*z).
+            roots = [f for f in node.args if f.op == "power" and f.args[1].value == degree]
+            if len(roots) > 1:
+                joined = power(multiply(*[root.args[0] for root in roots]), number(degree))
+                yield multiply(joined, *[f for f in node.args if f not in roots])
     elif node.op == "add":
         for factor in dict.fromkeys(factor for term in node.args for factor in operands(term, "multiply")):
             having = [term for term in node.args if factor in operands(term, "multiply")]

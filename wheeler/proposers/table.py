@@ -9,7 +9,7 @@ from wheeler.proposers.reduce import Reduction
 from wheeler.proposers.schedule import Leaders, Openings, SmallForms
 
 PROPOSERS = ("catalogue", "eml", "evolve")  # What --proposers chooses among.
-# Each with the name that brings it, in the order in which they are asked. Evolution never runs out, so it is last.
+# Each with the name that brings it, in the order of asking. Evolution never runs out, so it is last.
 _TABLE: list[tuple[str, Callable[[], Proposer]]] = [
     ("evolve", Openings),
     ("catalogue", lambda: Listed(classic_laws)),

@@ -1,0 +1,121 @@
+"""Each systematic proposer by itself, on a law that random changes seldom reach."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wheeler
+from wheeler.forms import Form, canonical, parse
+from wheeler.forms.graph import evaluate
+from wheeler.forms.units import count_hidden_numbers
+from wheeler.models.sample import Sample
+from wheeler.proposers import origins, steps
+from wheeler.proposers.enumeration import neighbours, small_forms
+from wheeler.proposers.pinning import with_loose_numbers_freed
+from wheeler.proposers.proposal import Parent
+from wheeler.proposers.protocol import Context
+from wheeler.proposers.pursuit import pursuit
+from wheeler.proposers.relations import relations
+from wheeler.proposers.space import Space
+from wheeler.proposers.spelling import cheapest
+
+
+@pytest.fixture
+def search(tmp_path_factory):
+    def run(table, **options):
+        return wheeler.search(table, target="y", jobs=1, out=tmp_path_factory.mktemp("run"), **options)
+
+    return run
+
+
+@pytest.fixture
+def context_of(search):
+    def make(table):
+        data, done = search(table, group_by="group", proposers="none").run.dataset, set()
+        return Context(
+            Space(data, Sample.of(data)), 0, lambda work: not (work in done or done.add(work)), len
+        )
+
+    return make
+
+
+def key(formula):
+    return parse(formula, "uvwxz").key
+
+
+def first_of(task, context):
+    return context.space.in_user_names(task.generate(context)[0].form).key
+
+
+@pytest.mark.parametrize(
+    "law",
+    ["a*u**3*v/(w**2*sqrt(x))", "a*u*v**2*tanh(b*w*u/(x*z))", "a*u**2/(1 + b*v*w/x**2)**2"],
+)
+def test_products_of_many_inputs_are_found_from_logarithms(grouped, context_of, law):
+    inputs = dict.fromkeys("uvwxz", (1, 4)) | {"v": (-3e-9, 3e-9) if "tanh" in law else (1, 4)}
+    table = grouped(law, inputs, {"a": (2, 3), "b": (0.5, 1)}, groups=1, rows=300, noise=0.002)
+    assert first_of(pursuit(origins.products, steps.ANY, 2), context_of(table)) == key(law)
+
+
+def test_a_sum_of_unusual_terms_is_found_where_inputs_move_together(context_of):
+    x = np.linspace(0, 20, 400)
+    z = 1 + 9 * x / (4 + x)
+    table = pd.DataFrame({"group": 1, "x": x, "z": z, "y": 0.3 * z**2 - 2 * z * np.cos(1.7 * x) + 5 * z**0.7})
+    context = context_of(table)
+    found = {first_of(pursuit(partial(origins.series, rank), steps.SERIES, 3), context) for rank in (0, 1)}
+    assert key("a*z**2 + b*z*cos(c*x) + d*z**f") in found
+
+
+@pytest.mark.parametrize("law", ["4*a/b", "-a*b**2", "a/(3*b)", "a - b"])
+def test_a_relation_among_the_groups_constants_is_found(law):
+    rng = np.random.default_rng(0)
+    values = dict(zip("abd", rng.uniform([[3], [1], [1]], [[6], [2], [2]], (3, 15)), strict=True))
+    values["c"] = evaluate(parse(law).graph, values)
+    theta = np.column_stack(list(values.values())) * rng.normal(1, 0.003, (15, 4))
+    found = [change["c"] for change in relations(tuple(values), theta, 0.003 * abs(theta)) if "c" in change]
+    assert any(np.allclose(evaluate(each, values), values["c"]) for each in found)
+
+
+def test_constants_that_vary_independently_have_no_relation():
+    theta = np.random.default_rng(0).uniform(1, 2, (15, 4))
+    assert not list(relations(tuple("abcd"), theta, 0.01 * theta))
+
+
+@pytest.mark.parametrize(
+    ("formula", "plainest"),
+    [
+        ("a*x*z*(1 + b*u/(x*z))/v", "a*(x*z + b*u)/v"),
+        ("a*sqrt(x)*sqrt(z)*sqrt(1 + b*u/(x*z))", "a*sqrt(x*z + b*u)"),
+        ("a*x*exp(b*z) + c*x*u", "x*(a*exp(b*z) + c*u)"),
+    ],
+)
+def test_the_cheapest_spelling_draws_the_same_curve(formula, plainest):
+    graph, columns = (
+        canonical(parse(formula, "uvxz").graph),
+        dict(zip("uvxz", (1.1, 1.7, 2.3, 2.9), strict=True)),
+    )
+    values = {name: np.array([0.5 + index]) for index, name in enumerate(graph.constants)}
+    cheap, starts = cheapest(graph, values)
+    assert Form(cheap, ()).complexity <= parse(plainest, "uvxz").complexity < Form(graph, ()).complexity
+    assert evaluate(cheap, columns | starts) == pytest.approx(evaluate(graph, columns | values))
+
+
+def test_small_forms_hide_no_units_and_neighbours_need_no_luck(grouped, context_of):
+    context = context_of(grouped("x", {"x": (1, 2)}, {}))
+    [name], keys = context.space.inputs, set()
+    for proposal in small_forms(name, slice(None, None, 7), context):
+        assert not count_hidden_numbers(proposal.form.graph)
+    form = context.space.in_working_names(parse("a*x*exp(b*x)", "x"))
+    for proposal in neighbours(Parent(form, dict.fromkeys("ab", np.ones(8))), None, context):
+        keys.add(context.space.in_user_names(proposal.form).key)
+    assert {key("a*x**c*exp(b*x)"), key("a*x*tanh(b*x)"), key("a*x*exp(b*x) + c/(d + x)")} <= keys
+
+
+@pytest.mark.parametrize(("noise", "is_pinned"), [(0.01, True), (0.5, False)])
+def test_a_hidden_number_stays_only_if_the_data_pins_it(grouped, context_of, noise, is_pinned):
+    table = grouped("a*exp(-x)", {"x": (0, 4)}, {"a": (2, 2)}, groups=1, rows=30, noise=noise)
+    space = context_of(table).space
+    free = with_loose_numbers_freed(space.in_working_names(parse("a*exp(-x)", "x")), np.array([[2.0]]), space)
+    assert free is None if is_pinned else space.in_user_names(free.form).key == key("a*exp(b*x)")
