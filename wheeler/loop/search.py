@@ -197,8 +197,9 @@ class Search:
         self.is_closing = is_closing or not self.may_explore
         self._sharing.is_due = self._spent() > tuning.LAST_REVIEW
         ready = [proposer for proposer in self._proposers if not proposer.is_waiting]
-        if self._proposers:  # Until the first forms are all in, the leaders are not worth a joint fit.
-            ready.insert(len(ready) if self._is_seeding else 0, self._sharing)
+        # Until the first forms are all in, the leaders are not worth a joint fit.
+        if self._proposers and (self._sharing.is_due or not self._is_seeding):
+            ready.insert(0, self._sharing)
         return any(self._accept(proposer.propose(self), pool, self._waiting.append) for proposer in ready)
 
     def _accept(
