@@ -75,10 +75,10 @@ def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | N
     def predict(theta: Array) -> Array:
         return model.form.predict(sample.X, sample.each(theta))
 
-    fits = reweighted(model, sample, weighted, predict, starts, effort.hurried and effort.draws > 0)
+    fits = reweighted(model, sample, weighted, predict, starts, effort.hurried)
     if unfinished.any() and latest is not rows:  # The first weights may have been to blame.
         starts = fits.theta
-        fits = reweighted(model, sample, weighted, predict, starts, effort.hurried and effort.draws > 0)
+        fits = reweighted(model, sample, weighted, predict, starts, effort.hurried)
     return fits
 
 

@@ -29,6 +29,8 @@ from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
 from wheeler.runs.submission import Submission
 
+_JOINT = replace(REFINE, patience=0.1)  # From the groups' own constants, of which a few must move a little.
+
 
 class Worker:
     """Runs tasks on the panel. A task's result depends on the task and its snapshot alone, so which worker
@@ -122,7 +124,7 @@ class Worker:
             own = digest(proposal.key)
             if not isinstance(form, Form) or form.shared:
                 if proposal.keep or len(batch.candidates) < quota:
-                    effort = snapshot.applied_to(REFINE if proposal.starts else GIVEN)
+                    effort = snapshot.applied_to(_JOINT if proposal.starts else GIVEN)
                     batch.candidates[len(batch.digests)] = self._evaluate(proposal, effort)
                     batch.digests.append(own)
                 continue
