@@ -78,7 +78,9 @@ def test_the_law_wins_at_every_size(search, grouped, groups, rows, noise):
 @pytest.mark.parametrize("unit", [1e23, 1e-20])
 def test_units_do_not_change_the_law(search, grouped, unit):
     table = grouped(*SATURATION)
-    assert search(table.assign(x=table["x"] * unit, y=table["y"] * unit)).winner.expression == "Vmax*x/(Km + x)"
+    assert (
+        search(table.assign(x=table["x"] * unit, y=table["y"] * unit)).winner.expression == "Vmax*x/(Km + x)"
+    )
 
 
 def test_noise_that_grows_with_the_signal_buys_no_constants(search, grouped):

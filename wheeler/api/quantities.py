@@ -11,7 +11,7 @@ from wheeler.data.attributes import attributes_of
 from wheeler.data.names import RESERVED
 from wheeler.errors import InputError, suggestion
 from wheeler.fitting.effort import Effort
-from wheeler.forms import Form, Node, parse
+from wheeler.forms import AnyForm, Node, parse
 from wheeler.forms.graph import input_names, substitute
 from wheeler.inference.curves import Curves
 from wheeler.inference.derived import Quantity
@@ -31,7 +31,7 @@ class Request:
     graphs: Mapping[str, Node]  # The same, in constants and columns alone.
 
     @classmethod
-    def of(cls, options: QuantityOptions, form: Form, data: Dataset) -> "Request":
+    def of(cls, options: QuantityOptions, form: AnyForm, data: Dataset) -> "Request":
         symbols, texts, graphs = data.table.symbols, dict[str, str](), dict[str, Node]()
         # A search's constant may have the name of a column that it never saw.
         columns = [symbol for symbol in symbols.values() if symbol not in form.constants]
@@ -108,7 +108,7 @@ def _definitions(derive: str | tuple[str, ...] | Mapping[str, str]) -> list[tupl
     return definitions
 
 
-def _check_name(name: str, form: Form, columns: Collection[str], earlier: Collection[str]) -> None:
+def _check_name(name: str, form: AnyForm, columns: Collection[str], earlier: Collection[str]) -> None:
     if not name.isidentifier() or name in RESERVED:
         raise InputError(
             f"--derive cannot define {name!r:.60}. Make a name of letters, digits and _, such as half_life."

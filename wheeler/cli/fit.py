@@ -1,6 +1,8 @@
 """`wheeler fit` and `wheeler compare`."""
 
+import inspect
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +16,7 @@ from wheeler.cli.output import chosen_format, show
 from wheeler.cli.runs import Derive, Intervals, Level
 from wheeler.errors import InputError, WheelerError
 from wheeler.reports.files import checked_page
+from wheeler.runs.options import QuantityOptions
 
 _ABOUT_FORM = "A formula, or a name from wheeler laws. In a formula, names that are no columns are constants."
 Inputs = Annotated[str | None, option("COL,...", "The columns of X. Default: those that the formula names.")]
@@ -70,33 +73,28 @@ def fit(
         raise WheelerError(f"The form failed on every group: {result.submission.failures[0]!r}.")
 
 
+def _with_options_of_fit(command: Callable[..., None]) -> Callable[..., None]:
+    """In place of its `**`, the command gets each option of `fit` that is not about one form's results."""
+    *own, _ = inspect.signature(command).parameters.values()
+    listed = inspect.signature(inspect.unwrap(fit)).parameters
+    left_out = {*(each.name for each in own), *QuantityOptions.__struct_fields__, "out"}
+    parameters = [*own, *(each for name, each in listed.items() if name not in left_out)]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return command
+
+
 @draws
+@_with_options_of_fit
 def compare(
     context: typer.Context,
     drawing: Drawing,
     data: options.Data,
     form: Annotated[list[str], option("EXPR|NAME", f"{_ABOUT_FORM} Give two or more.")],
-    target: options.Target = None,
-    inputs: Inputs = None,
-    group_by: options.GroupBy = None,
-    sigma: options.Sigma = None,
-    sheet: options.Sheet = None,
-    shared: Shared = None,
-    start: Start = None,
-    bounds: Bounds = None,
-    require: Require = None,
-    population: Population = False,
-    covariates: Covariates = None,
-    scorer: options.Scorer = None,
-    optimizer: options.Optimizer = None,
-    seed: options.Seed = 0,
-    jobs: options.Jobs = None,
-    format: options.Format = "text",
-    json: options.Json = False,
-    report: Report = None,
+    **others: Any,
 ) -> None:
     """Weigh rival forms by their likelihood, and test those that are cases of others."""
-    format = _checked_output(format, json, report, drawing)
+    report = others["report"]
+    format = _checked_output(others["format"], others["json"], report, drawing)
     _show(wheeler.compare(options.source(data), **_keywords(context)), format, report, drawing)
 
 

@@ -140,7 +140,7 @@ def _remarks(contest: Contest) -> Iterator[str]:
     noise = noise_text(best, sigma, is_pooled=not footing.has_own_levels)
     yield f"Noise, the same for all forms: {noise}.{counted}"
     if footing.dispersion != 1:
-        yield f"For that dispersion, the criteria divide the log-likelihood by {footing.dispersion:.3g} (QAIC)."
+        yield f"The criteria are for a dispersion of {footing.dispersion:.3g} (QAIC)."
     if lost := [best.labels[at] for at in np.setdiff1d(np.arange(len(best.labels)), contest.groups)]:
         yield f"Left out, since no form fits them: {listed(lost)}."
     for place, original in enumerate(contest.originals):
