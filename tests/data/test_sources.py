@@ -55,7 +55,7 @@ def test_bad_sources_are_refused(write, tmp_path):
         ([], "must be a path"),
         (np.ones((2, 2)), "must be a path"),
         (pd.DataFrame({"x": []}), "no rows"),
-        (write(b"PK\x03\x04 and no more", "a.xlsx"), "cannot be read as a workbook"),
+        (write(b"PK\x03\x04 and no more", "a.xlsx"), "cannot be unpacked"),
         (write(b"PAR1\0 and no more", "a.parquet"), "damaged Parquet"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -151,10 +151,9 @@ def test_any_dtype_of_labels(values, labels):
     assert select(read_table(pd.DataFrame({"g": values, "x": 1, "y": 2})), group_by="g").labels == labels
 
 
-def test_dates_are_not_numbers():
+def test_a_frames_dates_are_inputs():
     frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=2), "y": [1, 2]})
-    with pytest.raises(InputError, match=r"index 0, column 'day'.*not a number"):
-        select(read_table(frame), inputs="day")
+    assert select(read_table(frame), inputs="day").schema.times["day"].origin.year == frame.day[0].year
 
 
 @pytest.mark.parametrize("what", LIMITS)

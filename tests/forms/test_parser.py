@@ -2,12 +2,13 @@ import contextlib
 
 import numpy as np
 import pytest
+import scipy.special
 from formulas import formulas
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from wheeler import InputError
-from wheeler.forms import parse
+from wheeler.forms import parse, special
 
 X = np.random.default_rng(0).uniform(0.2, 2, (12, 2))
 THETA = {"a": 1.3, "b": 0.7, "c": -0.4}
@@ -16,7 +17,7 @@ THETA = {"a": 1.3, "b": 0.7, "c": -0.4}
 def by_numpy(text):
     with np.errstate(all="ignore"):
         names = {"x": X[:, 0], "z": X[:, 1]} | {name: np.float64(value) for name, value in THETA.items()}
-        return eval(text, vars(np).copy(), names) + np.zeros(len(X))
+        return eval(text, vars(scipy.special) | vars(np) | vars(special), names) + np.zeros(len(X))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_the_graph_and_its_text_give_what_python_does(text):
         ("", "empty"),
         ("a*(x", "character 3"),
         ("2x", "character"),
-        ("y = a*x", "right of the equals sign"),
+        ("a = x = 2", "invalid syntax"),
         ("expp(x)", "Did you mean 'exp'"),
         ("a(x + 1)", r"a\*\(...\)"),
         ("exp*x", "needs brackets"),

@@ -1,6 +1,7 @@
 """Reading an Arrow column as numbers or as text."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -10,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from wheeler.data import numerals
-from wheeler.data.arrow import factorize, from_numpy, matching, to_numpy
+from wheeler.data import numerals, times
+from wheeler.data.arrow import factorize, from_numpy, from_strings, matching, to_numpy
 from wheeler.data.columns import Floats, Mask, Text
 
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back, as in 007.
@@ -28,11 +29,14 @@ class Cells:
     """The rules by which one column of a `Table` is read as numbers or as labels.
 
     `marks` are the decimal marks seen elsewhere in its file. They decide a cell such as 1,234.
+    `missing` are the user's own words for a missing value.
     """
 
-    def __init__(self, array: pa.ChunkedArray, marks: frozenset[str]) -> None:
+    def __init__(self, array: pa.ChunkedArray, marks: frozenset[str], missing: Sequence[str] = ()) -> None:
         self.array, self.marks = array, marks
         self.holds_numbers = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
+        if missing:
+            self.array = Cells(array, marks)._without(missing)
 
     def spelling(self, row: int) -> str:
         return _spelled(self.array[row].as_py())
@@ -48,6 +52,11 @@ class Cells:
             codes = np.array([positions[level] for level in spellings], np.int32)[codes]
         return Text(codes, levels)
 
+    @property
+    def spelled(self) -> pa.Array:
+        """As strings, whatever the column's type."""
+        return from_strings(self.text.levels).take(from_numpy(self.text.codes))
+
     @cached_property
     def numbers(self) -> Numbers:
         if self.holds_numbers:
@@ -59,6 +68,29 @@ class Cells:
         codes, distinct = self._distinct
         values, unreadable = _parse(pc.utf8_trim_whitespace(distinct), self.marks)
         return Numbers(values[codes], unreadable[codes] if unreadable.any() else None)
+
+    @cached_property
+    def sides(self) -> NDArray[np.int8] | None:
+        """By row: -1 for a cell such as <0.5, 1 for >4, and otherwise 0. None if no cell is censored."""
+        if self.numbers.unreadable is None:
+            return None
+        censored, below = self._matching(numerals.CENSORED), self._matching(f"{numerals.BELOW}.*")
+        return np.int8(censored * (1 - 2 * below)) if censored.any() else None
+
+    @cached_property
+    def limits(self) -> Numbers:
+        """The numbers, with its limit for each censored cell."""
+        if self.sides is None:
+            return self.numbers
+        sign = rf"^\s*(?:{numerals.BELOW}|{numerals.ABOVE})(.*[0-9])"
+        return Cells(pc.replace_substring_regex(self.array, sign, r"\1"), self.marks).numbers
+
+    @cached_property
+    def temporal(self) -> bool:
+        """Whether the column is meant as times: over half of its filled cells look like one."""
+        if self.holds_numbers or self.numbers.unreadable is None:
+            return False
+        return bool(2 * self._matching(times.TIME).sum() > (~self._matching(numerals.MISSING)).sum())
 
     @cached_property
     def only_words(self) -> bool:
@@ -74,9 +106,7 @@ class Cells:
             return False
         if self.numbers.unreadable is None:
             return not np.isnan(self.numbers.values).all()
-        codes, distinct = self._distinct
-        pattern = f"{numerals.WITH_POINT}|{numerals.WITH_COMMA}"
-        numeral = matching(pc.utf8_trim_whitespace(distinct), pattern)[codes]
+        numeral = self._matching(f"{numerals.WITH_POINT}|{numerals.WITH_COMMA}|{numerals.CENSORED}")
         return bool(numeral.sum() >= (self.numbers.unreadable & ~numeral).sum())
 
     def converted(self, *, as_labels: bool) -> Floats | Text:
@@ -85,13 +115,27 @@ class Cells:
             return self.text
         if not (as_labels or _IDENTIFIER.fullmatch(self.spelling(0))):
             return self.numbers.values
-        numbers = np.empty(len(self.text.levels))
-        numbers[self.text.codes] = self.numbers.values
-        return Text(self.text.codes, self.text.levels, numbers)
+        return self.text.with_numbers(self.numbers.values)
 
     @cached_property
     def _distinct(self) -> tuple[NDArray[np.int32], pa.Array]:
         return factorize(self.array)
+
+    def _matching(self, pattern: str) -> Mask:
+        """By row, of a column of strings. A null counts as empty."""
+        codes, distinct = self._distinct
+        return matching(pc.utf8_trim_whitespace(distinct).fill_null(from_strings([""])[0]), pattern)[codes]
+
+    def _without(self, words: Sequence[str]) -> pa.ChunkedArray:
+        """The cells, with a null for any of these words. A number such as -999 may be spelled in any way."""
+        values, folded = _parse(from_strings(words), frozenset("."))[0], set(map(str.casefold, words))
+        is_missing = np.zeros(len(self.array), bool)
+        if not self.holds_numbers:
+            is_missing = np.array([level.casefold() in folded for level in self.text.levels])[self.text.codes]
+        if not np.isnan(values).all():
+            is_missing |= np.isin(self.numbers.values, values)
+        nothing = pa.nulls(len(self.array), self.array.type)
+        return pc.if_else(from_numpy(is_missing.view(np.uint8)).cast(pa.bool_()), nothing, self.array)
 
 
 def _spelled(cell: object) -> str:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Sides = NDArray[np.int8]  # By row: -1 if the value is below the one given, 1 if it is above, and else 0.
 _Array = TypeVar("_Array", bound=np.ndarray)
 
 
@@ -42,6 +43,11 @@ class Text:
     def at(self, rows: Indices) -> NDArray[np.object_]:
         return self._levels[self.codes[rows]]
 
+    def with_numbers(self, by_row: Floats) -> "Text":
+        numbers = np.empty(len(self.levels))
+        numbers[self.codes] = by_row
+        return Text(self.codes, self.levels, numbers)
+
     @cached_property
     def _levels(self) -> NDArray[np.object_]:
         return np.array(self.levels, dtype=object)
@@ -54,6 +60,7 @@ class Columns:
     values: Mapping[str, Floats | Text]
     symbols: Mapping[str, str]
     _index: "pd.Index | bytes | None" = None
+    censored: Mapping[str, Sides] = field(default_factory=dict)  # For targets that have such cells.
 
     @property
     def index(self) -> "pd.Index | None":
@@ -63,7 +70,7 @@ class Columns:
     def __reduce__(self) -> tuple[Any, ...]:
         # The index stays pickled until it is asked for, or every worker would have to import pandas.
         index = self._index if isinstance(self._index, bytes) else pickle.dumps(self._index)
-        return Columns, (self.values, self.symbols, index)
+        return Columns, (self.values, self.symbols, index, self.censored)
 
     def __len__(self) -> int:
         """The number of rows."""

@@ -4,12 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wheeler.data.columns import Columns, Floats, Indices, Text, read_only
+from wheeler.data.columns import Columns, Floats, Indices, Sides, Text, read_only
 from wheeler.data.group import Group
 from wheeler.data.limits import check_limit
 from wheeler.data.schema import Schema
@@ -69,6 +70,12 @@ class Dataset:
     @property
     def group_by(self) -> tuple[str, ...]:
         return self.schema.group_by
+
+    @cached_property
+    def censored(self) -> Sides | None:
+        """Which rows hold a limit in `y`, and not a measurement. None if none does."""
+        sides = self.table.censored.get(self.target)
+        return read_only(sides[self.rows]) if sides is not None and sides[self.rows].any() else None
 
     @property
     def sizes(self) -> Indices:
@@ -149,6 +156,10 @@ class Dataset:
                 digest.update(np.ascontiguousarray(column.codes, "<i4").data)
             if numbers is not None:  # NaN has many bit patterns.
                 digest.update(np.where(np.isnan(numbers), np.nan, numbers).astype("<f8", copy=False).data)
+        for sides in self.table.censored.values():
+            digest.update(sides.tobytes())
+        for column, axis in self.schema.times.items():
+            digest.update(json.dumps([column, axis.caption]).encode())
         return digest.hexdigest()
 
     def __reduce__(self) -> tuple[Any, ...]:

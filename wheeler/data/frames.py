@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,14 @@ def read_frame(frame: "pd.DataFrame") -> Table:
     return replace(table, index=frame.index)
 
 
+def read_arrow(frame: Any) -> Table:
+    """Any frame that offers its columns to Arrow, as those of polars do."""
+    table = pa.RecordBatchReader.from_stream(frame).read_all()
+    check_limit("columns", table.num_columns, "The DataFrame")
+    origin = Origin("The DataFrame", "row", range(len(table)))
+    return Table.of(table.column_names, list(map(_from_arrow, table.columns)), origin)
+
+
 def read_parquet(content: bytes, name: str) -> Table:
     import pyarrow.parquet as pq
 
@@ -43,9 +51,13 @@ def read_parquet(content: bytes, name: str) -> Table:
         table = file.read()
         table.validate(full=True)
         index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        for level in index:  # An evenly spaced index is stored as its range alone.
+            if isinstance(level, dict) and level["name"] not in (None, *table.column_names):
+                steps = level["start"] + level["step"] * np.arange(len(table))
+                table = table.add_column(0, str(level["name"]), from_numpy(steps))
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{name} is a damaged Parquet file ({error}). Save it again.") from None
     # pandas writes its index last, where it would be taken for the target.
     names = table.column_names
@@ -75,7 +87,10 @@ def _from_pandas(values: "pd.Series | pd.Index") -> pa.Array:
 def _from_arrow(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Numbers and strings stay as they are. Dates, truth values and anything else become text."""
     if pa.types.is_dictionary(array.type):
-        array = array.cast(array.type.value_type)
+        labels = pa.large_string() if array.type.value_type == pa.string_view() else array.type.value_type
+        array = array.cast(pa.dictionary(array.type.index_type, labels)).cast(labels)
+    if array.type == pa.string_view():
+        array = array.cast(pa.large_string())
     is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
     if is_number or array.type in (pa.string(), pa.large_string()):
         return array

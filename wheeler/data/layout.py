@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from wheeler.data.arrow import from_numpy, from_strings, to_numpy
 from wheeler.data.columns import Indices
 from wheeler.data.limits import check_limit
-from wheeler.data.numerals import is_number, is_word
+from wheeler.data.numerals import is_censored, is_number, is_word
 from wheeler.data.table import Origin, Table
+from wheeler.data.times import is_time
 from wheeler.errors import InputError
 
 log = logging.getLogger("wheeler")
@@ -49,7 +50,7 @@ class Layout:
 def find_layout(head: Sequence[Row]) -> Layout:
     """The header is the row above the data that best names the columns in which the data has numbers."""
     filled = [index for index, row in enumerate(head) if any(row)]
-    sample = [row for row in head if any(map(is_number, row))]
+    sample = [row for row in head if any(map(_is_value, row))]
     sample = sample[len(sample) // 2 :]  # The later half: export details above the table have numbers too.
     width = _commonest(map(len, sample or [head[index] for index in filled]))
     above, candidates = _above_data(head, filled, sample) if sample else (filled, [])
@@ -61,7 +62,7 @@ def find_layout(head: Sequence[Row]) -> Layout:
         row = head[index]
         remark = row[0].startswith("#") or row[0].endswith(":")
         gaps = sum(not any(earlier) for earlier in head[:index])
-        return not any(row[width:]), len(set(filter(is_word, row))), index if remark else len(head), gaps
+        return not any(row[width:]), len(set(filter(_is_name, row))), index if remark else len(head), gaps
 
     header = max(candidates, key=plausibility, default=max(above, key=lambda at: _filled_cells(head[at])))
     has_units = header + 1 in above and _are_units(head[header + 1], head[header])
@@ -71,18 +72,26 @@ def find_layout(head: Sequence[Row]) -> Layout:
 def _above_data(head: Sequence[Row], filled: list[int], sample: list[Row]) -> tuple[list[int], list[int]]:
     """The rows above the first that resembles the sample, and those of them that could be the header."""
     columns = enumerate(zip_longest(*sample, fillvalue=""))
-    numeric = [at for at, cells in columns if sum(map(is_number, cells)) > sum(map(is_word, cells))]
+    numeric = [at for at, cells in columns if sum(map(_is_value, cells)) > sum(map(_is_name, cells))]
     usual = _commonest(map(_filled_cells, sample))
     candidates = []
     for position, index in enumerate(filled):
         row = head[index]
         if 2 * _filled_cells(row) > usual:
             over_numbers = [row[at] for at in numeric if at < len(row)]
-            if any(map(is_word, over_numbers)):
+            if any(map(_is_name, over_numbers)):
                 candidates.append(index)
-            elif any(map(is_number, over_numbers)):
+            elif any(map(_is_value, over_numbers)):
                 return filled[:position], candidates
     return filled, candidates
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or bool(is_censored(cell) or is_time(cell))
+
+
+def _is_name(cell: str) -> bool:
+    return is_word(cell) and not _is_value(cell)
 
 
 def _are_units(row: Row, header: Row) -> bool:

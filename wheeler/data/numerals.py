@@ -19,8 +19,12 @@ MISSING = (
     r"(?i:|na|n/a|n\.a\.|[+-]?nan|null|none|<na>|[.?\-–—]|--|#n/a|#div/0!|#value!|#num!|#ref!|#name\?|#null!)"
 )
 
+BELOW, ABOVE = "(?:<=?|≤) *", "(?:>=?|≥) *"  # What stands before the limit in a censored cell.
+CENSORED = f"(?:{BELOW}|{ABOVE})(?:{WITH_POINT}|{WITH_COMMA})"
+
 _READERS = {".": re.compile(WITH_POINT).fullmatch, ",": re.compile(WITH_COMMA).fullmatch}
 _MISSING = re.compile(MISSING).fullmatch
+is_censored = re.compile(CENSORED).fullmatch
 
 
 def decimal_marks(cell: str) -> set[str]:

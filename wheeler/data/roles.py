@@ -9,6 +9,7 @@ import numpy as np
 from wheeler.data.names import first_free, matches
 from wheeler.data.schema import Schema
 from wheeler.data.table import Table
+from wheeler.data.wide import refuse_if_wide
 from wheeler.errors import InputError
 
 log = logging.getLogger("wheeler")
@@ -51,6 +52,7 @@ def choose_roles(
         sigma = table.find(sigma) if need_target or matches(str(sigma), table.symbols) else None
     named = {*groups, *table.default_group_by, *(variables or ()), sigma}
     free = [column for column in table.cells if column not in named]
+    is_default = target is None
 
     if not need_target:  # If the table lacks the target, it gets a name that no column has.
         present = [column for column in matches(str(target), table.symbols) if column in free]
@@ -66,9 +68,14 @@ def choose_roles(
     else:
         raise InputError("No column is left to be the target. Name it with --target, and in no other option.")
 
+    free = [column for column in free if column != target]
+    if need_target and group_by is None and (variables is None or (is_default and not variables)):
+        refuse_if_wide(
+            table, target, [name for name in free if not _ROW_NUMBER.fullmatch(name)], is_default=is_default
+        )
     if variables is None:
-        variables = _default_inputs(table, [column for column in free if column != target])
-    if group_by is None and groups:
+        variables = _default_inputs(table, free)
+    if group_by is None and groups and len(table.origins) > 1 and not table.origins[0].moved:
         log.info("Groups: one for each file.")
     return Schema.of(table.symbols, target, variables, groups, sigma)
 
@@ -79,13 +86,17 @@ def _find_all(table: Table, names: Names) -> tuple[str, ...]:
 
 def _default_inputs(table: Table, free: Sequence[str]) -> tuple[str, ...]:
     numeric = [column for column in free if table.cells[column].numeric]
-    inputs = [column for column in numeric if not _is_index(table, column)]
+    inputs = [column for column in numeric if not is_index(table, column)]
     counters = [column for column in inputs if _counts_rows(table, column)]
-    if len(counters) == len(inputs):  # Then the last of them is a real variable after all.
+    stamps = [column for column in free if table.cells[column].temporal]
+    # Beside a column such as "day", a date says the same again, or says when the row was written.
+    clocks = [] if any(_AXIS.fullmatch(table.symbols[column]) for column in inputs) else stamps
+    if len(counters) == len(inputs) and not clocks:  # Then the last of them is a real variable after all.
         counters = counters[:-1]
-    inputs = [column for column in inputs if column not in counters]
+    inputs = [column for column in free if column in (*inputs, *clocks) and column not in counters]
 
     reasons = dict.fromkeys(free, "no numbers") | dict.fromkeys(numeric, "row numbers")
+    reasons |= dict.fromkeys(stamps, "dates or clock times")
     omitted = ", ".join(f"{column!r} ({reasons[column]})" for column in free if column not in inputs)
     omitted = f" Not used: {omitted}." if omitted else ""
     if not inputs:
@@ -95,7 +106,7 @@ def _default_inputs(table: Table, free: Sequence[str]) -> tuple[str, ...]:
     return tuple(inputs)
 
 
-def _is_index(table: Table, column: str) -> bool:
+def is_index(table: Table, column: str) -> bool:
     """Whether a column holds whole numbers and is named like a row number. It may have gaps or repeats."""
     if not _ROW_NUMBER.fullmatch(column) or column == "NO":  # Nitric oxide.
         return False

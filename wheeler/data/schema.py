@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from wheeler.data.names import symbols_for
+from wheeler.data.times import TimeAxis
 
 _Names = tuple[str, ...]
 
@@ -27,6 +28,7 @@ class Schema(msgspec.Struct, frozen=True):
     group_by: tuple[str, ...]
     sigma: str | None
     timing: Timing | None = None  # Under --over.
+    times: dict[str, TimeAxis] = {}  # By column, for those that held clock times or dates.
 
     @staticmethod
     def of(
@@ -36,3 +38,6 @@ class Schema(msgspec.Struct, frozen=True):
         by_symbol = {symbols[name]: name for name in inputs}
         target_symbol = symbols.get(target) or symbols_for([*by_symbol, target])[target]
         return Schema(target, target_symbol, by_symbol, group_by, sigma)
+
+    def with_times(self, times: Mapping[str, TimeAxis]) -> "Schema":
+        return msgspec.structs.replace(self, times=dict(times))

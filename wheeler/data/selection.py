@@ -2,8 +2,10 @@
 
 import json
 import logging
+import re
 import unicodedata
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +13,12 @@ from wheeler.data.columns import Columns, Floats, Indices, Mask, Text
 from wheeler.data.dataset import UNGROUPED, Dataset, offsets_of
 from wheeler.data.limits import check_limit
 from wheeler.data.names import matches
-from wheeler.data.numerals import is_number
+from wheeler.data.numerals import is_censored, is_number
 from wheeler.data.roles import Names, choose_roles, split_names
+from wheeler.data.schema import Schema
 from wheeler.data.sources import join_files
 from wheeler.data.table import FILE_COLUMN, Table
+from wheeler.data.times import SECONDS, TimeAxis, unit_named
 from wheeler.errors import InputError
 
 log = logging.getLogger("wheeler")
@@ -23,7 +27,9 @@ NO_LABEL = "(no label)"
 _LABEL_SEPARATOR = " / "
 _NO_NUMBER = ("NA", "NaN", "nan", "#N/A")
 _RESPELLED = "In %r, %r and %r are spelled differently, so they are two groups."
+_BELOW_A_LIMIT = re.compile(r"<.*|b[dlq][dlq]|b?l+o[dq]|n\.?d\.?", re.IGNORECASE)
 _CORRECT_IT = "Correct it, or empty the cell to leave its row out."
+_OR_MISSING = "Correct it, or name it with --missing to leave such rows out."
 
 
 def select(
@@ -34,13 +40,16 @@ def select(
     group_by: Names | None = None,
     sigma: str | None = None,
     need_target: bool = True,
+    time_unit: str | None = None,
+    times: Mapping[str, TimeAxis] | None = None,
 ) -> Dataset:
     """Give the columns their roles, and sort the rows into groups.
 
     The target defaults to the last column that no option names, and the inputs to the other columns of
     numbers. `inputs` and `group_by` take a name, names between commas, or a sequence. Rows with a missing
     value are left out and counted. With `need_target=False`, for rows to predict, the target and the sigma
-    may be missing from any row or from the table.
+    may be missing from any row or from the table. Columns of times become numbers: on the axes that
+    `times` gives by column, or else on their own.
     """
     asks_for_file = group_by is not None and FILE_COLUMN in split_names(table, group_by)
     if asks_for_file and table.file_label is not None and not matches(FILE_COLUMN, table.symbols):
@@ -49,10 +58,15 @@ def select(
     inputs = list(schema.inputs.values())
     measured = [name for name in (schema.target, schema.sigma) if name is not None and name in table.cells]
     required = [*inputs, *measured] if need_target else inputs
-    numbers = {
-        name: _checked(table, name, required=name in required, is_sigma=name == schema.sigma)
-        for name in (*inputs, *measured)
-    }
+    numbers, axes, unit = {}, {}, unit_named(time_unit) if time_unit else None
+    for name in (*inputs, *measured):
+        if name != schema.sigma and table.cells[name].temporal and (times is None or name in times):
+            numbers[name], axes[name] = table.times(name, unit if times is None else times[name])
+        else:
+            numbers[name] = _checked(table, name, schema, required=name in required)
+    if unit and not axes:
+        raise InputError("--time-unit is for clock times and dates, and no input holds any. Leave it out.")
+    sides = table.cells[schema.target].sides if schema.target in numbers else None
     measures = {name: column for name, column in numbers.items() if name not in schema.group_by}
     values = {
         name: measures[name] if name in measures else cells.converted(as_labels=name in schema.group_by)
@@ -60,6 +74,8 @@ def select(
     }
 
     keys = {name: column for name in schema.group_by if isinstance(column := values[name], Text)}
+    for name in axes.keys() & keys.keys():
+        values[name] = keys[name].with_numbers(numbers[name])
     codes, labels, unlabelled = _group_codes(keys, len(table))
     incomplete = unlabelled.copy()
     for name in required:
@@ -80,31 +96,44 @@ def select(
         _report_dropped(dropped, {labels[index] for index in np.flatnonzero(sizes == 0)}, bool(keys))
         labels, sizes = [labels[index] for index in np.flatnonzero(sizes)], sizes[sizes > 0]
 
-    columns = Columns(values, table.symbols, table.index)
-    return Dataset(columns, schema, tuple(labels), offsets_of(sizes), rows, dropped)
+    for name, axis in axes.items():
+        if need_target and axis.origin is None and name in inputs:
+            _refuse_midnight(table, name, numbers[name][rows] * SECONDS[axis.unit], rows, codes[rows])
+    columns = Columns(values, table.symbols, table.index, {} if sides is None else {schema.target: sides})
+    return Dataset(columns, schema.with_times(axes), tuple(labels), offsets_of(sizes), rows, dropped)
 
 
-def _checked(table: Table, name: str, *, required: bool, is_sigma: bool) -> Floats:
-    """A column's numbers, each of them finite or missing."""
-    cells = table.cells[name]
-    values, unreadable = cells.numbers
+def _refuse_midnight(table: Table, name: str, seconds: Floats, rows: Indices, owners: Indices) -> None:
+    """Where a group's clock runs on from 23:30 to 0:00, its last rows would be taken for its first."""
+    steps, is_first = np.diff(seconds, prepend=0), np.diff(owners, prepend=-1) != 0
+    starts = seconds[is_first][is_first.cumsum() - 1]
+    falls, day = (steps < 0) & ~is_first, SECONDS["days"]
+    wraps = falls & (seconds < starts)
+    if wraps.any() and seconds.max() < day and (steps[falls] < -day / 2).all():
+        problem, remedy = "seems to be past midnight", "Give the dates too, or count on, as in 24:30."
+        raise table.refusal(name, np.isin(np.arange(len(table)), rows[wraps]), problem, remedy)
 
-    def refuse(where: Mask, problem: str, remedy: str = _CORRECT_IT) -> InputError:
-        row, others = int(where.argmax()), int(where.sum()) - 1
-        more = f" (and {others:,} more in this column)" if others else ""
-        return InputError(f"{table.place(row, name)}: {cells.spelling(row)!r:.60} {problem}{more}. {remedy}")
 
+def _checked(table: Table, name: str, schema: Schema, *, required: bool) -> Floats:
+    """A column's numbers, each of them finite or missing. Only the target may have censored cells."""
+    cells, refuse = table.cells[name], partial(table.refusal, name)
+    values, unreadable = cells.limits if name == schema.target else cells.numbers
     if unreadable is not None:
-        if is_number(cells.spelling(int(unreadable.argmax()))):
+        cell = cells.spelling(int(unreadable.argmax()))
+        if is_censored(cell) and name != schema.target:
+            raise refuse(unreadable, "is a limit, and only the target can be censored", _OR_MISSING)
+        if is_number(cell) or is_censored(cell):
             remedy = "Use decimal points and no thousands marks."
             raise refuse(unreadable, "may hold a decimal mark or a thousands mark", remedy)
-        remedy = _CORRECT_IT if cells.numeric else "The target, inputs and sigma must be columns of numbers."
+        remedy = _OR_MISSING if cells.numeric else "The target, inputs and sigma must be columns of numbers."
+        if name == schema.target and _BELOW_A_LIMIT.fullmatch(cell):
+            remedy = "Write the limit, as in <0.5. Or name it with --missing, which may bias the fit."
         raise refuse(unreadable, "is not a number", remedy)
     if required and np.isnan(values).all():
         raise InputError(f"The column {name!r} has no values. Fill it in, or choose another.")
     if (infinite := np.isinf(values)).any():
-        raise refuse(infinite, "is not finite")
-    if is_sigma and (flat := values <= 0).any():
+        raise refuse(infinite, "is not finite", _CORRECT_IT)
+    if name == schema.sigma and (flat := values <= 0).any():
         raise refuse(flat, "cannot be a sigma", "A standard deviation must be above zero.")
     return values
 

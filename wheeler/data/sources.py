@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from wheeler.data.archives import ENDINGS, ZIP, unpacked
 from wheeler.data.limits import LIMITS, check_limit
 from wheeler.data.names import first_free
 from wheeler.data.table import FILE_COLUMN, Table
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame"
 
 _PARQUET = b"PAR1"
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # Zip (xlsx, xlsb, ods) and OLE (xls).
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")  # Zip (xlsx, xlsb, ods) and OLE (xls).
 
 
 def read_table(source: Source, *, sheet: str | int | None = None) -> Table:
@@ -35,6 +36,11 @@ def read_table(source: Source, *, sheet: str | int | None = None) -> Table:
 
         _refuse_sheet(sheet, "The DataFrame")
         return read_frame(source)
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):  # Polars, or Arrow itself.
+        from wheeler.data.frames import read_arrow
+
+        _refuse_sheet(sheet, "The DataFrame")
+        return read_arrow(source)
     paths = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(f"The data must be a path, a list of paths or a DataFrame, not {source!r:.60}.")
@@ -69,20 +75,21 @@ def join_files(tables: Sequence[Table], labels: Sequence[str]) -> Table:
     for position, name in enumerate(first.columns):
         if len({part[name].type for part in parts}) > 1:  # As for a CSV file beside a Parquet file.
             marks |= {"."}
-            texts = [table.cells[name].text for table in tables]
-            spelled = [from_strings(text.levels).take(from_numpy(text.codes)) for text in texts]
+            spelled = [table.cells[name].spelled for table in tables]
             parts = [part.set_column(position, name, each) for part, each in zip(parts, spelled, strict=True)]
     owners = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     file_column = first_free(FILE_COLUMN, "{} ({})", first.columns)
     joined = pa.concat_tables(parts).add_column(0, file_column, from_strings(labels).take(from_numpy(owners)))
-    return Table(joined, tuple(table.origins[0] for table in tables), marks, (file_column,))
+    origins = tuple(origin for table in tables for origin in table.origins)
+    return Table(joined, origins, marks, (file_column,), missing=first.missing)
 
 
 def _labels(files: Sequence[Path]) -> list[str]:
     """The files' names without their endings, or as much of their paths as tells them apart."""
     paths = [Path(os.path.abspath(file)) for file in files]
-    if len({path.stem for path in paths}) == len(paths):
-        return [path.stem for path in paths]
+    stems = [Path(path.stem).stem if path.suffix.lower() in ENDINGS else path.stem for path in paths]
+    if len(set(stems)) == len(paths):
+        return stems
     if len(set(paths)) < len(paths):
         raise InputError(f"{max(paths, key=paths.count)} is given twice. Give each file once.")
     common = os.path.commonpath(paths)
@@ -95,7 +102,7 @@ def _read_file(path: Path, sheet: str | int | None) -> Table:
         if not (path / "train.csv").exists():
             raise InputError(f"{name} is a folder with no train.csv. Name the file or files to read.")
         return _read_file(path / "train.csv", sheet)
-    content = _content(path, name)
+    content = unpacked(_content(path, name), name)
     if content.startswith(_WORKBOOKS):
         from wheeler.data.workbooks import read_workbook
 

@@ -14,6 +14,7 @@ from wheeler.data.dataset import Dataset, offsets_of
 from wheeler.data.limits import LIMITS, check_limit
 from wheeler.data.names import symbols_for
 from wheeler.data.schema import Schema, Timing
+from wheeler.data.times import TimeAxis
 from wheeler.errors import InputError
 
 _KEY = b"wheeler.dataset.1"
@@ -35,6 +36,8 @@ class _Grouping(msgspec.Struct, frozen=True):
     regrouped: bool
     fingerprint: str
     timing: Timing | None = None
+    times: dict[str, TimeAxis] = {}
+    censored: dict[str, bytes] = {}
 
 
 def save(dataset: Dataset, path: str | os.PathLike[str]) -> None:
@@ -55,6 +58,8 @@ def save(dataset: Dataset, path: str | os.PathLike[str]) -> None:
         regrouped=dataset.regrouped,
         fingerprint=dataset.fingerprint(),
         timing=dataset.schema.timing,
+        times=dataset.schema.times,
+        censored={name: zlib.compress(sides.tobytes(), 1) for name, sides in dataset.table.censored.items()},
     )
     table = pa.Table.from_arrays([_to_arrow(column) for column in values.values()], list(values))
     options = {"use_dictionary": list(texts), "write_page_checksum": True}
@@ -84,20 +89,27 @@ def _restore(file: pq.ParquetFile) -> Dataset:
     read = file.read(use_threads=False)
     read.validate(full=True)
     values = {name: _from_arrow(read[name], stored.label_numbers.get(name)) for name in read.column_names}
-    steps = zlib.decompressobj().decompress(stored.row_steps, 4 * LIMITS["rows"])
-    rows = np.frombuffer(steps, "<i4").cumsum(dtype=np.int64)
+    rows = _inflated(stored.row_steps, "<i4").cumsum(dtype=np.int64)
+    censored = {
+        name: np.sign(_inflated(each, "i1").reshape(len(read))) for name, each in stored.censored.items()
+    }
     sizes, labels = stored.sizes, stored.labels
     if not len(sizes) == len(labels) == len(set(labels)) or sum(sizes) != len(rows) or min(sizes) < 1:
         raise ValueError("its groups do not add up")
-    table = Columns(values, symbols_for(values))
+    table = Columns(values, symbols_for(values), censored=censored)
     schema = Schema.of(table.symbols, stored.target, stored.inputs, stored.group_by, stored.sigma)
     schema = msgspec.structs.replace(schema, timing=stored.timing)
+    schema = schema.with_times(stored.times)
     dataset = Dataset(table, schema, labels, offsets_of(sizes), rows, stored.dropped, stored.regrouped)
     if any(array is not None and array.dtype != np.float64 for array in (dataset.y, dataset.sigma)):
         raise ValueError("its target or sigma is text")
     if dataset.fingerprint() != stored.fingerprint:
         raise ValueError("its checksum is wrong")
     return dataset
+
+
+def _inflated(compressed: bytes, dtype: str) -> np.ndarray:
+    return np.frombuffer(zlib.decompressobj().decompress(compressed, 4 * LIMITS["rows"]), dtype)
 
 
 def _to_arrow(column: Floats | Text) -> pa.Array:

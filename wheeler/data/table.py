@@ -1,13 +1,18 @@
 """A table as it was read, before any column has a role."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from wheeler.data import names
+from wheeler.data.columns import Floats, Mask
 from wheeler.data.limits import check_limit
+from wheeler.data.numerals import is_number, is_word
+from wheeler.data.times import SECONDS, TimeAxis, Unit, Unreadable, read_times
 from wheeler.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,6 +32,7 @@ class Origin:
     name: str
     unit: str  # "line", "row" or "index".
     numbers: Any  # The line, row or index entry of each row.
+    moved: Mapping[str, str] = field(default_factory=dict)  # The source's column, where --wide moved cells.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +44,7 @@ class Table:
         default_group_by: The column of file names, if the table joins several files.
         file_label: The label of the file, if it is one file. Its rows can be grouped by "file" too.
         index: The index of the DataFrame, if it is one.
+        missing: The user's own words for a missing value.
     """
 
     arrow: "pa.Table"
@@ -46,6 +53,7 @@ class Table:
     default_group_by: tuple[str, ...] = ()
     file_label: str | None = None
     index: "pd.Index | None" = None
+    missing: tuple[str, ...] = ()
 
     @staticmethod
     def of(headings: Sequence[str], columns: "Sequence[pa.Array]", origin: Origin) -> "Table":
@@ -69,7 +77,7 @@ class Table:
     def cells(self) -> "dict[str, Cells]":
         from wheeler.data.cells import Cells
 
-        return {name: Cells(self.arrow[name], self.marks) for name in self.columns}
+        return {name: Cells(self.arrow[name], self.marks, self.missing) for name in self.columns}
 
     @cached_property
     def symbols(self) -> dict[str, str]:
@@ -86,7 +94,46 @@ class Table:
             if row < len(origin.numbers):
                 break
             row -= len(origin.numbers)
-        return f"{origin.name}, {origin.unit} {origin.numbers[row]}, column {column!r}"
+        return (
+            f"{origin.name}, {origin.unit} {origin.numbers[row]}, column {origin.moved.get(column, column)!r}"
+        )
+
+    def refusal(self, column: str, rows: Mask, problem: str, remedy: str) -> InputError:
+        """The error for some bad cells, which names the first."""
+        row, others = int(rows.argmax()), int(rows.sum()) - 1
+        cell, more = self.cells[column].spelling(row), f" (and {others:,} more in this column)" * bool(others)
+        return InputError(f"{self.place(row, column)}: {cell!r:.60} {problem}{more}. {remedy}")
+
+    def times(self, column: str, like: TimeAxis | Unit | None) -> tuple[Floats, TimeAxis]:
+        """A column of times as numbers: on the given axis, or on one of its own with this unit or any."""
+        text, axis = self.cells[column].text, like if isinstance(like, TimeAxis) else None
+        filled = [at for at, level in enumerate(text.levels) if is_word(level) or is_number(level)]
+        try:
+            moments = read_times([text.levels[at] for at in filled], axis)
+        except Unreadable as error:
+            rows = text.codes == filled[error.position]
+            raise self.refusal(column, rows, error.problem, error.remedy) from None
+        axis, seconds = (
+            like if isinstance(like, TimeAxis) else moments.axis(like),
+            np.full(len(text.levels), np.nan),
+        )
+        seconds[filled] = moments.seconds
+        return seconds[text.codes] / SECONDS[axis.unit], axis
+
+    def take(self, kept: Mask) -> "Table":
+        """Some of the rows, which still know where they came from."""
+        from wheeler.data.arrow import from_numpy
+
+        parts = np.split(kept, np.cumsum([len(origin.numbers) for origin in self.origins])[:-1])
+        return replace(
+            self,
+            arrow=self.arrow.take(from_numpy(np.flatnonzero(kept))),
+            origins=tuple(
+                replace(origin, numbers=np.asarray(origin.numbers)[part])
+                for origin, part in zip(self.origins, parts, strict=True)
+            ),
+            index=None if self.index is None else self.index[kept],
+        )
 
     def __len__(self) -> int:
         return len(self.arrow)

@@ -43,8 +43,13 @@ def read_workbook(content: bytes, name: str, wanted: str | int | None) -> Table:
 
 
 def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | int | None) -> str:
-    """The title of the sheet with that name or number, or by default the first that holds a number."""
-    titles = [sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    """The title of the sheet with that name or number, or by default the first that holds a number.
+
+    A hidden sheet is read only if it is named.
+    """
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+    titles = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
+    titles = titles or [sheet.name for sheet in sheets]
     if not titles:
         raise InputError(f"{name} has no worksheet.")
     if wanted is None:
@@ -54,7 +59,7 @@ def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | int | None) -
         return chosen
     known = {str(number): title for number, title in enumerate(titles, 1)}
     if isinstance(wanted, str):
-        known |= {title.casefold(): title for title in titles}
+        known |= {sheet.name.casefold(): sheet.name for sheet in sheets}
     if str(wanted).casefold() not in known:
         raise InputError(f"{name} has no sheet {wanted!r}. {suggestion(str(wanted), titles)}")
     return known[str(wanted).casefold()]

@@ -3,6 +3,7 @@
 import ast
 import keyword
 import math
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -33,6 +34,13 @@ MAX_CONSTANTS = 50
 
 _TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH}."
 _TYPOGRAPHY = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "²": "**2", "³": "**3", "\n": " "})
+_EQUATION = re.compile(r"((?:`[^`]*`|[^`=~])*?)(?<![<>!])(?:=(?!=)|~)(.*)", re.DOTALL)
+
+
+def sides_of(text: str) -> tuple[str | None, str]:
+    """What stands to the left of = or ~, if anything does, and the formula to its right."""
+    found = _EQUATION.fullmatch(text)
+    return (found[1].strip() or None, found[2].strip()) if found else (None, text)
 
 
 def parse(text: str, inputs: Sequence[str] = (), shared: Sequence[str] = ()) -> Form:
@@ -52,8 +60,7 @@ def parse(text: str, inputs: Sequence[str] = (), shared: Sequence[str] = ()) -> 
 
 
 def _read(source: str, inputs: Sequence[str]) -> Form:
-    _require_at_most(MAX_CHARACTERS, len(source), "characters")
-    form = Form(_node(_syntax_tree(source), inputs, depth=0), tuple(inputs))
+    form = Form(graph_of(syntax_tree(source), inputs), tuple(inputs))
     _require_at_most(MAX_NODES, form.graph.size, "parts")
     _require_at_most(MAX_CONSTANTS, len(form.constants), "constants")
     return form
@@ -64,25 +71,24 @@ def _require_at_most(limit: int, count: int, things: str) -> None:
         raise InputError(f"written out, it has {count:,} {things}, and the limit is {limit:,}.")
 
 
-def _syntax_tree(source: str) -> ast.expr:
+def syntax_tree(source: str, remedy: str = "Write it as in Python, such as 2*a*exp(-b*x).") -> ast.expr:
+    _require_at_most(MAX_CHARACTERS, len(source), "characters")
     if not source:
-        raise InputError("it is empty. Write one such as a*x/(b + x).")
+        raise InputError(f"it is empty. {remedy}")
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source, mode="eval").body
     except SyntaxError as error:
-        if "=" in source:
-            raise InputError("write only what stands to the right of the equals sign.") from None
         place = f"at character {error.offset}" if error.offset else "at its end"
         cause = error.msg.partition(". ")[0]
-        raise InputError(f"{cause} {place}. Write it as in Python, such as 2*a*exp(-b*x).") from None
+        raise InputError(f"{cause} {place}. {remedy}") from None
     except (RecursionError, MemoryError):
         raise InputError(_TOO_DEEP) from None
     except ValueError:
         raise InputError("it holds a character that is not text.") from None
 
 
-def _node(tree: ast.expr, inputs: Sequence[str], depth: int) -> Node:
+def graph_of(tree: ast.expr, inputs: Sequence[str] = (), depth: int = 0) -> Node:
     """Turn Python's syntax tree into a graph, and refuse whatever is not arithmetic."""
     if depth > MAX_DEPTH:
         raise InputError(_TOO_DEEP)
@@ -93,13 +99,13 @@ def _node(tree: ast.expr, inputs: Sequence[str], depth: int) -> Node:
         case ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy" | "math"), "pi" as name):
             node = _leaf(name, inputs)
         case ast.UnaryOp(ast.USub(), operand):
-            node = negate(_node(operand, inputs, depth))
+            node = negate(graph_of(operand, inputs, depth))
         case ast.UnaryOp(ast.UAdd(), operand):
-            node = _node(operand, inputs, depth)
+            node = graph_of(operand, inputs, depth)
         case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]) if type(sign) in _BINARY:
-            node = _BINARY[type(sign)](_node(left, inputs, depth), _node(right, inputs, depth))
+            node = _BINARY[type(sign)](graph_of(left, inputs, depth), graph_of(right, inputs, depth))
         case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np" | "numpy" | "math"), name), args, []):
-            node = _function(name, [_node(arg, inputs, depth) for arg in args])
+            node = _function(name, [graph_of(arg, inputs, depth) for arg in args])
         case _:
             shown = ast.unparse(tree)[:40]
             raise InputError(f"it may hold numbers, names, + - * / ** and functions, but not {shown}.")
