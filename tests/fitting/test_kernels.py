@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from wheeler import InputError
 from wheeler.fitting.engine import fits_at
 from wheeler.fitting.kernels.machine import this_threads_machine
+from wheeler.fitting.kernels.special import SPECIAL
 from wheeler.fitting.rows import Rows
 from wheeler.forms import OPERATORS, parse
 from wheeler.forms.jacobian import jacobian_at
@@ -33,7 +34,7 @@ def assert_agrees_with_numpy(text, *columns, rtol=2e-15):
     np.testing.assert_allclose(found, expected, rtol=rtol, atol=1e-306)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name not in SPECIAL])
 @settings(max_examples=40)
 @given(EIGHT, EIGHT, EIGHT)
 def test_each_function_agrees_with_numpy_on_any_double(name, x, z, w):

@@ -18,6 +18,8 @@ EVERY_OPERATOR = [
     "sqrt(a*x) + cbrt(b - x) + x**a + (b - x)**3 + a/(b + x)**2",
     "sin(a*x)*cos(b*x) + tan(a*x/9) + sinh(a*x)/cosh(b*x) + tanh(a - x) + arctan(b*x)",
     "abs(b - x) + a*sign(x - b) + minimum(a, x) + maximum(b*x, 1) + where(x < b, a, b*x) + (x <= a)",
+    "arcsin(a*x/3) + arccos(x/b/3) + erf(a*x)*erfc(b - x) + gamma(a + x) + lambertw(b*x)",
+    "j0(a*x) + j1(b*x) + voigt(x - a, b, a/2)",
 ]
 X, THETA = np.linspace(0.15, 2.9, 9)[:, None], np.array([0.7, 1.3])
 

@@ -25,6 +25,7 @@ class _Roles(NamedTuple):
 
 
 Role = _Roles()
+_BESSEL = "j0", "j1"  # They have frequencies, but no phase that repeats.
 _KINKED = "less", "less_equal", "sign", "abs", "minimum", "maximum"
 
 
@@ -98,6 +99,11 @@ class StartPlan:
             base, exponent = node.args
             self.plan(exponent, Role.argument if exponent.varies else Role.exponent, exponent)
             self.plan(base, Role.unit, base)
+        elif node.op == "voigt":  # The place lies among the rows, and the widths are of the offsets' size.
+            offset, *widths = node.args
+            self.plan(offset, Role.unit, offset)
+            for width in widths:
+                self.plan(width, Role.term, width, offset)
         elif len(node.args) == 2:
             for own, other in (node.args, node.args[::-1]):
                 self.plan(own, Role.threshold, own, other)
@@ -106,8 +112,9 @@ class StartPlan:
             for arg in node.args:
                 if periodic:
                     self.phases |= dict.fromkeys(_shifts(arg), self.tape.registers[id(arg)])
+                is_wave = periodic or (node.op in _BESSEL and arg.varies)
                 self.plan(
-                    arg, (Role.frequency if arg.varies else Role.phase) if periodic else Role.argument, arg
+                    arg, (Role.frequency if arg.varies else Role.phase) if is_wave else Role.argument, arg
                 )
 
     def plan_alone(self, factor: Node) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from wheeler.errors import InputError
+from wheeler.fitting.kernels.special import SPECIAL, address_of
 from wheeler.forms import OPERATORS, Node
 from wheeler.forms.graph import crossings, operands, walk
 from wheeler.forms.parser import MAX_NODES
@@ -50,6 +51,7 @@ class Tape:
     """Instruction i is (opcode, three argument registers, stage, number), and writes register i.
 
     The constants come first, in `order`: the linear ones, then the rest. The output comes last.
+    The number of a special function is the address of its compiled code.
     """
 
     def __init__(
@@ -84,12 +86,12 @@ class Tape:
         self._stages.append(instruction[4])
         return len(self._stages) - 1
 
-    def _emit(self, op: int, a: int, b: int = -1, c: int = -1) -> int:
+    def _emit(self, op: int, a: int, b: int = -1, c: int = -1, address: float = 0.0) -> int:
         register = self._known.get((op, a, b, c))
         if register is None:
             stages = self._stages
             stage = max(stages[a], stages[b] if b >= 0 else FIXED, stages[c] if c >= 0 else FIXED)
-            register = self._known[op, a, b, c] = self._append(op, a, b, max(c, 0), stage, 0)
+            register = self._known[op, a, b, c] = self._append(op, a, b, max(c, 0), stage, address)
         return register
 
     def _leaf(self, op: int, index: int, value: float) -> int:
@@ -121,7 +123,8 @@ class Tape:
             if node.args[0].op != "input":
                 self._watch(node.args[0], only_if=self._emit(Op.less, exponent, self._number(0.0)))
         else:
-            register = self._emit(OPCODES[op], *map(self._visit, node.args))
+            address = address_of(op) if op in SPECIAL else 0.0
+            register = self._emit(OPCODES[op], *map(self._visit, node.args), address=address)
             if op == "log" and node.args[0].op != "add":  # A sum that changed sign would be NaN anyway.
                 self._watch(node.args[0])
         self.registers[id(node)] = register

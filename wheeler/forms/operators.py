@@ -1,12 +1,13 @@
 """The operator table: everything that a form may be built from.
 
-To add a function, give it a row here and a case in `fitting/kernels/interpreter.py`. The parser, the
+To add a function, give it a row here and a function in `fitting/kernels/special.py`. The parser, the
 Jacobian, the printers and the exports all read this table, and the tests hold each row against them.
 """
 
 import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -47,6 +48,42 @@ def _flat(*_: Any) -> float:
     return 0.0
 
 
+@cache
+def _scipy(name: str) -> Function:
+    return pkgutil.resolve_name(f"scipy.special.{name}")
+
+
+def _special(name: str, *derivatives: Function, **more: Any) -> Operator:
+    """A function of SciPy's. Its name is free for a constant or a column, where it is not called."""
+    return Operator(name, 5, derivatives, **{"source": f"scipy.special.{name}", **more}, reserved=False)
+
+
+def _exact_lambertw(library: Any, x: Any) -> Any:
+    return library.LambertW(x) if hasattr(library, "LambertW") else library.lambertw(x)
+
+
+def _exact_voigt(library: Any, x: Any, sigma: Any, gamma: Any) -> Any:
+    width = library.sqrt(2) * abs(sigma)
+    z = (abs(gamma) - library.sqrt(-1) * x) / width
+    return library.re(library.exp(z**2) * library.erfc(z)) / (width * library.sqrt(library.pi))
+
+
+def _voigt_slope(argument: int, y: Any, x: Any, sigma: Any, gamma: Any) -> Any:
+    """From Faddeeva's function. Where sigma is small that cancels, and the Lorentzian's series takes over."""
+    place, width = np.add(x, 1j * np.abs(gamma)), np.abs(sigma)
+    slope = (
+        1j / np.pi - place * _scipy("wofz")(place / width / 2**0.5) / (width * np.sqrt(2 * np.pi))
+    ) / width**2
+    is_far, r = np.abs(place) > 100 * width, (width / place) ** 2
+    slope = np.where(is_far, -1j / np.pi / place**2 * (1 + r * (3 + r * 15)), slope)
+    by_sigma = np.where(
+        is_far, 1j / np.pi / place**3 * (2 + r * 12) * width, -(y + place * slope) / width
+    ).real
+    return (slope.real, by_sigma * np.copysign(1, sigma), -slope.imag * np.copysign(1, gamma))[argument]
+
+
+_OF_ARCSIN = [lambda y, x: 1 / np.sqrt(1 - x * x)]
+_OF_ARCCOS = [lambda y, x: -1 / np.sqrt(1 - x * x)]
 _OF_POWER = [lambda y, a, b: b * np.power(a, b - 1), lambda y, a, b: y * np.log(a)]
 _OF_LOG10 = [lambda y, x: 1 / (x * np.log(10))]
 _OF_CBRT = [lambda y, x: y / (3 * x)]
@@ -81,6 +118,36 @@ _TABLE = (
     Operator("minimum", 4, _OF_EXTREME, exact=lambda m, a, b: m.Min(a, b), aliases=("min",), notation="min"),
     Operator("maximum", 4, _OF_EXTREME, exact=lambda m, a, b: m.Max(a, b), aliases=("max",), notation="max"),
     Operator("where", 4, _OF_WHERE, exact=lambda m, test, a, b: m.Piecewise((a, m.Ne(test, 0)), (b, True))),
+    Operator(
+        "arcsin", 4, _OF_ARCSIN, exact=lambda m, x: m.asin(x), aliases=("asin",), parity="odd", reserved=False
+    ),
+    Operator("arccos", 4, _OF_ARCCOS, exact=lambda m, x: m.acos(x), aliases=("acos",), reserved=False),
+    _special("erf", lambda y, x: 2 / np.sqrt(np.pi) * np.exp(-x * x), parity="odd"),
+    _special("erfc", lambda y, x: -2 / np.sqrt(np.pi) * np.exp(-x * x)),
+    _special("gamma", lambda y, x: y * _scipy("psi")(x), notation="Γ"),
+    _special(
+        "j0", lambda y, x: -_scipy("j1")(x), exact=lambda m, x: m.besselj(0, x), notation="J_0", parity="even"
+    ),
+    _special(
+        "j1",
+        lambda y, x: (_scipy("j0")(x) - _scipy("jv")(2, x)) / 2,
+        exact=lambda m, x: m.besselj(1, x),
+        notation="J_1",
+        parity="odd",
+    ),
+    _special(
+        "lambertw",
+        lambda y, x: np.exp(-y) / (1 + y),
+        source="wheeler.forms.special.lambertw",
+        exact=_exact_lambertw,
+        notation="W",
+    ),
+    _special(
+        "voigt",
+        *(partial(_voigt_slope, argument) for argument in range(3)),
+        source="wheeler.forms.special.voigt",
+        exact=_exact_voigt,
+    ),
 )
 
 OPERATORS = {operator.name: operator for operator in _TABLE}

@@ -16,7 +16,8 @@ def words(text: str) -> frozenset[str]:
 BUILTINS = words(
     "abs all any bool enumerate float int len list max min pow range reversed round sum tuple zip"
 )
-NUMPY = frozenset(OPERATORS) | words("""
+_OF_NUMPY = frozenset(name for name, operator in OPERATORS.items() if not operator.source)
+NUMPY = _OF_NUMPY | words("""
     all any arange arccos arccosh arcsin arcsinh arctan2 arctanh array asarray ceil clip column_stack
     concatenate copy copysign deg2rad divide dot e empty_like equal exp2 finfo float32 float64 floor fmod full
     full_like greater greater_equal heaviside hypot i0 inf interp isclose isfinite isinf isnan linspace

@@ -1,5 +1,6 @@
-"""A form as code: a Python module that needs only NumPy, or a SymPy expression."""
+"""A form as code: a Python module that needs only NumPy and at most SciPy, or a SymPy expression."""
 
+import inspect
 import math
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -9,6 +10,7 @@ from wheeler.data.names import first_free
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError
 from wheeler.forms import OPERATORS, Form, evaluate
+from wheeler.forms.operators import NUMPY
 from wheeler.forms.printing import ATOM, Text, Written
 from wheeler.inference.curves import form_of, used_inputs
 from wheeler.runs.submission import Submission
@@ -17,7 +19,7 @@ _MODULE = '''\
 """A law fitted by Wheeler, with each group's constants."""
 
 import numpy as np
-{imports}
+{imports}{definitions}
 {meanings}
 # By group: {constants}
 CONSTANTS = {{
@@ -46,11 +48,16 @@ class _Python(Text):
     def __init__(self, taken: Collection[str]):
         self.taken = taken
         self.imports: set[str] = set()
+        self.definitions: set[str] = set()
 
     def library_name(self, name: str) -> str:
         module, _, original = (OPERATORS[name].import_path if name != "pi" else "numpy.pi").rpartition(".")
         alias = first_free(name, "{}_{}", self.taken)
-        self.imports.add(f"from {module} import {original}{f' as {alias}' * (alias != original)}\n")
+        if module.startswith("wheeler"):  # The module must run without Wheeler.
+            source = inspect.getsource(NUMPY[name]).replace(f"def {original}(", f"def {alias}(")
+            self.definitions.add(f"\n\n{source}\n")
+        else:
+            self.imports.add(f"from {module} import {original}{f' as {alias}' * (alias != original)}\n")
         return alias
 
     def numeral(self, text: str) -> Written:
@@ -74,6 +81,7 @@ def to_python(fits: Sequence[Submission], columns: Schema) -> str:
     law = first_free("law", "{}_{}", inputs)
     return _MODULE.format(
         imports="".join(sorted(python.imports)),
+        definitions="".join(sorted(python.definitions)),
         meanings="".join(f"# {s} is the column {column!r}.\n" for s, column in names.items() if s != column),
         constants=", ".join(form.constants),
         table="".join(rows),

@@ -17,7 +17,8 @@ _GREEK_NAMES = (
 )
 _GREEK = {name: html.unescape(f"&{name};") for name in _GREEK_NAMES.split()}
 _LATEX_GREEK = {letter: rf"\{name}" for name, letter in _GREEK.items()}
-_LATEX_FUNCTIONS = {"exp", "ln", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "arctan", "min", "max"}
+_LATEX_FUNCTIONS = {"exp", "ln", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max"}
+_LATEX_FUNCTIONS |= {"arcsin", "arccos", "arctan"}
 _LATEX_TEXT = str.maketrans(
     {letter: rf"\{letter}" for letter in "&%$#_{}"}
     | {letter: rf"\ensuremath{{{command}}}" for letter, command in _LATEX_GREEK.items()}
@@ -140,6 +141,8 @@ class _Latex(Typeset):
         return rf"\textrm{{{latex_text(name)}}}"
 
     def function_name(self, name: str) -> str:
+        if len(name) == 1:  # Bessel's J, Lambert's W and the gamma function.
+            return self.symbol(name)
         return rf"\{name}" if name in _LATEX_FUNCTIONS else rf"\operatorname{{{name}}}"
 
 

@@ -18,13 +18,14 @@ from wheeler.fitting.kernels.pack import (
     spread,
     store,
 )
+from wheeler.fitting.kernels.special import call_at
 from wheeler.fitting.tape import Op
 from wheeler.forms import Array
 
 
 @kernel
 def _scalar_function(op: int, x: float) -> tuple[float, float]:
-    """The value and derivative of a function that is too rare to be worth vectorising. New ones go here."""
+    """The value and derivative of a function that is too rare to be worth vectorising."""
     if op == Op.sin:
         return math.sin(x), math.cos(x)
     if op == Op.cos:
@@ -113,6 +114,9 @@ def forward(m: Machine, columns: Array, row: int, stage: int, end: int, start: i
         elif _has_fast_sine(m, op, a, start, stop):
             for k in places:
                 store(v, i, k, elementary.sine(load(v, a, k), 0.5 * (op == Op.cos)))
+        elif m.numbers[i]:  # The address of a special function.
+            for k in range(start, stop):
+                v[i, k] = call_at(m.numbers[i], v[a, k], v[max(b, 0), k], v[c, k], 0)
         else:
             for k in range(start, stop):
                 v[i, k] = _scalar_function(op, v[a, k])[0]
@@ -164,6 +168,13 @@ def backward(m: Machine, stage: int, count: int) -> None:
                 chosen = select(load(v, a, k) == 0.0, 0.0, 1.0)
                 _chain_rule(s, i, b, k, chosen)
                 _chain_rule(s, i, m.code[i, 3], k, 1.0 - chosen)
+            continue
+        if m.numbers[i]:
+            for side in range(1 if b < 0 else 3):
+                own = m.code[i, 1 + side]
+                for k in range(count if m.code[own, 4] >= stage else 0):
+                    slope = call_at(m.numbers[i], v[a, k], v[max(b, 0), k], v[m.code[i, 3], k], 1 + side)
+                    s[own, k] += s[i, k] * slope if abs(s[i, k] * slope) < inf else 0.0
             continue
         for side in range(1 + (b >= 0)):
             own, other = (b, a) if side else (a, b)
