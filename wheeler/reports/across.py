@@ -18,7 +18,7 @@ def across_groups(fitted: Submission) -> dict[str, dict[str, float]]:
         name, flag = fitted.constants[j], f"{fitted.constants[j]} undetermined"
         is_usable = ~fitted.failed & np.isfinite(fitted.theta[:, j])
         is_usable[[index for index, flags in fitted.flags.items() if flag in flags]] = False
-        if is_usable.sum() >= FEWEST_GROUPS:
+        if is_usable.sum() >= max(FEWEST_GROUPS, len(is_usable) / 2):  # A lucky few would speak for none.
             summary[name] = _summary(fitted.theta[is_usable, j])
     return summary
 
