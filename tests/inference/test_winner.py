@@ -9,7 +9,8 @@ import pytest
 from wheeler import InputError, WheelerError
 from wheeler.inference.policy import Policy
 from wheeler.inference.winner import choose
-from wheeler.runs.submission import Entry
+from wheeler.models.noise import EVEN, RELATIVE
+from wheeler.runs.submission import Charges, Entry
 
 GROUPS = 40
 NUMBERS = itertools.count()
@@ -112,3 +113,31 @@ def test_rivals_and_poorly_fitted_groups_are_named():
 def test_a_bad_policy_lists_the_good_ones(text):
     with pytest.raises(InputError, match="tolerate:N"):
         Policy.parse(text)
+
+
+def itemised(*entries):
+    """As a run of today has them."""
+    constant = entry(0, 1, 2, origin="baseline")
+    return [replace(e, charges=e.charges or Charges(size=e.complexity, inputs=1)) for e in (constant, *entries)]
+
+
+def test_only_the_forms_under_the_last_noise_count():
+    first, second = (entry(0, 1, 2, origin="baseline", noise=noise) for noise in (EVEN, RELATIVE))
+    log = [first, entry(9, noise=EVEN), entry(3, noise=RELATIVE), second, entry(2, noise=RELATIVE)]
+    assert choose(log, "gain").ranking == [2, 4, 3]
+    assert choose(log[:3], "gain").winner == 1  # The search was killed before the change was complete.
+
+
+def test_a_classic_law_wins_unless_the_groups_agree_that_it_is_behind():
+    law = entry(3, complexity=20, origin="catalogue", law="Bateman")
+    by_few, by_all = entry([3.8] * 2 + [3] * 38, complexity=12), entry(3.04, complexity=12)
+    assert choose(itemised(law, by_few), "gain").merit.argmax() == 2
+    assert choose(itemised(law, by_few), "gain").winner == 1
+    found = choose(itemised(law, by_all), "gain")
+    assert (found.winner, found.classic) == (2, 1)
+
+
+def test_undetermined_constants_lose_a_close_contest_and_no_other():
+    charges = Charges(size=9, inputs=1, unsound=2)
+    assert choose(itemised(entry(3), entry(3.005, charges=charges)), "gain").winner == 1
+    assert choose(itemised(entry(3), entry(3.1, charges=charges)), "gain").winner == 2

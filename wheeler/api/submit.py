@@ -67,6 +67,7 @@ def submit(
     from wheeler.api.objective import evaluator_for
     from wheeler.evaluation.rough import is_explored_roughly
     from wheeler.fitting.effort import FINALIST, PROPOSED
+    from wheeler.loop.finish import finish
     from wheeler.loop.winners import as_in_log, refit_winners
 
     opened = Run.of_search(run)
@@ -89,6 +90,8 @@ def submit(
         logged = opened.log.append(replace(searched.evaluate(chosen, effort, starts), origin="submitted"))
     finally:
         SHARED.stop()
+    if choose([*entries, logged], opened.manifest.likelihood, PENALIZE).winner == len(entries):
+        finish(opened, searched, seed=effort.seed, jobs=effort.jobs)
     entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)
     ranking = choose(entries, opened.manifest.likelihood, PENALIZE).ranking
     if (last := [e.id for e in entries[logged.id + 1 :] if e.is_repeat_of(logged)]) and last[-1] in ranking:

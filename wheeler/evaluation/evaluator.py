@@ -119,9 +119,8 @@ class Evaluator:
             fitted = self._allowing_for_drift(fitted, model)
         if not isinstance(form, Form):
             return fitted
-        return replace(
-            fitted, charges=charges_of(form, fitted, self.sample if self.scorer.is_batched else None)
-        )
+        sample = self.sample if self.scorer.is_batched else None
+        return replace(fitted, charges=charges_of(form, fitted, sample, self.learns_noise))
 
     def evaluate_model(
         self,

@@ -18,7 +18,7 @@ from wheeler.models.ignored import NOTHING, Ignored
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.sample import ROUNDING, Indices, Sample
-from wheeler.models.scatter import Scatter
+from wheeler.models.scatter import Scatter, magnification
 from wheeler.runs.submission import Output, Scoring, Submission
 
 
@@ -81,11 +81,10 @@ def submission_of(
             )
             cautions = flags.understated(model, weighted, fits, errors, uncertainty.variance) | cautions
 
-    exact = (fits.loss <= ROUNDING * sample.scale) | (sample.is_flat & (fits.loss <= 2 * sample.total))
+    loss = fits.loss * magnification(model.noise, sample)
+    exact = (loss <= ROUNDING * sample.scale) | (sample.is_flat & (fits.loss <= 2 * sample.total))
     exact &= scored.noise is not None
-    noisy = (
-        np.isfinite(fits.kurtosis) & (fits.observations > own) & ~exact & (fits.loss > 1e-17 * sample.total)
-    )
+    noisy = np.isfinite(fits.kurtosis) & (fits.observations > own) & ~exact & (loss > 1e-17 * sample.total)
     return Submission(
         expression=form.expression,
         constants=form.constants,

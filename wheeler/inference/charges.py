@@ -16,7 +16,7 @@ from wheeler.runs.submission import Charges, Submission
 
 
 @np.errstate(all="ignore")
-def charges_of(form: Form, fitted: Submission, sample: Sample | None) -> Charges:
+def charges_of(form: Form, fitted: Submission, sample: Sample | None, learnt_noise: bool) -> Charges:
     """With no `sample` the fit was a scorer's own, whose errors are unknown."""
     canonical, drawn = simplify(form.graph)[0], len(form.constants) * bool(fitted.population)
     looseness = _looseness(form, fitted, sample) if sample else np.zeros(0)
@@ -26,6 +26,7 @@ def charges_of(form: Form, fitted: Submission, sample: Sample | None) -> Charges
         inputs=len(input_names(form.graph)),
         loose=round(float(looseness.sum()) + sum(map(_has_odd_exponent, walk(form.graph))), 2),
         loose_size=round(float(max(added, 0) and added * looseness.mean()), 2),
+        learnt_noise=learnt_noise,
         spreads=drawn * (drawn + 1) // 2,
         unsound=_count_unsound(fitted, sample) if sample and not drawn else 0,
     )

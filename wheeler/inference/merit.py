@@ -240,7 +240,8 @@ class Merit:
         about the residuals' kurtosis. The leader may have hidden some of that, so it is squared.
         """
         has_tails = self.kind.is_gaussian and leader.kurtosis > 1
-        most = tuning.MOST_CAUTION if self.baseline.charges is None else tuning.MOST_CAUTION_IF_LEARNT
+        is_learnt = self.baseline.charges and self.baseline.charges.learnt_noise
+        most = tuning.MOST_CAUTION_IF_LEARNT if is_learnt else tuning.MOST_CAUTION
         return min(leader.kurtosis**2, most) if has_tails else 1.0
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wheeler.forms import Array
+from wheeler.data import Dataset
 from wheeler.models.noise import EVEN
 from wheeler.models.sample import Sample
 from wheeler.models.scatter import Scatter
@@ -14,16 +14,17 @@ _CLEAR = 3.0  # Standard deviations. The fit itself shrinks the residuals' sums,
 
 
 @np.errstate(all="ignore")
-def shortfall(fitted: Submission, predicted: Array, sample: Sample, inputs: list[str]) -> Shortfall | None:
+def shortfall(fitted: Submission, data: Dataset, sample: Sample) -> Shortfall | None:
     """The stretch of an input along which the curves lie most clearly to one side of the data."""
     noise, own = fitted.noise or EVEN, len(fitted.constants) - len(fitted.shared)
+    predicted = fitted.form(data.symbols).predict(sample.X, sample.each(fitted.theta))
     scatter = Scatter(noise, sample, predicted, own)
     residuals = scatter.residuals * np.sqrt(scatter.trust)
     residuals = np.nan_to_num(
         residuals / sample.each(np.sqrt(sample.means(residuals**2))), posinf=0, neginf=0
     )
     best, found = _CLEAR, None
-    for name, x in zip(inputs, sample.X.T, strict=True):
+    for name, x in zip(data.inputs, sample.X.T, strict=True):
         edges = np.unique(np.quantile(x, np.arange(_PARTS) / _PARTS, method="lower"))
         parts = np.searchsorted(edges, x, side="right") - 1
         sums, counts = (np.append(0, np.bincount(parts, each).cumsum()) for each in (residuals, None))

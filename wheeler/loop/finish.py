@@ -6,21 +6,24 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.effort import PROPOSED, REFINE, Effort
+from wheeler.fitting.effort import PROPOSED, REFINE, THOROUGH, Effort
 from wheeler.inference.policy import PENALIZE, Policy
 from wheeler.inference.winner import Verdict, choose
 from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
 from wheeler.loop.weighing import Learner, is_near
+from wheeler.loop.winners import as_in_log
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry, Submission
 
 _GIVEN = ("user", "submitted", "llm")  # Origins of the forms that stay in the running whatever their fit.
 
 
-def finish(run: Run, entries: list[Entry], searched: Evaluator, effort: Effort) -> list[Entry]:
-    """Adds lines to the log, and returns its entries. `searched` has the noise that they are under so far."""
-    return _Finish(run, entries, searched, effort).run()
+def finish(run: Run, searched: Evaluator, *, seed: int, jobs: int) -> None:
+    """Adds lines to the log, if there is anything to add. Only the engine's fits can be afforded twice."""
+    if searched.scorer.is_batched:
+        entries = run.log.entries()
+        _Finish(run, entries, as_in_log(entries, searched), replace(THOROUGH, seed=seed, jobs=jobs)).run()
 
 
 class _Finish:
@@ -32,9 +35,9 @@ class _Finish:
             effort, forbid_poles=True, draws=0 if self._learner.is_dear else effort.draws / 2
         )
 
-    def run(self) -> list[Entry]:
+    def run(self) -> None:
         if any(self._entries[id].expression is None for id in self._verdict().ranking[:1]):
-            return self._entries  # A program cannot be rebuilt from the log.
+            return  # A program cannot be rebuilt from the log.
         if self._whole.population:
             self._check_contenders()
         for _ in range(tuning.FINAL_REVIEWS if self._whole.learns_noise else 0):
@@ -46,7 +49,6 @@ class _Finish:
                 break
             if not self._check(self._run.log[leader.id]):
                 break
-        return self._entries
 
     def _check_contenders(self) -> None:
         """A population's rough fit now and then settles on a lesser peak, or stops short."""

@@ -19,6 +19,7 @@ from wheeler.forms import AnyForm
 from wheeler.inference.policy import PENALIZE
 from wheeler.inference.winner import choose, current
 from wheeler.loop.buffer import Buffer, rule_of
+from wheeler.loop.finish import finish
 from wheeler.loop.panel import Panel
 from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.pools import InProcess, Pool, Processes
@@ -89,6 +90,7 @@ def run_search(
         finally:
             _add_to_summary(run, search)
         seconds = tuning.POOLED_SECONDS + tuning.POOLED_TIME * plan.seconds
+        finish(run, searched, seed=plan.seed, jobs=plan.jobs)
         return refit_winners(run, searched, held_out, seed=plan.seed, jobs=plan.jobs, seconds=seconds)
 
 

@@ -18,7 +18,6 @@ from wheeler.inference.policy import PENALIZE, REJECT, TOLERATE_QUARTER, Policy
 from wheeler.inference.shortfall import shortfall
 from wheeler.inference.winner import SELECTIONS, Verdict, choose, current
 from wheeler.loop.alarm import time_limit
-from wheeler.loop.finish import finish
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
 
@@ -56,19 +55,16 @@ def refit_winners(
     seconds: float = tuning.POOLED_SECONDS,
 ) -> list[Entry]:
     """Fit each form that some policy would name to the held-out groups, and within `seconds` to all groups
-    under one theta. The results go into the summary. Returns the log's entries."""
+    under one theta, and find where the best classic law misses. The results go into the summary.
+
+    Returns the log's entries.
+    """
     data, entries = searched.dataset, run.log.entries()
     effort = replace(THOROUGH, seed=seed, jobs=jobs)
-    if seconds and searched.scorer.is_batched:
-        entries = finish(run, entries, as_in_log(entries, searched), effort)
     searched = as_in_log(entries, searched)
     found = list(verdicts(run, entries, SELECTIONS if held_out else SELECTIONS[:1]))
     ids = {verdict.winner for verdict in found}
-    classics = (
-        {v.classic for v in found if v.classic not in (None, v.winner)}
-        if searched.scorer.is_batched
-        else set()
-    )
+    classics = {verdict.classic for verdict in found if verdict.classic != verdict.winner}
     winners = [entry for entry in entries if entry.id in ids and entry.expression]
 
     hurried = replace(effort, deadline=time.time() + seconds)
@@ -78,10 +74,13 @@ def refit_winners(
                 if seconds and len(data) > 1 and entry.id not in summary.pooled:
                     pooled = searched.pooled_score(entry.form(data.symbols), hurried)
                     summary.pooled[entry.id] = pooled if math.isfinite(pooled) else None
-        for classic in (run.log[id] for id in classics if id is not None and id not in summary.shortfalls):
-            predicted = classic.form(data.symbols).predict(data.X, searched.sample.each(classic.theta))
-            if where := shortfall(classic, predicted, searched.sample, list(data.inputs)):
-                summary.shortfalls[classic.id] = where
+        for id in classics - {*summary.shortfalls}:
+            if (
+                id is not None
+                and searched.scorer.is_batched
+                and (where := shortfall(run.log[id], data, searched.sample))
+            ):
+                summary.shortfalls[id] = where
         if held_out:
             for entry in winners:
                 law = Curves.of(run.log[entry.id], data.schema, data)

@@ -10,6 +10,7 @@ from wheeler.models.noise import Noise
 from wheeler.models.sample import EXACT, ROUNDING, Indices, Sample
 
 _FEW_ROWS = 1.5  # Huber's correction is for a known scale. So many times it holds 95% down to 8 rows.
+_WIDE = 1e6  # The mean square of a group's rows, over their geometric mean square.
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +143,20 @@ def gain(noise: Noise, sample: Sample, loss: Array) -> Array:
         return (Scatter(noise, sample, sample.each(sample.means(sample.y)), 1).loss - loss) / (
             2 * sample.sizes
         )
-    return gain_over(loss, _loss_of_constant(noise.tails, sample) if noise.tails else sample.total, sample)
+    reference = _loss_of_constant(noise.tails, sample) if noise.tails else sample.total
+    return gain_over(loss * magnification(noise, sample), reference, sample)
+
+
+@np.errstate(all="ignore")
+def magnification(noise: Noise, sample: Sample) -> Array | float:
+    """By group: 1, unless relative errors span so many decades that any loss would pass for rounding.
+
+    Such a loss is of the size of the usual row, and the sums of squares are of that of the largest.
+    """
+    if noise.power < 2:
+        return 1.0
+    usual = np.exp(sample.means(np.log(Scatter(noise, sample, sample.y, 0).variance * sample.weights)))
+    return np.fmax(sample.scale / (_WIDE * sample.sizes * usual), 1.0)
 
 
 @np.errstate(all="ignore")

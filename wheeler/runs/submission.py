@@ -44,6 +44,7 @@ class Charges(msgspec.Struct, frozen=True, kw_only=True):
     loose: Amount = 0.0
     loose_size: Amount = 0.0  # The complexity that they would add as constants, counted likewise.
     spreads: Count = 0  # Variances and correlations, if the constants are drawn from a population.
+    learnt_noise: bool = False  # If not, heavy tails raise its prices further.
     parochial: bool = False  # It is a classic law, but of one field only.
     unsound: Count = 0  # Groups that have rows enough, and in which a constant is not determined.
 
