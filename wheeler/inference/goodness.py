@@ -27,7 +27,11 @@ def goodness(
         weights, level, deviations = scatter.weights, scatter.level, (sample.y - scatter.predicted) ** 2
         squares, weighted = sample.sums(sample.weights * deviations), sample.sums(weights * deviations)
     total = np.where(sample.is_flat, np.nan, sample.total)
-    groups = {"df": spare, "residual_sd": np.sqrt(squares / spare), "r2": 1 - squares / total}
+    groups = {
+        "df": spare,
+        "residual_sd": np.sqrt(squares / np.where(spare > 0, spare, np.nan)),
+        "r2": 1 - squares / total,
+    }
     freedom, left = np.nansum(spare).round(6), squares[found].sum()
     overall = {
         "df": freedom,
