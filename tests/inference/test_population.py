@@ -10,6 +10,8 @@ from scipy import signal, stats
 
 import wheeler
 from wheeler.errors import InputError
+from wheeler.fitting.effort import PROPOSED
+from wheeler.fitting.population.search import fit_population
 from wheeler.reports.across import across_groups
 from wheeler.runs.submission import read_submission
 
@@ -186,6 +188,18 @@ def test_constants_that_trade_off_are_undetermined():
     result = fit(decays(15)[0], "a*c*exp(-b*x)", scorer="mse")
     errors = {name: each["error"] for name, each in result.to_dict()["population"].items()}
     assert errors["a"] is None and errors["c"] is None and errors["b"] > 0
+
+
+def test_a_rough_fit_gives_up_only_on_a_rival_that_is_out_of_reach():
+    result = fit(decays(60, 3)[0], scorer="mse")
+    model, sample, best = (
+        result.curves[0].model,
+        result.curves[0].sample,
+        result.fitted.overall["log_likelihood"],
+    )
+    near, far = (fit_population(model, sample, PROPOSED, rival=best + lead) for lead in (0, 1e4))
+    assert near.converged and near.merit()[1] == pytest.approx(best, abs=1)
+    assert not far.converged
 
 
 def test_exact_data_gives_exact_constants():

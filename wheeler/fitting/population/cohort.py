@@ -30,7 +30,7 @@ from wheeler.models.sample import Indices, Mask, Sample
 _ATTEMPTS = 2  # Steps that a group may try in one round. Then it stays where it is.
 _SLOWEST = 0.03  # The least share of its step that the population takes.
 _SETBACK = 3.0  # Nats that a round may lose, beside what it promised, before it is taken back.
-_REACH = 5.0  # All later rounds seldom gain more than so many times what one promises.
+_REACH = 5.0  # All later rounds seldom gain more than so many times what the last one did.
 _TREMBLING = 0.1  # Nats.
 _HUGE = 1e100  # Squares beyond so many variances count as not finite.
 _RESOLUTION = 1e-12  # The least variance of the noise, as a share of the target's mean square.
@@ -167,7 +167,8 @@ class PopulationFit:
             # The same precision in each of many groups adds up to more nats.
             if (hope := promise + gain / max(len(fit.found) / 100, 1)) < goal.tolerance:
                 return replace(moved, converged=True)
-            if moved.linear_evidence + _REACH * hope < goal.rival:
+            progress = abs(moved.linear_evidence - fit.linear_evidence) + _SETBACK
+            if before is not None and moved.linear_evidence + _REACH * progress < goal.rival:
                 return replace(moved, converged=False)
             # A step that undoes the last one shows that the linearisation swings with it.
             swings = before is not None and before @ gradient < -promise
