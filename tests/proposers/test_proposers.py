@@ -16,7 +16,7 @@ from wheeler.proposers.enumeration import neighbours, small_forms
 from wheeler.proposers.pinning import with_loose_numbers_freed
 from wheeler.proposers.proposal import Parent
 from wheeler.proposers.protocol import Context
-from wheeler.proposers.pursuit import pursuit
+from wheeler.proposers.pursuit import Pursuit
 from wheeler.proposers.relations import relations
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import cheapest
@@ -45,8 +45,8 @@ def key(formula):
     return parse(formula, "uvwxz").key
 
 
-def first_of(task, context):
-    return context.space.in_user_names(task.generate(context)[0].form).key
+def first_of(pursuit, context):
+    return context.space.in_user_names(pursuit(context)[0].form).key
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def first_of(task, context):
 def test_products_of_many_inputs_are_found_from_logarithms(grouped, context_of, law):
     inputs = dict.fromkeys("uvwxz", (1, 4)) | {"v": (-3e-9, 3e-9) if "tanh" in law else (1, 4)}
     table = grouped(law, inputs, {"a": (2, 3), "b": (0.5, 1)}, groups=1, rows=300, noise=0.002)
-    assert first_of(pursuit(origins.products, steps.ANY, 2), context_of(table)) == key(law)
+    assert first_of(Pursuit(origins.products, steps.ANY), context_of(table)) == key(law)
 
 
 def test_a_sum_of_unusual_terms_is_found_where_inputs_move_together(context_of):
@@ -64,7 +64,7 @@ def test_a_sum_of_unusual_terms_is_found_where_inputs_move_together(context_of):
     z = 1 + 9 * x / (4 + x)
     table = pd.DataFrame({"group": 1, "x": x, "z": z, "y": 0.3 * z**2 - 2 * z * np.cos(1.7 * x) + 5 * z**0.7})
     context = context_of(table)
-    found = {first_of(pursuit(partial(origins.series, rank), steps.SERIES, 3), context) for rank in (0, 1)}
+    found = {first_of(Pursuit(partial(origins.series, rank), steps.SERIES), context) for rank in (0, 1)}
     assert key("a*z**2 + b*z*cos(c*x) + d*z**f") in found
 
 

@@ -2,24 +2,20 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 
 from wheeler import tuning
-from wheeler.proposers import origins, steps
 from wheeler.proposers.evolve import children
 from wheeler.proposers.proposal import Candidate
 from wheeler.proposers.protocol import SearchView, Task
-from wheeler.proposers.pursuit import pursuit
 
 
 class Evolution:
-    """A parent's first task is a scan of its residuals. Each later one is a brood of random changes."""
+    """Each task is a brood of random changes to one parent."""
 
     is_waiting = False
 
     def __init__(self) -> None:
-        self._scanned: set[Candidate] = set()
         self._broods: Counter[Candidate] = Counter()
 
     def propose(self, search: SearchView) -> Task | tuple[()]:
@@ -42,11 +38,6 @@ class Evolution:
             island = random.randrange(tuning.ISLANDS)
         largest = max(largest, min(chosen.fit.complexity + tuning.PARENT_HEADROOM, tuning.MAX_COMPLEXITY))
 
-        if search.space.proxy and chosen not in self._scanned:
-            self._scanned.add(chosen)
-            return replace(
-                pursuit(partial(origins.fitted, chosen.parent), steps.SCAN, 0, island), largest=largest
-            )
         room = max(int(tuning.NODES_PER_COMPLEXITY * (largest + 1 - chosen.fit.complexity)), 0)
         far = min(tuning.FIRST_FAR + tuning.FAR_PER_BROOD * self._broods[chosen], tuning.MOST_FAR)
         self._broods[chosen] += 1

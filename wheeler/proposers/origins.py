@@ -14,11 +14,16 @@ from wheeler.proposers.products import Products
 from wheeler.proposers.proposal import Parent
 from wheeler.proposers.residuals import extensions
 from wheeler.proposers.space import Space
+from wheeler.proposers.spelling import terms_of
 from wheeler.proposers.workbench import Change, Workbench
 
 
 def fitted(parent: Parent, space: Space) -> list[Change]:
     return [(parent.form.graph, space.tool(Workbench).values_of(parent))]
+
+
+def multiplied_out(parent: Parent, space: Space) -> list[Change]:
+    return [(add(*terms_of(graph)), values) for graph, values in fitted(parent, space)]
 
 
 def products(space: Space) -> list[Change]:
@@ -31,7 +36,9 @@ def products(space: Space) -> list[Change]:
 def power_of_a_sum(degree: float, space: Space) -> Iterator[Change]:
     """The power law, written as a root or a denominator, and with a second term in there."""
     bench = space.tool(Workbench)
-    for product, _ in space.tool(Products).power_laws()[:1] if space.tool(Logarithms).inputs else ():
+    if not space.tool(Logarithms).inputs:
+        return
+    for product, _ in space.tool(Products).power_laws()[:1]:
         body = multiply(*[factor for factor in product.args if factor.varies])
         inside = multiply(constant("inside"), power(body, number(1 / degree)))
         graph = multiply(constant("outside"), power(inside, number(degree)))

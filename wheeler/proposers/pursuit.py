@@ -6,7 +6,7 @@ It keeps every form that it has fitted, and steps from the smallest of the best 
 
 import math
 from collections.abc import Callable, Iterable
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,50 +17,47 @@ from wheeler.proposers.proposal import Proposal, derived
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import cheapest
-from wheeler.proposers.steps import Steps, without_idle_terms
+from wheeler.proposers.steps import Method, without_idle_terms
 from wheeler.proposers.workbench import Change, Draft, Workbench
 
-Origin = Callable[[Space], Iterable[Change]]
 
+@dataclass(frozen=True)
+class Pursuit:
+    """A task's generator: it takes the method's steps from the origin, and proposes the best of each size."""
 
-def pursuit(
-    origin: Origin, steps: Steps, patience: int, island: int | None = None, closely: bool = False
-) -> Task:
-    """Args:
-    patience: It ends after so many turns in a row that find no better form. With 0 it takes one turn.
-    closely: Work on far more rows than the screen does, which then has no say in what is found.
-    """
-    generate = partial(_pursued, origin, steps, patience, island, closely)
-    return Task(generate, math.inf, retries=True, is_ranked=closely)
+    origin: Callable[[Space], Iterable[Change]]
+    method: Method
+    island: int | None = None
+    closely: bool = False  # On far more rows than the screen has, which then gets no say in what is found.
 
+    def as_task(self) -> Task:
+        return Task(self, math.inf, retries=True, is_ranked=self.closely)
 
-@np.errstate(all="ignore")
-def _pursued(
-    origin: Origin, steps: Steps, patience: int, island: int | None, closely: bool, context: Context
-) -> list[Proposal]:
-    space = context.space.closer if closely else context.space
-    drafts, idle = _Drafts(context, space), 0
-    drafts.fit(origin(space))
-    for turn in range(max(tuning.TURNS_PER_PATIENCE * patience, 1)):
-        if not (draft := drafts.next(f"{len(steps)} steps, {patience > 0}, {closely}")):
-            break
-        before = drafts.best
-        for changes, most in steps:
-            drafts.fit(changes(draft, space, f"of turn {turn}"), most)
-        if drafts.best is not before:
-            drafts.fit([without_idle_terms(drafts.best, drafts.bench)])
-        idle = 0 if drafts.best.nats > before.nats + tuning.CLOSE_NATS else idle + 1
-        if idle >= patience:
-            break
-    proposals = []
-    for rank, draft in enumerate(drafts.front()):
-        graph, values = draft.form.graph, {name: space.lent(own) for name, own in draft.values.items()}
-        if patience and rank < tuning.LEADERS:
-            graph, values = cheapest(graph, values)
-        proposals.append(
-            Proposal(Form(graph, space.inputs), "evolve", island=island, starts=values, derived=True)
-        )
-    return proposals
+    def __call__(self, context: Context) -> list[Proposal]:
+        space, proposals = context.space.closer if self.closely else context.space, []
+        with np.errstate(all="ignore"):
+            drafts = _Drafts(context, space)
+            drafts.fit(self.origin(space))
+            self._walk(drafts, space)
+        for rank, draft in enumerate(drafts.front()):
+            graph, values = draft.form.graph, {name: space.lent(own) for name, own in draft.values.items()}
+            if self.method.nests and rank < tuning.LEADERS:
+                graph, values = cheapest(graph, values)
+            form = Form(graph, space.inputs)
+            proposals.append(Proposal(form, "evolve", island=self.island, starts=values, derived=True))
+        return proposals
+
+    def _walk(self, drafts: "_Drafts", space: Space) -> None:
+        patience, idle = 1 if self.closely else self.method.patience, 0
+        for turn in range(tuning.TURNS_PER_PATIENCE * patience):
+            if idle == patience or not (draft := drafts.next(f"{self.method.name} on {space.rows_each}")):
+                return
+            before = drafts.best
+            for changes, most in self.method.steps:
+                drafts.fit(changes(draft, space, f"of turn {turn}"), most)
+            if drafts.best is not before:
+                drafts.fit([without_idle_terms(drafts.best, drafts.bench)])
+            idle = 0 if drafts.best.nats > before.nats + tuning.CLOSE_NATS else idle + 1
 
 
 class _Drafts:
@@ -110,4 +107,6 @@ class _Drafts:
         return next((self._fitted[key] for key in keys if self._context.is_new(f"{kind} from {key}")), None)
 
     def front(self) -> list[Draft]:
-        return [self._fitted[key] for better, _, key in self._layers() if better < tuning.DEPTH]
+        """Best first: the few best of all, and the two best of each size."""
+        ranked = enumerate(self._layers())
+        return [self._fitted[key] for rank, (better, _, key) in ranked if better < 2 or rank < tuning.DEPTH]

@@ -4,13 +4,15 @@ from collections import deque
 from functools import partial
 
 from wheeler import tuning
-from wheeler.forms.graph import input_names, operands
-from wheeler.proposers import origins, steps
+from wheeler.forms.graph import input_names
+from wheeler.proposers import origins
 from wheeler.proposers.enumeration import count_small_forms, neighbours, small_forms
 from wheeler.proposers.proposal import Candidate
 from wheeler.proposers.protocol import SearchView, Task
-from wheeler.proposers.pursuit import pursuit
+from wheeler.proposers.pursuit import Pursuit
 from wheeler.proposers.space import Space
+from wheeler.proposers.spelling import terms_of
+from wheeler.proposers.steps import ANY, SERIES, SUMS
 
 
 class Openings:
@@ -40,15 +42,15 @@ def _may_pursue(search: SearchView, due: int) -> bool:
 
 
 def _openings(space: Space) -> list[Task]:
-    links = [pursuit(partial(origins.power_of_a_sum, p), steps.ANY, tuning.PATIENCE) for p in (-1, 0.5, -0.5)]
+    links = [Pursuit(partial(origins.power_of_a_sum, degree), ANY) for degree in (-1, 0.5, -0.5)]
     sums = [
-        pursuit(partial(origin, rank), kind, 2 * tuning.PATIENCE)
-        for origin, kind in ((origins.series, steps.SERIES), (origins.powers, steps.SUMS))
+        Pursuit(partial(origin, rank), method)
+        for origin, method in ((origins.series, SERIES), (origins.powers, SUMS))
         for rank in range(min(len(space.inputs), 2))
     ]
-    products = [pursuit(origins.products, steps.ANY, tuning.PATIENCE)]
-    close = [pursuit(origins.products, steps.ANY, 0, closely=True)] * space.has_more_rows
-    return products + (sums + links if len(space.inputs) <= tuning.FEW_INPUTS else sums[:1] + links) + close
+    others = sums + links if len(space.inputs) <= tuning.FEW_INPUTS else links + sums[:1]
+    close = [Pursuit(origins.products, ANY, closely=True)] * space.has_more_rows
+    return [each.as_task() for each in (Pursuit(origins.products, ANY), *others, *close)]
 
 
 class Leaders:
@@ -78,11 +80,12 @@ class Leaders:
 def _tasks_from(member: Candidate, has_lasted: bool, space: Space) -> dict[str, Task]:
     assert member.parent
     origin, island, tasks = partial(origins.fitted, member.parent), member.fit.island, {}
-    if len(operands(member.parent.form.graph, "add")) > 2:
-        tasks["sums"] = pursuit(origin, steps.SUMS, 2 * tuning.PATIENCE, island)
-    tasks["any"] = pursuit(origin, steps.ANY, tuning.PATIENCE, island)
+    if len(terms_of(member.parent.form.graph)) > 2:
+        flat = partial(origins.multiplied_out, member.parent)
+        tasks["sums"] = Pursuit(flat, SUMS, island).as_task()
+    tasks["any"] = Pursuit(origin, ANY, island).as_task()
     if has_lasted and space.has_more_rows:
-        tasks["close"] = pursuit(origin, steps.ANY, 1, island, closely=True)
+        tasks["close"] = Pursuit(origin, ANY, island, closely=True).as_task()
     if has_lasted:
         tasks["neighbours"] = Task(partial(neighbours, member.parent, island), tuning.NEIGHBOUR_BROODS, 2)
     return tasks

@@ -26,6 +26,16 @@ def cheapest(graph: Node, values: Values) -> tuple[Node, Values]:
     return graph, values
 
 
+def terms_of(node: Node) -> list[Node]:
+    """With brackets multiplied out, where that repeats no constant."""
+    if node.op == "add":
+        return [term for arg in node.args for term in terms_of(arg)]
+    for index, factor in enumerate(node.args if node.op == "multiply" else ()):
+        if factor.op == "add" and factor.constants == node.constants:
+            return [multiply(without(node, index), term) for term in terms_of(factor)]
+    return [node]
+
+
 def _rescaled(node: Node) -> Iterator[Node]:
     """A sum with the inputs in one of its terms taken outside, or put in: x*(1 + z/x) is x + z."""
     base, degree = node.args if node.op == "power" else (node, ONE)

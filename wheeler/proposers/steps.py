@@ -25,6 +25,15 @@ class Step(NamedTuple):
     most: float = math.inf  # So many are fitted.
 
 
+class Method(NamedTuple):
+    """What a pursuit does in each turn."""
+
+    name: str
+    steps: tuple[Step, ...]
+    patience: int  # It ends after so many turns in a row that find no better form.
+    nests: bool = False  # Whether its steps leave brackets, which may be needless.
+
+
 def without_a_term(draft: Draft, *_: object) -> Iterator[Change]:
     graph = draft.form.graph
     for path, node in sites(graph):
@@ -84,9 +93,9 @@ def _untied(graph: Node, draft: Draft, part: Node) -> Change:
     return copied(graph), values
 
 
-Steps = tuple[Step, ...]
-_TERMS = partial(extensions, at=())
-SCAN: Steps = (Step(extensions, 3 * tuning.ADDITIONS),)
-SERIES: Steps = (Step(_TERMS, 2 * tuning.ADDITIONS),)
-SUMS: Steps = (Step(without_a_term), Step(_TERMS, tuning.ADDITIONS))
-ANY: Steps = (Step(without_a_term), Step(refitted), Step(extensions, tuning.ADDITIONS), Step(bent))
+_DROP, _TERMS = Step(without_a_term), partial(extensions, at=())
+SERIES = Method("series", (Step(_TERMS, 2 * tuning.ADDITIONS),), 2 * tuning.PATIENCE)
+SUMS = Method("sums", (_DROP, Step(_TERMS, tuning.ADDITIONS)), 2 * tuning.PATIENCE)
+ANY = Method(
+    "any", (_DROP, Step(refitted), Step(extensions, tuning.ADDITIONS), Step(bent)), tuning.PATIENCE, True
+)
