@@ -90,7 +90,7 @@ def test_two_spellings_of_one_curve_tie(search):
 
 
 def test_rounding_two_fitted_numbers_saves_nothing(search):
-    data = table(lambda rng, x, _: 9 / (2 + x) ** 1.5, lambda rng, y: 5 * even(rng, y), groups=1)
+    data = table(lambda rng, x, _: 9 / (2 + x) ** 1.5, lambda rng, y: 25 * even(rng, y), groups=1)
     run = search(data).run.path
     rounded = wheeler.submit(run, "a/(2 + x)**1.5").fitted
     assert rounded.charges.loose == 1
@@ -103,8 +103,8 @@ def test_two_laws_are_told_apart(search):
 
     found = search(table(curve, groups=12), proposers="catalogue")
     camps = {tuple(camp["groups"]): camp["form"] for camp in found.to_dict()["split"]}
-    assert camps[tuple("1 3 5 7 9 11".split())]["law"] == "exponential decay"
-    assert len(camps[tuple("0 2 4 6 8 10".split())]["constants"]) == 2
+    assert camps[tuple(["1", "3", "5", "7", "9", "11"])]["law"] == "exponential decay"
+    assert len(camps[tuple(["0", "2", "4", "6", "8", "10"])]["constants"]) == 2
     assert found.to_text().startswith("Two laws")
 
 
@@ -113,7 +113,9 @@ def test_the_best_classic_law_stands_beside_the_winner(search):
     found = search(data, form=["a*exp(-b*x**1.3)", "a*exp(-b*x)"])
     text = found.to_text()
     assert found.to_dict()["classic"]["law"] == "exponential decay" and found.split is None
-    assert f"{found.classic_behind:.0f} nats behind: exponential decay" in text and "the data where x is" in text
+    assert (
+        f"{found.classic_behind:.0f} nats behind: exponential decay" in text and "the data where x is" in text
+    )
     assert "Best form at each" not in text and "Best form at each" in wheeler.best(found.run.path).to_text()
 
 

@@ -245,16 +245,10 @@ class Merit:
         return min(leader.kurtosis**2, most) if has_tails else 1.0
 
 
-def champions(by_group: Array) -> list[int]:
-    """The forms that are the best there is in a good share of the groups."""
-    groups = by_group.shape[1]
+def champions(by_group: Array, fewest: int = tuning.SMALLEST_CAMP) -> list[int]:
+    """The forms that are the best there is in a good share of the groups, and in the `fewest` at least."""
     wins = np.bincount(by_group.argmax(axis=0), minlength=len(by_group))
-    enough = (
-        max(tuning.SMALLEST_CAMP, tuning.CAMP_SHARE * groups)
-        if groups >= 2 * tuning.SMALLEST_CAMP
-        else np.inf
-    )
-    return np.flatnonzero(wins >= enough).tolist()
+    return np.flatnonzero(wins >= max(fewest, tuning.CAMP_SHARE * by_group.shape[1])).tolist()
 
 
 def _gaussian_gain(unexplained: Array, freedom: Array, rows: Array, units: Array, prior_rows: float) -> Array:

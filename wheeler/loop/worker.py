@@ -101,14 +101,14 @@ class Worker:
 
     def _specialists(self, entrants: list[Entrant], snapshot: Snapshot, batch: Batch) -> list[Entrant]:
         """Those that set a record in some groups, however they fit the rest."""
-        if not entrants or not self.space.proxy or len(self.space.screened) < 2 * tuning.SMALLEST_CAMP:
+        if not entrants or not self.space.proxy or len(self.space.sample) < 2 * tuning.SMALLEST_CAMP:
             return []
         if self.audition:  # Least squares cannot tell what is a record to the scorer.
             return []
         merits = self._screen.by_group([entrant.screened for entrant in entrants])
         merits = np.vstack([np.broadcast_to(snapshot.records, merits.shape[1]), merits])
         batch.records = merits.max(axis=0)
-        return [entrants[row - 1] for row in champions(merits) if row]
+        return [entrants[row - 1] for row in champions(merits, len(self.space.screened) // 3) if row]
 
     def _screen_all(
         self, proposals: Iterable[Proposal], snapshot: Snapshot, batch: Batch, broods: float, quota: int
