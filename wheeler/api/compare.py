@@ -79,7 +79,13 @@ class Comparison(WriteUp):
         return self.best.report(out, figures=figures, preface=self, **look)
 
     def _gallery(self, look: Look, groups: Sequence[Any] | None = None) -> "Gallery":
-        return self.best._gallery(look, groups)
+        from wheeler.reports.figures.rivals import can_be_compared, rivals
+
+        figures, others = self.best._gallery(look, groups), [fit for fit in self.fits if fit is not self.best]
+        if not can_be_compared(laws := [fit.curves[0] for fit in (self.best, *others)]):
+            return figures
+        chosen = None if groups is None else self.best._find(groups)
+        return {"forms": lambda: rivals(laws, look, chosen), **figures}
 
     def _table(self) -> "pa.Table":
         from wheeler.reports.tidy import records_table

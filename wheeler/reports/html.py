@@ -15,8 +15,11 @@ from wheeler.reports.verdict import FRONT, LENIENT, STRICT
 
 # The sections of the page in order, each with the figures that open it.
 _LAYOUT: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("Forms", "Comparison", "Nested forms", "Conclusion"), ()),
-    TWO_LAWS: (),
+    "Forms": (),
+    "Comparison": ("forms",),
+    "Nested forms": (),
+    "Conclusion": (),
+    TWO_LAWS: ("two-laws",),
     "Law": (),
     STANDING: (),
     "Contested": (),
@@ -34,7 +37,7 @@ _LAYOUT: dict[str, tuple[str, ...]] = {
     "Residuals": ("residuals",),
     "Held-out groups": ("held-out",),
     "Test errors": (),
-    "Rivals": (),
+    "Rivals": ("rivals",),
     FRONT: ("front",),
     "Forms against groups": ("map",),
 }

@@ -9,6 +9,7 @@ from wheeler.forms import Array
 from wheeler.inference.curves import Curves, used_inputs
 from wheeler.reports.figures.lettering import distinct, literal
 from wheeler.reports.figures.look import Look
+from wheeler.reports.figures.multiples import input_name
 from wheeler.reports.figures.scales import Scale, calls_for_log, is_crowded
 from wheeler.reports.figures.sheet import Plate, Sheet, at_random, columns_for, evenly
 from wheeler.reports.figures.style import BLUE, COLUMN, GREY, INK, PALE, WIDTH
@@ -24,7 +25,8 @@ _WIDE = 20  # A constant that varies by more than this factor is compared by rat
 
 def residuals(law: Curves, look: Look) -> Plate:
     data = law.data
-    spread = np.sqrt(law.squares / data.sizes)
+    known = np.isfinite(law.residuals)  # A censored row has none.
+    spread = np.sqrt(law.sample.sums(np.where(known, law.residuals, 0) ** 2) / law.sample.sums(1.0 * known))
     scaled = law.residuals / np.where(spread == 0, 1.0, spread)[law.owners]
     usable = np.flatnonzero(np.isfinite(scaled))
     rows = usable[at_random(len(usable), MOST_POINTS)]
@@ -34,7 +36,7 @@ def residuals(law: Curves, look: Look) -> Plate:
     for at in inputs:
         x, wanted = data.X[rows, at], look.wants_log("x")
         is_log = is_crowded(x) or calls_for_log(data.group(group).X[:, at] for group in groups)
-        name = data.inputs[at] + " (not in the law)" * (at not in used)
+        name = input_name(law, at) + ", not in the law" * (at not in used)
         axes.append((name, x, (is_log if wanted is None else wanted) and (x >= 0).all()))
     across = columns_for(len(axes) + 1)
     figure = Sheet(2.0 * math.ceil((len(axes) + 1) / across), WIDTH if across > 2 else 5.4)
@@ -50,6 +52,8 @@ def residuals(law: Curves, look: Look) -> Plate:
         "Weighted residuals, over each group's root mean square. A trend or a funnel means that the law "
         "or the noise model misses something. The curve over the histogram is a normal distribution."
     )
+    if data.censored is not None:
+        caption += " Censored rows have no residuals."
     if any(scale.has_zero for scale in scales):
         caption += " On a logarithmic axis, zero is set apart."
     if len(rows) < len(usable):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm, Normalize, to_hex
 from matplotlib.lines import Line2D
@@ -25,7 +24,7 @@ MOST_LISTED_NUMBERS = 8  # More get a colour bar.
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, less their yellow. Markers differ too,
 # for print in grey, and there is one fewer, so that no pair comes twice.
-_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c6d31")
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c6d31")
 _MARKERS = "os^DPXh"
 _RAMP = ListedColormap(colormaps["viridis"](np.linspace(0, 0.85, 256)))  # Its yellow end is too faint.
 
@@ -61,7 +60,9 @@ class Colouring:
             return cls(column, levels, [values.levels[code] or "missing" for code in codes])
         numbers, levels[rows] = np.unique(data.table.at(column, data.rows[rows]), return_inverse=True)
         names = [f"{number:.10g}" if np.isfinite(number) else "missing" for number in numbers]
-        return cls(column, levels, names, numbers if np.isfinite(numbers).sum() > 3 else None)
+        known = numbers[np.isfinite(numbers)]
+        are_codes = len(known) <= MOST_LISTED_NUMBERS and (np.diff(known) == 1).all()  # As in diets 1 to 4.
+        return cls(column, levels, names, None if are_codes or len(known) <= 3 else numbers)
 
     @property
     def has_bar(self) -> bool:
@@ -71,7 +72,7 @@ class Colouring:
         """The level's colour and marker."""
         marker = "o" if self.has_bar else _MARKERS[level % len(_MARKERS)]
         if self.numbers is None:
-            return _PALETTE[level % len(_PALETTE)], marker
+            return PALETTE[level % len(PALETTE)], marker
         if not np.isfinite(number := self.numbers[level]):
             return GREY, marker
         return to_hex(_RAMP(self._norm()(number) if self.has_bar else level / (len(self.names) - 1))), marker
@@ -81,11 +82,13 @@ class Colouring:
         known = self.numbers[np.isfinite(self.numbers)]
         return (LogNorm if known[0] > 0 and is_crowded(known) else Normalize)(known[0], known[-1])
 
-    def add_key(self, figure: Sheet, panels: list[Axes]) -> None:
+    def add_key(self, figure: Sheet) -> None:
         """Beside the panels, where it can hide no data."""
         title = literal(self.title, 18, 3)
         if self.has_bar:
-            bar = figure.colorbar(ScalarMappable(self._norm(), _RAMP), ax=panels, aspect=25, pad=0.03)
+            bar = figure.colorbar(
+                ScalarMappable(self._norm(), _RAMP), ax=figure.separable, aspect=25, pad=0.03
+            )
             bar.set_label(literal(self.title, 40, 2))
             bar.ax.spines[:].set_visible(False)
             if isinstance(bar.norm, LogNorm):
@@ -96,7 +99,7 @@ class Colouring:
             Line2D([], [], color=colour, marker=marker, ms=4, mew=0, lw=1.2) for colour, marker in pens
         ]
         columns = 1 if len(handles) <= MOST_NAMED // 2 else 2
-        names = distinct(self.names, 22 // columns, 2)
+        names = distinct(self.names, 24 // columns, 3 if len(handles) <= 6 else 2)
         figure.legend(handles, names, title=title, loc="outside right upper", ncols=columns, alignment="left")
         figure.set_figheight(
             max(figure.get_figheight(), 0.6 + 0.15 * len("\n".join(names).split("\n")) / columns)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from wheeler.inference.curves import Curves
-from wheeler.reports.figures import checks, covariates, curves, forms, stakes
+from wheeler.reports.figures import checks, covariates, curves, forms, rivals
 from wheeler.reports.figures.look import Look
 from wheeler.reports.figures.sheet import Plate
 from wheeler.reports.findings import Findings
@@ -31,9 +31,8 @@ def gallery(
             figures["covariates"] = partial(covariates.covariates, law)
     if len(laws) > 1 and laws[1].is_row_by_row:
         figures["held-out"] = partial(curves.curves, laws[1], look)
-    if found and (contender := stakes.drawable(found)):
-        figures["at-stake"] = partial(stakes.at_stake, found, contender, look)
     if found:
+        figures |= rivals.of_a_search(found, look, groups)
         figures["front"] = partial(forms.front, found)
         figures["map"] = partial(forms.forms_by_groups, found)
     return figures

@@ -1,9 +1,11 @@
 """What a panel holds: rows, means of replicates, a curve and its bands.
 
-Each function returns the sentences that explain what it drew, so a caption names nothing that is not there.
+Each function gives the sentences that explain what it drew, so a caption names nothing that is not there.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,6 +35,7 @@ class Series:
     colour: str | None = None
     marker: str = "o"
     has_own_curve: bool = True  # False where the colours divide a group by something that its law ignores.
+    dashes: str = "-"
 
 
 def held(law: Curves, series: Series, position: int, x: Array) -> tuple[Array, Indices]:
@@ -46,10 +49,7 @@ def draw_curve(
     panel: Axes, law: Curves, series: Series, position: int, scale: Scale, bands: list[str], width: float
 ) -> list[str]:
     grid, places = scale.grid(law.data.X[series.rows, position])
-    rows, colour = (
-        held(law, series, position, grid),
-        (series.colour or BLUE) if series.has_own_curve else GREY,
-    )
+    rows, colour = held(law, series, position, grid), series.colour or BLUE
     curve, notes = law.at(*rows), []
     for band in bands if law.has_bands else ():
         if np.isfinite(curve + (half := law.half_width(*rows, band))).any():
@@ -58,32 +58,46 @@ def draw_curve(
             panel.fill_between(places, curve - half, curve + half, color=colour, alpha=alpha, linewidth=0)
             which = "The band" if len(bands) == 1 else "The dark band" if is_dark else "The pale band"
             notes.append(f"{which} is the 95% {band} band of {'the curve' if is_dark else 'a new row'}.")
-    panel.plot(places, curve, color=colour, linewidth=width)
+    panel.plot(places, curve, color=colour, linewidth=width, linestyle=series.dashes)
     return notes[::-1]
 
 
-def draw_points(panel: Axes, law: Curves, series: Series, x: Array, y: Array, is_busy: bool) -> list[str]:
-    """Every row, or a sample of many, with its sigma if it has one."""
-    some, notes = at_random(len(x), MOST_POINTS), []
-    if len(some) < len(x):
-        notes.append(f"Of a group's rows at most {MOST_POINTS} are shown, drawn at random.")
-    x, y, is_busy = x[some], y[some], is_busy or len(x) > _CROWD
-    if law.data.sigma is not None:
-        sigma = law.data.sigma[series.rows[some]]
-        panel.vlines(x, y - sigma, y + sigma, color=series.colour or GREY, lw=0.3 if is_busy else 0.6)
-        notes.append("Bars are one sigma.")
-    size, alpha = (2.4, 0.6) if is_busy else (3.6, 0.9)
-    panel.plot(x, y, series.marker, color=series.colour or INK, ms=size, mew=0, alpha=alpha, zorder=2.2)
-    return notes
+def draw_rows(
+    panel: Axes, law: Curves, series: Series, x: Array, y: Array, bars: str, among: int
+) -> Iterator[str]:
+    """As points, or as means with these `bars`. The panel holds `among` series."""
+    data, rows = law.data, series.rows
+    sides = np.zeros(len(rows)) if data.censored is None else data.censored[rows]
+    # Where a replicate is censored, the mean of the others would be biased.
+    is_averaged = ~np.isin(x, x[sides != 0]) & (bars != "points")
+    if is_averaged.any():
+        yield from _draw_means(panel, series, x[is_averaged], y[is_averaged], bars, with_rows=among == 1)
+    single = np.flatnonzero(~is_averaged)
+    some = single[at_random(len(single), MOST_POINTS)]
+    if len(some) < len(single):
+        yield f"Of a group's rows at most {MOST_POINTS} are shown, drawn at random."
+    is_busy, colour = among > 12 or len(some) > _CROWD, series.colour or INK
+    if len(at := some[sides[some] == 0]):
+        if data.sigma is not None:
+            ends = (y[at] + way * data.sigma[rows[at]] for way in (-1, 1))
+            panel.vlines(x[at], *ends, color=series.colour or GREY, linewidth=0.3 if is_busy else 0.6)
+            yield "Bars are one sigma."
+        size, alpha = (2.4, 0.6) if is_busy else (3.6, 0.9)
+        panel.plot(x[at], y[at], series.marker, color=colour, ms=size, mew=0, alpha=alpha, zorder=2.2)
+    for side, marker in ((-1, "v"), (1, "^")):
+        if len(at := some[sides[some] == side]):
+            panel.plot(x[at], y[at], marker, color=colour, ms=4, mew=0.7, mfc="white", zorder=2.2)
+            yield "An open triangle marks the limit of a censored row, and points to where its value lies."
 
 
-def has_replicates(x: Array) -> bool:
-    """Whether most levels of the input were measured more than once, and there are few enough to mark."""
-    counts = np.unique(x, return_counts=True)[1]
-    return bool(2 * (counts > 1).sum() > len(counts) and len(counts) <= _CROWD)
+def has_replicates(X: Array, position: int) -> bool:
+    """Whether most levels of an input were measured again with all inputs the same, and are few to mark."""
+    counts = np.unique(X[:, position], return_counts=True)[1]
+    are_repeated = len(counts) <= _CROWD and 2 * (counts > 1).sum() > len(counts)
+    return bool(are_repeated and len(np.unique(X, axis=0)) == len(counts))
 
 
-def draw_means(panel: Axes, series: Series, x: Array, y: Array, bars: str, with_rows: bool) -> list[str]:
+def _draw_means(panel: Axes, series: Series, x: Array, y: Array, bars: str, with_rows: bool) -> Iterator[str]:
     from scipy.special import stdtrit
 
     levels, which, counts = np.unique(x, return_inverse=True, return_counts=True)
@@ -91,12 +105,18 @@ def draw_means(panel: Axes, series: Series, x: Array, y: Array, bars: str, with_
     deviation = np.sqrt(np.bincount(which, (y - means[which]) ** 2) / (counts - 1))
     error = deviation / np.sqrt(counts)
     half = {"sd": deviation, "sem": error, "ci": error * stdtrit(counts - 1, 0.975)}[bars]
-    colour, notes = series.colour or INK, [f"Points are the means of replicates, {_BARS[bars]}."]
-    if with_rows:
-        some = at_random(len(x), MOST_POINTS)
-        panel.plot(x[some], y[some], "o", color=GREY, ms=2, mew=0, alpha=0.55)
-        notes.append("The small grey points are single rows.")
-    style = {"color": colour, "ms": 3.8, "mew": 0, "elinewidth": 0.7, "zorder": 2.2}
+    style: dict[str, Any] = {
+        "color": series.colour or INK,
+        "ms": 3.8,
+        "mew": 0,
+        "elinewidth": 0.7,
+        "zorder": 2.2,
+    }
     for cap in panel.errorbar(levels, means, half, fmt=series.marker, capsize=1.8, **style).lines[1]:
         cap.set_markeredgewidth(0.7)
-    return notes
+    if counts.max() > 1:
+        yield f"Points are the means of replicates, {_BARS[bars]}."
+    if with_rows and counts.max() > 2:  # Two rows are the ends of their bar.
+        some = at_random(len(x), MOST_POINTS)
+        panel.plot(x[some], y[some], "o", color=GREY, ms=2, mew=0, alpha=0.55)
+        yield "The small grey points are single rows."

@@ -1,7 +1,7 @@
 """The axes, bars and bands that suit a figure's data, and a panel drawn with them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,10 +14,11 @@ from wheeler.reports.figures import marks
 from wheeler.reports.figures.look import Look
 from wheeler.reports.figures.marks import Series
 from wheeler.reports.figures.scales import Scale, calls_for_log, is_crowded
-from wheeler.reports.figures.style import BLUE, INK
+from wheeler.reports.figures.style import BLUE, GREY, INK
 from wheeler.reports.figures.ticks import mark_log
 
 MOST_BANDED = 6  # Curves in one panel. More bands than that hide each other.
+Rival = tuple[Curves, str, str]  # A law, with the colour and the dashes of its line.
 
 
 def rows_of(law: Curves, groups: Sequence[int]) -> Indices:
@@ -40,71 +41,62 @@ class Plan:
     def of(
         cls, law: Curves, look: Look, position: int | None, panels: list[list[Series]], is_slice: bool = False
     ) -> "Plan":
-        data, noise = law.data, law.fitted.noise
-        every = [series for panel in panels for series in panel]
+        data, every = law.data, [series for panel in panels for series in panel]
         xs = [(law.predicted if position is None else data.X[:, position])[each.rows] for each in every]
         ys = [data.y[np.concatenate([series.rows for series in panel])] for panel in panels]
         for axis, values in (("x", xs), ("y", ys)):
             if look.wants_log(axis) and all((each <= 0).all() for each in values):
                 raise InputError(f"The {axis} axis cannot be logarithmic: no value on it is positive.")
-        log_x = position is not None and calls_for_log(xs)
-        # Under even noise the smallest values are mostly noise, which a logarithmic axis would magnify.
-        is_relative = position is None or bool(noise and noise.power)
-        votes = [is_crowded(y) and (is_relative or (log_x and y.max() > 1e3 * y.min())) for y in ys]
-        log_y = 2 * sum(votes) > len(votes) and all((y > 0).all() for y in ys)
+        log_x, log_y = _log_axes(law, position, xs, ys)
+        log_y |= _differ_in_size([data.y[series.rows] for series in every]) and len(panels) == 1
         if look.log_axes is not None:
-            log_x, log_y = bool(look.wants_log("x")), bool(look.wants_log("y"))
-        elif position is None:
-            log_x = log_y = log_y and not any((x <= 0).any() for x in xs)
+            log_x, log_y = "x" in look.log_axes, "y" in look.log_axes
 
-        are_replicated = data.sigma is None and 2 * sum(map(marks.has_replicates, xs)) > len(xs)
-        bars = look.replicates or ("sem" if are_replicated else "points")
-        most = max(
-            len({(each.group, each.has_own_curve and each.colour) for each in panel}) for panel in panels
-        )
+        bars = "points"
+        if position is not None and not is_slice:
+            replicated = [marks.has_replicates(data.X[series.rows], position) for series in every]
+            bars = look.replicates or ("sem" if data.sigma is None and np.mean(replicated) > 0.5 else bars)
+        most = max(len(_curves(law, panel)) for panel in panels)
         bands = look.bands or ("both" if most == 1 else "confidence" if most <= MOST_BANDED else "none")
         # Between the rows there is no sigma, and so no band for a new measurement.
         kinds = ["prediction", "confidence"] if data.sigma is None else ["confidence"]
-        kinds = [kind for kind in kinds if bands in (kind, "both")]
-        return cls(
-            law, position, log_x, log_y, "points" if is_slice or position is None else bars, kinds, is_slice
-        )
+        return cls(law, position, log_x, log_y, bars, [k for k in kinds if bands in (k, "both")], is_slice)
 
-    def draw(self, panel: Axes, contents: list[Series]) -> list[str]:
-        """Returns what the caption must say."""
+    def draw(
+        self, panels: Sequence[Axes], contents: list[list[Series]], rivals: Sequence[Rival] = ()
+    ) -> list[str]:
+        """Returns what the caption must say. The curves of any `rivals` take the place of the law's."""
+        notes = [note for pair in zip(panels, contents, strict=True) for note in self._draw(*pair, rivals)]
+        _share_heights(panels)
+        return notes
+
+    def _draw(self, panel: Axes, contents: list[Series], rivals: Sequence[Rival]) -> Iterator[str]:
         points = [self._points(series) for series in contents]
         x, y = map(np.concatenate, zip(*points, strict=True))
-        scale, is_busy = Scale.of(x, self.log_x), len(contents) > 12
-        log_y, notes = self.log_y and (y > 0).any(), []
-        if log_y:
+        scale = Scale.of(x, self.log_x)
+        if log_y := bool(self.log_y and (y > 0).any()):
             panel.set_yscale("log")
             mark_log(panel.yaxis)
         scale.apply(panel)
         if self.position is None:
             panel.plot(*[[scale.low, scale.high]] * 2, color=BLUE if len(contents) == 1 else INK, linewidth=1)
         else:
-            for series in self._curves(contents):
-                width = 0.7 if is_busy else 1.3
-                notes += marks.draw_curve(panel, self.law, series, self.position, scale, self.bands, width)
+            lines = [
+                (law, replace(contents[0], colour=colour, dashes=dashes)) for law, colour, dashes in rivals
+            ]
+            lines = lines or [(self.law, series) for series in _curves(self.law, contents)]
+            for law, series in lines:
+                width = 0.7 if len(lines) > 12 else 1.3
+                yield from marks.draw_curve(panel, law, series, self.position, scale, self.bands, width)
         for series, (across, up) in zip(contents, points, strict=True):
-            if self.bars == "points":
-                notes += marks.draw_points(panel, self.law, series, scale.place(across), up, is_busy)
-            else:
-                notes += marks.draw_means(
-                    panel, series, scale.place(across), up, self.bars, len(contents) == 1
-                )
-        _limit(panel, y, log_y, 0.3 if self.bars in ("points", "sem") else 3)
+            yield from marks.draw_rows(
+                panel, self.law, series, scale.place(across), up, self.bars, len(contents)
+            )
+        _limit(panel, y, 0.3 if self.bars in ("points", "sem") else 3)
         if scale.has_zero:
-            notes.append("Zero is set apart, to the left of the break in the logarithmic axis.")
+            yield "Zero is set apart, to the left of the break in the logarithmic axis."
         if (scale.is_log and (x < 0).any()) or (log_y and (y <= 0).any()):
-            notes.append("Values that a logarithmic axis cannot hold are left out.")
-        return notes
-
-    def _curves(self, contents: list[Series]) -> list[Series]:
-        """Parts of a group that share a curve get it once."""
-        shared = dict.fromkeys(series.group for series in contents if not series.has_own_curve)
-        whole = [Series(group, rows_of(self.law, [group]), has_own_curve=False) for group in shared]
-        return [*whole, *(series for series in contents if series.has_own_curve)]
+            yield "Values that a logarithmic axis cannot hold are left out."
 
     def _points(self, series: Series) -> tuple[Array, Array]:
         law, rows = self.law, series.rows
@@ -116,10 +108,48 @@ class Plan:
         return x, y
 
 
-def _limit(panel: Axes, y: Array, is_log: bool, share: float) -> None:
+def _log_axes(law: Curves, position: int | None, xs: list[Array], ys: list[Array]) -> tuple[bool, bool]:
+    """Whether the data calls for a logarithmic x, and y."""
+    log_x = position is not None and calls_for_log(xs)
+    # Under even noise the smallest values are mostly noise, which a logarithmic axis would magnify.
+    is_relative = position is None or bool(law.fitted.noise and law.fitted.noise.power)
+    votes = [is_crowded(y) and (is_relative or (log_x and y.max() > 1e3 * y.min())) for y in ys]
+    log_y = 2 * sum(votes) > len(votes) and all((y > 0).all() for y in ys)
+    if position is None:
+        log_x = log_y = log_y and not any((x <= 0).any() for x in xs)
+    return log_x, log_y
+
+
+def _differ_in_size(ys: list[Array]) -> bool:
+    """Whether a linear axis would flatten some of these series against zero."""
+    peaks = [y.max() for y in ys]
+    return all((y > 0).all() for y in ys) and bool(max(peaks) > 50 * min(peaks))
+
+
+def _curves(law: Curves, contents: list[Series]) -> list[Series]:
+    """Parts of a group that share a curve get it once."""
+    shared = dict.fromkeys(series.group for series in contents if not series.has_own_curve)
+    whole = [Series(group, rows_of(law, [group]), GREY) for group in shared]
+    return [*whole, *(series for series in contents if series.has_own_curve)]
+
+
+def _share_heights(panels: Sequence[Axes]) -> None:
+    """Panels get one vertical axis if each would still fill half of it."""
+    limits = np.array([panel.get_ylim() for panel in panels])
+    if len(scales := {panel.get_yscale() for panel in panels}) == 1:
+        ends = np.log(limits) if "log" in scales else limits
+        if 2 * np.ptp(ends, axis=1).min() > np.ptp(ends):
+            for panel in panels:
+                panel.set_ylim(limits.min(), limits.max())
+
+
+def _limit(panel: Axes, y: Array, share: float) -> None:
     """A wild band or a pole must not flatten the data: the axis ends within this share of their range."""
-    forth, back = (np.log, np.exp) if is_log else (np.positive, np.positive)
-    y = forth(y)[np.isfinite(forth(y))]
-    if len(y) and 0 < (margin := share * np.ptp(y) / (1 + is_log)) < np.inf:
+    y = y[np.isfinite(y)]
+    if panel.get_yscale() == "log":  # A band that reaches zero has no end here.
+        low, high = y[y > 0].min(), y.max()
+        margin = max((high / low) ** 0.08, 1.1)
+        panel.set_ylim(low / margin, high * margin)
+    elif len(y) and 0 < (margin := share * np.ptp(y)) < np.inf:
         bottom, top = panel.get_ylim()
-        panel.set_ylim(max(bottom, back(y.min() - margin)), min(top, back(y.max() + margin)))
+        panel.set_ylim(max(bottom, y.min() - margin), min(top, y.max() + margin))

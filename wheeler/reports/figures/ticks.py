@@ -2,44 +2,89 @@
 
 import math
 import re
+from collections.abc import Iterable
+from typing import Any
 
 from matplotlib.axis import Axis
-from matplotlib.ticker import Formatter, Locator, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
+from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullFormatter, ScalarFormatter
+
+_MOST_TICKS = 7
+_DIGIT = 5.4  # Points along the axis that each character of a label needs.
 
 
 def mark_linear(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(5 if axis.axis_name == "y" else 4, steps=[1, 2, 5, 10]))  # type: ignore[attr-defined]
+    axis.set_major_locator(_RoundNumbers(steps=[1, 2, 5, 10]))
     axis.set_major_formatter(_Scaled())
 
 
 def mark_log(axis: Axis, zero: float | None = None, start: float = 0.0) -> None:
     """Ticks for a logarithmic axis from `start` on, and the label 0 at the place `zero`."""
-    axis.set_major_locator(_RoundNumbers(zero, start))
+    axis.set_major_locator(_Decades(zero, start))
     axis.set_major_formatter(_Powers(zero))
-    axis.set_minor_locator(NullLocator())
+    axis.set_minor_locator(_WithinDecades(None, start))
+    axis.set_minor_formatter(NullFormatter())
 
 
-class _RoundNumbers(Locator):
-    """Powers of ten, as many as there is room for; in a short range, the round numbers between them too."""
+def _length(axis: Any) -> float:
+    """In points."""
+    box = axis.axes.bbox
+    return float(72 * (box.width if axis.axis_name == "x" else box.height) / axis.figure.dpi)
+
+
+class _RoundNumbers(MaxNLocator):
+    """As many as there is room for, given how long their labels are."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        length, (low, high) = _length(self.axis), sorted((vmin, vmax))
+        for bins in range(min(max(int(length / 17), 4), _MOST_TICKS), 1, -1):
+            self.set_params(nbins=bins)
+            ticks = super().tick_values(vmin, vmax)
+            labels = [
+                f"{tick:.10g}" if abs(tick) < 1e5 else f"{tick:.10e}" for tick in ticks if low <= tick <= high
+            ]
+            longest = max((len(re.sub("0*e", "e", label)) for label in labels), default=0)
+            needed = _DIGIT * (longest + 1) if self.axis.axis_name == "x" else 14  # type: ignore[union-attr]
+            if needed * (high - low) <= length * (ticks[1] - ticks[0]):
+                break
+        return ticks
+
+
+class _Decades(Locator):
+    """Powers of ten, as many as there is room for; in a short range, round numbers between them too."""
 
     def __init__(self, zero: float | None, start: float):
         self.zero, self.start = zero, start
 
-    def __call__(self) -> list[float]:
+    def _view(self) -> tuple[float, float, float]:
+        """The ends of the marked part, and the points that a decade takes."""
         assert self.axis
         low, high = sorted(self.axis.get_view_interval())
-        low, room = max(low, self.start), max(self.axis.get_tick_space(), 3)  # type: ignore[attr-defined]
-        powers = range(math.ceil(math.log10(low)), math.floor(math.log10(high)) + 1)
-        if len(powers) > 1:
-            stride = math.ceil(len(powers) / room)
-            ticks = [10.0**power for power in powers if power % stride == 0]
-        else:
-            finer = LogLocator(subs=(1, 2, 5), numticks=9) if high > 5 * low else MaxNLocator(3)
-            ticks = [tick for tick in finer.tick_values(low, high) if low <= tick <= high]
+        return max(low, self.start), high, _length(self.axis) / (math.log10(high) - math.log10(low))
+
+    def _multiples(self, factors: Iterable[int], stride: int = 1) -> list[float]:
+        low, high, _ = self._view()
+        powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
+        ticks = (float(f"{factor}e{power}") for factor in factors for power in powers if power % stride == 0)
+        return sorted(tick for tick in ticks if low <= tick <= high)
+
+    def __call__(self) -> list[float]:
+        low, high, decade = self._view()
+        ticks = self._multiples([1], math.ceil(21 / decade))
+        if len(ticks) < 2 + (1e-3 <= low and high <= 1e4) and decade > 45:
+            ticks = self._multiples([1, 2, 5] if decade > 120 else [1, 3])
+        if len(ticks) < 2 and high < 10 * low:
+            ticks = [tick for tick in MaxNLocator(3).tick_values(low, high) if low <= tick <= high]
         return [self.zero, *ticks] if self.zero else ticks
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         return (v0, v1) if 0 < v0 < v1 < math.inf else (v1 / 3, v1 * 3) if 0 < v1 < math.inf else (1, 10)
+
+
+class _WithinDecades(_Decades):
+    """The unlabelled ticks by which a reader knows a logarithmic axis. Small panels have no room for them."""
+
+    def __call__(self) -> list[float]:
+        return self._multiples(range(2, 10)) if self._view()[2] > 30 and _length(self.axis) > 140 else []
 
 
 class _Powers(Formatter):
