@@ -75,3 +75,17 @@ def test_find_and_the_family_need_neither_torch_nor_streamlit():
         "print(next(forms(['x']))); app(['find', 'exp(x)'])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).startswith("a*x\neml(x, 1)\n")
+
+
+@pytest.mark.parametrize("target", ["2x+1", "X^2", "", "a*x", "sinx", "foo(x)", "x**"])
+def test_advice_on_a_target_has_no_constants(target):
+    message = str(run("find", target).exception)
+    assert message.endswith("Write a small x.") if "X" in target else ": 2*x + 1, or exp(x)." in message
+
+
+def test_an_exact_argmax_tree_is_said_to_be_so():
+    pytest.importorskip("torch")
+    text = run("train", "--target", "eml(eml(x,1),eml(1,x))", "--depth", 2, "--iterations", 300).stdout
+    assert "The argmax tree is exact" in text
+    assert "No success" not in text
+    assert "exact" not in run("train", "--iterations", 20).stdout

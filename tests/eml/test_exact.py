@@ -84,7 +84,7 @@ def test_the_check_refuses_a_tree_that_leaves_the_reals():
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_function_has_a_precise_counterpart(name):
-    target = form(f"{name}({', '.join(['x', 'x < 1', '2'][: OPERATORS[name].arity])})")
+    target = form(f"{name}({', '.join(['1/(2 + x*x)', '1 + (x < 1)', '2'][: OPERATORS[name].arity])})")
     assert agree(target, target)
     assert not agree(target, form(f"{target} + 1e-200"))
 

@@ -17,6 +17,7 @@ SYMBOLS = ("x", "1")
 
 Progress = Callable[[int, int], object] | None  # Told the depth and the steps taken, now and then.
 _PROGRESS_STEPS = 100
+_ROUNDING = 1e-11  # The relative error that an exact tree's nested exponentials may gather.
 
 
 def train(
@@ -89,8 +90,11 @@ def _train_together(
         optimizer.step()
     choices = last_finite.argmax(-1)
     snapped = losses(torch.eye(len(SYMBOLS), dtype=torch.float64)[choices], y)
+    rounding = ((_ROUNDING * y) ** 2).mean().item()
     return [
-        TrainingRun(target.expression, depth, seed, tuple(curve), _text(leaves), loss)
+        TrainingRun(
+            target.expression, depth, seed, tuple(curve), _text(leaves), loss, loss <= rounding < math.inf
+        )
         for seed, curve, leaves, loss in zip(seeds, curves, choices.tolist(), snapped.tolist(), strict=True)
     ]
 

@@ -8,6 +8,8 @@ from wheeler.eml.results import Sweep, TrainingRun
 from wheeler.errors import InputError
 
 SINGLE, SWEEP = "Single run", "Sweep"
+_SWEPT = f"{len(protocol.SEEDS)} seeds at each depth from {protocol.DEPTHS[0]} to {protocol.DEPTHS[-1]}"
+_LONG_TREE = 300  # Characters. A longer one scrolls in a box.
 
 
 def main() -> None:
@@ -21,49 +23,62 @@ def main() -> None:
     mode = st.sidebar.radio("Mode", (SINGLE, SWEEP), horizontal=True)
     with st.sidebar.form("settings", border=False):
         target = st.text_input("Target", protocol.TARGETS[0], help="Any formula in x.")
-        depth = st.number_input("Depth", 1, protocol.MAX_DEPTH, protocol.DEPTHS[0], disabled=mode == SWEEP)
-        seed = st.number_input("Seed", 0, protocol.MAX_SEED, 0, disabled=mode == SWEEP)
-        iterations = st.number_input("Iterations", 1, protocol.MAX_ITERATIONS, protocol.ITERATIONS, step=500)
+        # The fields have no limits of their own: a form with one field out of range ignores its button,
+        # even if that field is disabled. The experiment refuses such a value, and says why.
+        depth = st.number_input("Depth", value=protocol.DEPTHS[0], disabled=mode == SWEEP)
+        seed = st.number_input("Seed", value=0, disabled=mode == SWEEP)
+        iterations = st.number_input("Iterations", value=protocol.ITERATIONS, step=500)
         started = st.form_submit_button("Run", type="primary")
 
-    status = st.empty()
+    stage = st.empty()  # It holds one thing at a time, so no old result stands beside a run or a refusal.
     depths = [depth] if mode == SINGLE else protocol.DEPTHS
 
     def progress(at: int, step: int) -> None:
-        status.progress((depths.index(at) + step / iterations) / len(depths), f"Depth {at}, step {step}")
+        stage.progress((depths.index(at) + step / iterations) / len(depths), f"Depth {at}, step {step}")
 
     if started:
+        st.session_state.pop(mode, None)  # A change of mode may cut this run short.
         try:
             if mode == SINGLE:
-                st.session_state[mode] = experiment.train(target, depth, seed, iterations, progress)
+                st.session_state[mode] = (
+                    experiment.train(target, depth, seed, iterations, progress),
+                    iterations,
+                )
             else:
-                st.session_state[mode] = experiment.sweep(target, iterations, progress)
+                st.session_state[mode] = experiment.sweep(target, iterations, progress), iterations
         except InputError as error:
-            with status.container():
-                st.error("This cannot be run.")
-                st.text(error)  # It quotes the target, which must not be read as Markdown.
-            return
-        status.empty()
+            st.session_state[mode] = str(error), iterations
 
-    match st.session_state.get(mode):
-        case TrainingRun() as run:
-            _show_run(run)
-        case Sweep() as sweep:
-            _show_sweep(sweep)
-        case _ if mode == SINGLE:
-            st.info("Press Run to train one tree.")
-        case _:
-            seeds = len(protocol.SEEDS)
-            st.info(f"Press Run to train {seeds} seeds at each depth from {depths[0]} to {depths[-1]}.")
+    with stage.container():
+        match st.session_state.get(mode):
+            case TrainingRun() as run, steps:
+                _show_settings(run.target, f"depth {run.depth}, seed {run.seed}", steps)
+                _show_run(run)
+            case Sweep() as sweep, steps:
+                _show_settings(sweep.target, _SWEPT, steps)
+                _show_sweep(sweep)
+            case str() as refusal, _:
+                st.error("This cannot be run.")
+                st.text(refusal)  # It quotes the target, which must not be read as Markdown.
+            case _:
+                st.info(f"Press Run to train {'one tree' if mode == SINGLE else _SWEPT}.")
+
+
+def _show_settings(target: str, trees: str, iterations: int) -> None:
+    """The sidebar may have been changed since."""
+    st.text(f"Result for {target}: {trees}, {iterations:,} iterations.")
 
 
 def _show_run(run: TrainingRun) -> None:
     final, snapped = st.columns(2)
     final.metric("Final loss", f"{run.final_loss:.4g}")
     snapped.metric("Loss of the argmax tree", f"{run.snapped_loss:.4g}")
-    (st.success if run.success else st.warning)(run.outcome)
-    st.code(run.tree, language=None, wrap_lines=True)
-    st.pyplot(plots.loss_curve(run))
+    (st.success if run.success or run.is_exact else st.warning)(run.outcome)
+    plot, tree = st.columns([2, 1])
+    plot.pyplot(plots.loss_curve(run))
+    tree.caption("The argmax tree")
+    box = tree.container(height=300, border=False) if len(run.tree) > _LONG_TREE else tree
+    box.code(run.tree, language=None, wrap_lines=True)
 
 
 def _show_sweep(sweep: Sweep) -> None:

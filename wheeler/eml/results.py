@@ -18,6 +18,7 @@ class TrainingRun:
     losses: tuple[float, ...]  # After 0, 1, 2, ... steps, until the end or until a logit was not finite.
     tree: str  # With each leaf set to its likeliest symbol, by the last logits that were finite.
     snapped_loss: float  # That tree's own loss.
+    is_exact: bool = False  # That tree equals the target at every point, but for rounding.
 
     @property
     def final_loss(self) -> float:
@@ -34,13 +35,16 @@ class TrainingRun:
 
     @property
     def outcome(self) -> str:
-        if self.first_nonfinite is None:
-            return f"{'Success' if self.success else 'No success'}: the threshold is {SUCCESS_LOSS:g}."
-        when = f"at step {self.first_nonfinite}" if self.first_nonfinite else "before the first step"
-        return f"The loss stopped being finite {when}."
+        exact = " The argmax tree is exact." * self.is_exact
+        if self.first_nonfinite is not None:
+            when = f"at step {self.first_nonfinite}" if self.first_nonfinite else "before the first step"
+            return f"The loss stopped being finite {when}.{exact}"
+        if self.is_exact and not self.success:
+            return f"The argmax tree is exact, though the mixture's loss is above {SUCCESS_LOSS:g}."
+        return f"{'Success' if self.success else 'No success'}: the threshold is {SUCCESS_LOSS:g}.{exact}"
 
     def summary(self) -> dict[str, Any]:
-        names = ("seed", "success", "final_loss", "snapped_loss", "first_nonfinite")
+        names = ("seed", "success", "final_loss", "snapped_loss", "is_exact", "first_nonfinite")
         return {name: getattr(self, name) for name in names}
 
     def to_dict(self) -> dict[str, Any]:
