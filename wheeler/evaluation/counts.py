@@ -46,5 +46,5 @@ def with_counts(scored: Scored, model: Model, traces: Sequence[Trace], counted: 
 def _against_counts(form: AnyForm, theta: Array, trace: Trace) -> tuple[float, float]:
     """Chi-squared of the mean rates, and the number of spikes that err independently."""
     rates, bins = np.maximum(form.predict(trace.X, theta), 0), trace.bins
-    means = np.bincount(bins.of_rows, rates * trace.durations) / bins.seconds
+    means = bins.means(rates * trace.durations)
     return float(np.square((means - bins.rates) / bins.errors).sum()), trace.independent_spikes(rates)

@@ -10,6 +10,7 @@ from wheeler.models.ignored import NOTHING, Ignored
 
 RowLoss = Callable[[Array], float]  # One group's loss, as a function of its predictions. NaN if it raises.
 
+_NEAR = 0.25  # The share of rows that count as lying on a curve.
 _SAME = 1e-8  # Of what a change of shape does to the loss.
 _FAINTEST_WEIGHT = 1e-12  # Of the greatest. The engine takes no row of weight zero.
 
@@ -33,12 +34,12 @@ def ignored_by(losses: Sequence[RowLoss], targets: Sequence[Array]) -> Ignored:
 def equivalent_weights(loss: RowLoss, y: Array, predicted: Array) -> Array | None:
     """Those under which least squares is pulled by each row as the loss is, near these predictions.
 
-    A row that happens to lie on the curve is weighed as if it missed by the usual amount, or a kink in the
+    A row that happens to lie on the curve is weighed as if it missed by a little, or a kink in the
     loss would pin every other form to it. None if no row pulls.
     """
     misses = predicted - y
     sizes = np.abs(y).clip(1e-300)
-    usual = np.minimum(np.median(np.abs(misses)), sizes / 2).clip(1e-6 * sizes)
+    usual = np.minimum(np.quantile(np.abs(misses), _NEAR), sizes / 2).clip(1e-6 * sizes)
     misses = np.copysign(np.maximum(np.abs(misses), usual), misses)
     weights = np.empty(len(y))
     for row, miss in enumerate(misses):

@@ -76,11 +76,10 @@ class Proxy:
 
     def answer(self, model: Model, effort: Effort, starts: Array | None) -> Fits:
         """The engine's fit. It is lent any gain or offset that the loss ignores and the form lacks."""
-        assert isinstance(model.form, Form)
+        if not (self.ignored and isinstance(model.form, Form)):
+            return fit(replace(model, noise=self.noise), self.sample, effort, starts)
         size, ordered = len(model.form.constants), replace(model.form, order=model.form.constants)
         whole = with_gain_and_offset(ordered, ordered.inputs, self.ignored, [*model.fixed, *model.bounds])
-        if whole is ordered or not size:
-            return fit(replace(model, noise=self.noise), self.sample, effort, starts)
         if starts is not None:
             starts = np.pad(starts, ((0, 0), (0, len(whole.constants) - size)), constant_values=np.nan)
         fits = fit(replace(model, form=whole, noise=self.noise), self.sample, effort, starts)

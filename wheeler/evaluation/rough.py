@@ -1,6 +1,5 @@
 """What a search explores with, when the scorer's own fits are too dear. Only finalists get those."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -22,11 +21,13 @@ from wheeler.fitting.effort import GLANCE, PROPOSED, REFINE
 from wheeler.fitting.rough import rough_fit
 from wheeler.forms import Array, Form
 from wheeler.models.sample import Indices
+from wheeler.runs.submission import Submission
 
-STEPS = 2  # Of BFGS, from the engine's fit. They gain most of what the loss has to gain.
-_PILOTS, _PILOT_GROUPS, _PILOT_STEPS = 2, 4, 8
-# In needless constants' worth. Below the first the loss is least squares, and below the second nearly so.
-_NO_GAIN, _SLIGHT_GAIN = 1e-3, 2.0
+STEPS = 10  # The most of BFGS, from the engine's fit. They gain nearly all that the loss has to gain.
+_PILOT_SIZES, _PILOT_GROUPS, _ROUNDS = range(2, 7), 3, 3
+# What the loss's fit gains over the engine's, in needless constants' worth. Below the first, the loss is least
+# squares. Below the second, the weights imitate it well. Beyond the third, its curves lie quite elsewhere.
+_NO_GAIN, _SLIGHT_GAIN, _GREAT_GAIN = 1e-3, 2.0, 10.0
 
 
 class Rough(Evaluator):
@@ -49,6 +50,12 @@ class Rough(Evaluator):
         assert self.rough_steps is not None
         weights = self.weights and [self.weights[index] for index in groups]
         return Rough(self.dataset.take(groups), self.scorer, weights, self.rough_steps)
+
+    def polished(self, form: Form, starts: Array | None) -> Submission:
+        """With steps enough to come near the loss's own minimum."""
+        further = Rough(self.dataset, self.scorer, self.weights, STEPS)
+        further.nearest = self.nearest
+        return further.evaluate(form, PROPOSED if starts is None else REFINE, starts)
 
     @cached_property
     def nearest(self) -> Proxy:
@@ -78,14 +85,17 @@ def for_exploring(evaluator: Evaluator, pilots: Callable[[Dataset], Sequence[For
         return Evaluator(data, scorer)
     # A constraint says nothing of how rows are weighed, and may refuse every pilot.
     rough = Rough(data, replace(scorer, constrain=None), None, 0)
-    forms = pilots(data)
-    predicted, gain = _closest_curves(rough, forms)
-    if gain > _NO_GAIN:
-        rough = Rough(data, rough.scorer, _weights_near(rough, predicted), 0)
-        predicted, gain = _closest_curves(rough, forms)
-    if gain > _SLIGHT_GAIN:
-        return Rough(data, scorer, _weights_near(rough, predicted), STEPS)
-    return Rough(data, scorer, rough.weights, 0)
+    sizes = [size for size in _PILOT_SIZES if 2 * size <= np.median(data.sizes)]
+    forms = [form for form in map(rough.adapt, pilots(data)) if len(form.constants) in sizes]
+    first_gain = 0.0
+    for done in range(_ROUNDS + 1):
+        closest, gain = _try_pilots(rough, forms)
+        first_gain = first_gain if done else gain
+        if done == _ROUNDS or gain <= (_SLIGHT_GAIN if done else _NO_GAIN):
+            break
+        rough = Rough(data, rough.scorer, _weights_near(rough, _curves(rough, closest)), 0)
+    # Weights that had far to go are true only near the pilots, so other forms need steps of their own.
+    return Rough(data, scorer, rough.weights, STEPS if first_gain > _GREAT_GAIN or gain > _SLIGHT_GAIN else 0)
 
 
 def _mean_rates(evaluator: Evaluator) -> Dataset:
@@ -103,27 +113,41 @@ def _mean_rates(evaluator: Evaluator) -> Dataset:
 
 
 @np.errstate(all="ignore")
-def _closest_curves(rough: Rough, pilots: Sequence[Form]) -> tuple[Array, float]:
-    """In each group, the best of a few pilots under the loss, and what they gain over the engine's fits."""
-    sample, ignored = rough.nearest.sample, rough.nearest.ignored
-    few = sample.take(sample.representatives(_PILOT_GROUPS))
+def _try_pilots(rough: Rough, pilots: Sequence[Form]) -> tuple[list[Form], float]:
+    """The engine's favourite of each size, best under the loss first, and what they gain over its fits."""
+    few = rough.take(rough.sample.representatives(_PILOT_GROUPS))
+    favourites: dict[int, Form] = {}
+    for form in sorted(
+        pilots, key=lambda form: np.log(rough_fit(form, few.nearest.sample, GLANCE, None)[1]).sum()
+    ):
+        favourites.setdefault(len(form.constants), form)
+    trials = []
+    for form in favourites.values():
+        first = few.evaluate(form, PROPOSED)
+        polished = few.polished(form, first.theta)
+        if not (first.failed | polished.failed).all():
+            luck = (polished.scoring and polished.scoring.luck) or 1 / np.mean(few.dataset.sizes)
+            luck *= np.nansum(np.abs(polished.losses))
+            priced = np.nansum(polished.losses) + 2 * len(form.constants) * luck  # As in AIC.
+            gain = np.nan_to_num(np.nansum(first.losses - polished.losses) / luck)
+            trials.append((polished.failed.sum(), priced, gain, form))
+    trials.sort(key=lambda trial: trial[:2])
+    gains = [trial[2] for trial in trials[:2]]
+    return [trial[-1] for trial in trials], float(max(gains, default=0.0))
 
-    def misfit(form: Form) -> float:
-        return float(np.log(rough_fit(form, few, GLANCE, None)[1] + 1e-300).sum())
 
-    forms = [form for form in map(rough.adapt, pilots) if len(form.constants) <= np.median(sample.sizes) / 2]
-    polishing = Rough(rough.dataset, rough.scorer, rough.weights, _PILOT_STEPS)
-    predicted, best, gains = sample.y.copy(), np.full(len(sample), -math.inf), []
-    for form in sorted(forms, key=misfit)[:_PILOTS]:
-        first = rough.evaluate(form, PROPOSED)
-        polished = polishing.evaluate(form, REFINE, first.theta)
-        luck = (polished.scoring and polished.scoring.luck) or 1 / np.mean(sample.sizes)
-        gains.append(np.nansum(first.losses - polished.losses) / (luck * np.nansum(np.abs(polished.losses))))
-        curves = form.predict(sample.X, sample.each(polished.theta))
-        gain, offset = map(sample.each, ignored.matching(curves, sample))
-        predicted = np.where(sample.each(polished.scores > best), gain * curves + offset, predicted)
-        best = np.fmax(best, polished.scores)
-    return predicted, float(np.nan_to_num(gains, nan=math.inf).max()) if gains else math.inf
+@np.errstate(all="ignore")
+def _curves(rough: Rough, forms: Sequence[Form]) -> Array:
+    """In each group, those of the first form that does not fail there."""
+    sample = rough.nearest.sample
+    predicted = np.full(len(sample.y), np.nan)
+    for form in forms:
+        curves = form.predict(sample.X, sample.each(rough.polished(form, None).theta))
+        gain, offset = map(sample.each, rough.nearest.ignored.matching(curves, sample))
+        predicted = np.where(np.isnan(predicted), gain * curves + offset, predicted)
+        if not np.isnan(predicted).any():
+            break
+    return predicted
 
 
 def _weights_near(rough: Rough, predicted: Array) -> list[Array]:

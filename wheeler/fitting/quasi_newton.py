@@ -43,7 +43,7 @@ def descend(
         return np.array([rise if math.isfinite(rise) else 0.0 for rise in rises]) / _NUDGE
 
     theta, place, slope = start, np.zeros(size), gradient(start, loss)
-    unit = _curvature(loss_fn, start, loss, axes.sum(axis=1) / math.sqrt(size), slope)
+    unit = _curvature(loss_fn, start, loss, axes, slope)
     inverse = np.eye(size) / unit
     for _ in range(steps):
         direction = -inverse @ slope
@@ -72,7 +72,11 @@ def descend(
     return Descent(theta, loss, math.hypot(*place), False)
 
 
-def _curvature(loss_fn: Loss, start: Array, loss: float, axis: Array, slope: Array) -> float:
-    """A first guess at the second derivative, which keeps the first step within an axis."""
-    bend = (loss_fn(start + _PROBE * axis) + loss_fn(start - _PROBE * axis) - 2 * loss) / _PROBE**2
+def _curvature(loss_fn: Loss, start: Array, loss: float, axes: Array, slope: Array) -> float:
+    """A first guess at the second derivative, which keeps the first step within an axis.
+
+    It is from the gentler side, since the other may lead towards a pole.
+    """
+    step = np.full(len(slope), _PROBE / math.sqrt(len(slope)))
+    bend = min(loss_fn(start + axes @ side) - loss - slope @ side for side in (step, -step)) * 2 / _PROBE**2
     return max(bend if bend < math.inf else 0.0, math.hypot(*slope), 1e-300)

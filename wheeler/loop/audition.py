@@ -11,6 +11,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import REFINE
+from wheeler.forms import Array
 from wheeler.loop.messages import Snapshot
 from wheeler.loop.screen import Screened
 from wheeler.proposers.proposal import Proposal
@@ -34,6 +35,7 @@ class Audition:
 
     def __init__(self, evaluator: Evaluator, space: Space):
         self._space, self._evaluator = space, evaluator.take(space.screened[: tuning.AUDITION_GROUPS])
+        self._has_own_taste = bool(evaluator.rough_steps or evaluator.scorer.constrain)
         self._credit = tuning.FIRST_CREDIT  # Seconds that the scorer may take before the engine has a turn.
 
     def earn(self, seconds: float) -> None:
@@ -61,16 +63,42 @@ class Audition:
             others = [one for one in pool if one.position not in chosen]
             drawn = random.sample(others, min(math.ceil(tuning.OUTSIDERS * quota), len(others)))
             chosen |= {one.position: one for one in drawn}
-        for turn, one in enumerate(chosen.values()):
-            if turn >= len(sure) and snapshot.is_timed and self._credit < 0:
+        order = list(chosen.values())
+        if (
+            self._has_own_taste and quota > 1
+        ):  # Several will be fitted in full, so it is worth choosing them well.
+            rest = [one for _, one in fitted if one.position not in chosen]
+            order[len(sure) :] = self._by_score([*order[len(sure) :], *rest], snapshot)
+        yield from self._timed(order, snapshot, len(sure))
+
+    def _timed(self, entrants: list[Entrant], snapshot: Snapshot, sure: int = 0) -> Iterator[Entrant]:
+        """The time until the next is asked for counts as the scorer's."""
+        for turn, one in enumerate(entrants):
+            if turn >= sure and snapshot.is_timed and self._credit < 0:
                 return
             began = time.perf_counter()
-            yield one
-            self._credit -= time.perf_counter() - began
+            try:
+                yield one
+            finally:
+                self._credit -= time.perf_counter() - began
+
+    def _by_score(self, entrants: list[Entrant], snapshot: Snapshot) -> list[Entrant]:
+        """By Pareto rank of score against size. Those that the time did not reach come last."""
+        heard = [(self._scores(one.screened, snapshot).sum(), one) for one in self._timed(entrants, snapshot)]
+        scored = [(score, one.proposal.form.complexity, one) for score, one in heard if not np.isnan(score)]
+
+        def priority(each: tuple[float, int, Entrant]) -> tuple[int, float]:
+            return sum(score > each[0] and size <= each[1] for score, size, _ in scored), -each[0]
+
+        refused = [one for score, one in heard if np.isnan(score)]
+        return [*(one for *_, one in sorted(scored, key=priority)), *entrants[len(heard) :], *refused]
+
+    def _scores(self, screened: Screened, snapshot: Snapshot) -> Array:
+        form, theta = self._space.in_user_names(screened.form), screened.theta[: len(self._evaluator.dataset)]
+        return self._evaluator.scores(form, snapshot.applied_to(REFINE), theta)
 
     def passes(self, screened: Screened, snapshot: Snapshot) -> bool:
-        form, theta = screened.form, screened.theta[: len(self._evaluator.dataset)]
-        scores = self._evaluator.scores(self._space.in_user_names(form), snapshot.applied_to(REFINE), theta)
+        form, scores = screened.form, self._scores(screened, snapshot)
         if (failed := np.isnan(scores)).any():
             return bool(failed.mean() <= tuning.MOST_FAILED)
         return bool(scores.sum() > snapshot.bars[min(form.complexity, len(snapshot.bars) - 1)])

@@ -26,6 +26,10 @@ class Bins(NamedTuple):
     errors: Array  # Of those rates.
     seconds: Array
 
+    def means(self, spikes: Array) -> Array:
+        """Each bin's rate, from the spikes expected in each row."""
+        return np.bincount(self.of_rows, spikes) / self.seconds
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:
