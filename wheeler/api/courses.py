@@ -7,9 +7,11 @@ import numpy as np
 
 from wheeler.api.options import with_symbols
 from wheeler.data import Dataset, Table
-from wheeler.data.courses import Schedule, select_courses, timing_of
+from wheeler.data.courses import Schedule, select_courses
 from wheeler.data.roles import split_names
+from wheeler.data.schema import Timing
 from wheeler.errors import InputError, suggestion
+from wheeler.fitting.dynamics.flow import Flow
 from wheeler.forms import parse
 from wheeler.forms.graph import ZERO, input_names
 from wheeler.forms.system import Equations, System, parse_system
@@ -18,11 +20,16 @@ from wheeler.runs.options import DataOptions
 log = logging.getLogger("wheeler")
 
 
-def courses_of(table: Table, roles: DataOptions, measured: Sequence[str], drivers: Sequence[str]) -> Dataset:
+def _courses(table: Table, roles: DataOptions, measured: Sequence[str], drivers: Sequence[str]) -> Dataset:
     """The dataset under --over, given the columns that are measured and those that drive the system."""
     assert roles.over is not None
-    timing = timing_of(table, measured, drivers, _doses(table, roles))
-    return select_courses(table, table.find(roles.over), timing, roles.group_by, roles.sigma)
+    timing = Timing(
+        measured={table.symbols[name]: name for name in measured},
+        drivers={table.symbols[name]: name for name in drivers},
+        doses=tuple(_doses(table, roles)),
+    )
+    sigma = roles.sigma and table.find(roles.sigma)
+    return select_courses(table, table.find(roles.over), timing, group_by=roles.group_by, sigma=sigma)
 
 
 def read_systems(texts: Sequence[str], table: Table, roles: DataOptions) -> tuple[Dataset, list[System]]:
@@ -46,8 +53,8 @@ def read_systems(texts: Sequence[str], table: Table, roles: DataOptions) -> tupl
     ]
     for column in {*named, *dosing} & {columns.get(name) for name in sides}:
         raise InputError(f"{column!r} has an equation, so it cannot be an input or a dose. Rename the state.")
-    data = courses_of(table, roles, measured, [*named, *unnamed])
-    schedule = Schedule.of(data)
+    data = _courses(table, roles, measured, [*named, *unnamed])
+    schedule = Flow.of(data).schedule
     for column, values in zip(unnamed, schedule.drivers.T[len(named) :], strict=True):
         # One that has a single value in each group, such as a weight, can only be an input.
         if (values != values[schedule.offsets[:-1]].repeat(np.diff(schedule.offsets))).any():
@@ -55,13 +62,13 @@ def read_systems(texts: Sequence[str], table: Table, roles: DataOptions) -> tupl
                 f"The column {column!r} changes over time, and has no rate. "
                 f"Add {table.symbols[column]}' = ..., or if it drives the system, name it with --inputs."
             )
-    systems = [system_on(data, text) for text in texts]
+    systems = [_system_on(data, text) for text in texts]
     for system in systems:
         _warn_of_late_starts(system, schedule)
     return data, systems
 
 
-def system_on(data: Dataset, text: str) -> System:
+def _system_on(data: Dataset, text: str) -> System:
     """Equations for these time courses."""
     timing, time = data.schema.timing, data.symbols[0]
     assert timing

@@ -32,7 +32,9 @@ class Forecaster(Predictor):
             rows = every_row(self.dataset)
         else:
             over = self.dataset.inputs[TIME]
-            timed = timed_rows(table, over, schema.timing, schema.group_by, schema.sigma, is_fitted=False)
+            timed = timed_rows(
+                table, over, schema.timing, group_by=schema.group_by, sigma=schema.sigma, times=schema.times
+            )
             rows = stacked(timed, schema.timing)
         laws += self._for_new_groups(rows)
 
@@ -46,7 +48,9 @@ class Forecaster(Predictor):
                 law = law if table is None else law.elsewhere(_redirected(law, some, groups))
                 results[:, some.rows] = self._along(law, some, groups.repeat(some.sizes))
         (predicted, half), names = results.reshape(2, len(schema.timing.measured), -1), schema.timing.measured
-        kinds = {"predicted": predicted} | ({"lower": predicted - half, "upper": predicted + half} if self.band else {})
+        kinds = {"predicted": predicted} | (
+            {"lower": predicted - half, "upper": predicted + half} if self.band else {}
+        )
         return {
             kind + f"_{name}" * (len(names) > 1): values[series]
             for series, name in enumerate(names)
@@ -96,17 +100,26 @@ def _redirected(law: Curves, rows: Dataset, groups: Indices) -> System:
     both = Events(*map(np.concatenate, zip(old, new, strict=True)))
     flow = Flow(Schedule.of(both, timing), timing)
     given = {**system.given, **{state: variable(f"the new {start_of(state)}") for state in starts}}
-    return replace(system, given=given, inputs=(system.inputs[0], *drivers), order=system.constants, flow=flow)
+    return replace(
+        system, given=given, inputs=(system.inputs[0], *drivers), order=system.constants, flow=flow
+    )
 
 
 def _new_starts(system: System, rows: Dataset) -> dict[str, str]:
     """The states whose columns have a value in each group's first row and in no other, with those columns."""
     is_first_series = rows.X[:, SERIES] == 0
-    places, firsts = rows.rows[is_first_series], rows.rows[rows.offsets[:-1]] % (len(rows.table) // len(system.measured))
+    places, firsts = (
+        rows.rows[is_first_series],
+        rows.rows[rows.offsets[:-1]] % (len(rows.table) // len(system.measured)),
+    )
     times = rows.table.at(rows.inputs[TIME], places)
     found = {}
     for column, symbol in rows.table.symbols.items():
-        if symbol in system.rates and len(places) > len(rows) and rows.table.at(column, places).dtype == float:
+        if (
+            symbol in system.rates
+            and len(places) > len(rows)
+            and rows.table.at(column, places).dtype == float
+        ):
             is_given = np.isfinite(rows.table.at(column, places))
             if np.array_equal(times[is_given], rows.table.at(rows.inputs[TIME], firsts)):
                 found[symbol] = column

@@ -11,6 +11,7 @@ import numpy as np
 
 from wheeler.api.options import job_count
 from wheeler.data import Dataset, Table, select
+from wheeler.data.schema import Schema
 from wheeler.errors import InputError, WheelerError
 from wheeler.evaluation.faults import describe, plug_ins_running
 from wheeler.fitting.effort import THOROUGH
@@ -55,11 +56,7 @@ class Predictor:
         """Columns as long as the table, or as the one that was fitted."""
         rows = self.dataset if table is None else self._select(table)
         laws = list(self.laws)
-        known = {label for law in laws for label in law.fitted.labels}
-        if unknown := [index for index, label in enumerate(rows.labels) if label not in known]:
-            laws.append(self._refitted(rows.take(unknown)))
-        if self.band == "prediction" and self.dataset.schema.sigma and rows.sigma is None:
-            raise InputError(f"A prediction band needs each row's sigma. Add {self.dataset.schema.sigma!r}.")
+        laws += self._for_new_groups(rows)
         if rows.regrouped and len(np.unique(rows.rows)) < len(rows.rows):
             raise InputError("partition() puts some rows in two groups, so they have no one prediction.")
 
@@ -68,7 +65,7 @@ class Predictor:
         for law in laws:
             places = positions(law.fitted.labels)
             groups = np.array([places.get(label, -1) for label in rows.labels])
-            _warn_of_failures(law, groups[groups >= 0])
+            warn_of_failures(law, groups[groups >= 0])
             groups = np.repeat(groups, rows.sizes)
             own = groups >= 0
             predicted[rows.rows[own]] = law.at(X[own], groups[own])
@@ -80,6 +77,14 @@ class Predictor:
         bounds = {"lower": predicted - half, "upper": predicted + half} if self.band else {}
         is_trace = laws[0].scoring.output == "rate"
         return {"predicted": predicted, **bounds, **(_predicted_spikes(rows, predicted) if is_trace else {})}
+
+    def _for_new_groups(self, rows: Dataset) -> list[Curves]:
+        """Their fit, if there are any."""
+        if self.band == "prediction" and self.dataset.schema.sigma and rows.sigma is None:
+            raise InputError(f"A prediction band needs each row's sigma. Add {self.dataset.schema.sigma!r}.")
+        known = {label for law in self.laws for label in law.fitted.labels}
+        unknown = [index for index, label in enumerate(rows.labels) if label not in known]
+        return [self._refitted(rows.take(unknown))] if unknown else []
 
     def _through_bind(self, law: Curves, rows: Dataset, predicted: Array) -> None:
         """Puts the scorer's own predictions in place of the form's values."""
@@ -141,7 +146,7 @@ class Predictor:
         if not self.refit:
             raise InputError(
                 f"The law has no constants for {_names(new.labels)}. It knows {_names(law.fitted.labels)}. "
-                f"With --refit, a new group gets its own, from its rows that have a {columns.target!r}."
+                f"With --refit, a new group gets its own, from its rows that have {_measurement(columns)}."
             )
         if (sigma := columns.sigma) and new.sigma is None:
             raise InputError(f"--refit weights rows as the fit did, so it needs the column {sigma!r}.")
@@ -150,7 +155,7 @@ class Predictor:
         own = int(law.model.having(Role.OWN).sum())
         if short := [new.labels[index] for index in np.flatnonzero(sizes < max(own, 1))]:
             raise InputError(
-                f"--refit needs {counted(max(own, 1), 'row')} with a {columns.target!r} in each new group. "
+                f"--refit needs {counted(max(own, 1), 'row')} with {_measurement(columns)} in each new group. "
                 f"Add some to {_names(short)}."
             )
         if law.fitted.failed.all():
@@ -177,11 +182,15 @@ def _predicted_spikes(rows: Dataset, rates: Array) -> dict[str, Array]:
     return {} if np.isnan(spikes).all() else {"predicted_spike": spikes}
 
 
+def _measurement(columns: Schema) -> str:
+    return "a measurement" if columns.timing else f"a {columns.target!r}"
+
+
 def _names(labels: Sequence[str]) -> str:
     return listed([*map(repr, labels[:8]), *labels[8:]])
 
 
-def _warn_of_failures(law: Curves, groups: np.ndarray) -> None:
+def warn_of_failures(law: Curves, groups: np.ndarray) -> None:
     if failed := groups[law.fitted.failed[groups]].tolist():
         names, reason = [law.fitted.labels[index] for index in failed], law.fitted.failures.get(failed[0], "")
         log.warning("No predictions for %s, where the law failed: %s", _names(names), printable(reason))

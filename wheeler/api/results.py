@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
+from wheeler.api.forecast import Forecaster
 from wheeler.api.predictor import Predictor
 from wheeler.data import Dataset, Source, read_table
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError, suggestion
+from wheeler.forms.system import System
 from wheeler.inference.curves import Curves, form_of, positions
 from wheeler.models.model import Bounds
 from wheeler.models.requirement import Requirement
@@ -206,7 +208,7 @@ class Result(WriteUp):
 
         predictor, table = self.predictor(**options), None if data is None else read_table(data, sheet=sheet)
         frame = pd.DataFrame(predictor.apply(table), index=(table or self.dataset.table).index)
-        return frame if predictor.band else frame["predicted"]
+        return frame if predictor.band or "predicted" not in frame else frame["predicted"]
 
     def predictor(
         self,
@@ -227,7 +229,8 @@ class Result(WriteUp):
         evaluator = cache(lambda: self._evaluator(scorer, points))
         if scorer or points:
             evaluator()  # A wrong scorer or a mistyped keyword is refused, even if none is needed.
-        return Predictor(self.curves, self.dataset, evaluator, band, level, refit, jobs)
+        kind = Forecaster if self.columns.timing else Predictor
+        return kind(self.curves, self.dataset, evaluator, band, level, refit, jobs)
 
     def _gallery(self, look: Look, groups: Sequence[Any] | None = None) -> "Gallery":
         from wheeler.reports.figures.gallery import gallery
@@ -271,14 +274,19 @@ class Result(WriteUp):
     def to_python(self) -> str:
         """The source of a module with `predict(inputs..., group)`, which needs only NumPy."""
         from wheeler.reports.code import to_python
+        from wheeler.reports.system_code import system_to_python
 
+        if self.fitted.sides:
+            return system_to_python(self.curves[0])
         return to_python([self.fitted, self.held_out] if self.held_out else [self.fitted], self.columns)
 
     def to_sympy(self, group: Any = None) -> Any:
         """The form as a SymPy expression, or with a group's label, that group's curve."""
         from wheeler.reports.code import to_sympy
+        from wheeler.reports.system_code import system_to_sympy
 
-        expression = to_sympy(form_of(self.fitted, self.columns))
+        form = form_of(self.fitted, self.columns)
+        expression = system_to_sympy(form) if isinstance(form, System) else to_sympy(form)
         if group is None:
             return expression
         theta = dict(zip(self.fitted.constants, self.fitted.theta[self._find([group])[0]], strict=True))

@@ -122,7 +122,11 @@ def _with_server(options: Options) -> "tuple[Options, Server | None]":
 def _dataset(data: Source, options: DataOptions, specification: "llmsr.Specification | None") -> Dataset:
     roles = asdict(options)
     table = read_table(data, sheet=roles.pop("sheet"))
-    del roles["over"], roles["dose"]
+    del roles["dose"]
+    if roles.pop("over") is not None:
+        raise InputError(
+            "search finds no differential equations. Write them yourself, for fit or compare --over."
+        )
     if specification and options.inputs is None:
         roles["inputs"] = specification.inputs_in(table, roles["target"], roles["sigma"])
     dataset = select(table, **roles)

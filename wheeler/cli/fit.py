@@ -32,6 +32,9 @@ Population = Annotated[
 Covariates = Annotated[
     str | None, option("COL,...", "Test which constants depend on these columns. Implies --population.")
 ]
+Dose = Annotated[
+    list[str] | None, option("COL:STATE", "With --over: add each row's amount to a state. May be repeated.")
+]
 Report = Annotated[Path | None, option("FILE.html", "Also write the result as a web page.")]
 
 
@@ -46,6 +49,8 @@ def fit(
     group_by: options.GroupBy = None,
     sigma: options.Sigma = None,
     sheet: options.Sheet = None,
+    over: str | None = optional("COL", 'The time. The form is then differential equations: "x\' = -k*x".'),
+    dose: Dose = None,
     shared: Shared = None,
     start: Start = None,
     bounds: Bounds = None,

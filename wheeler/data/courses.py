@@ -6,8 +6,9 @@ stay in the table, where `Schedule` finds their doses and drivers.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -15,7 +16,6 @@ from msgspec import structs
 from wheeler.data.columns import Columns, Floats, Indices, Text
 from wheeler.data.dataset import Dataset, offsets_of
 from wheeler.data.names import first_free, symbols_for
-from wheeler.data.roles import Names
 from wheeler.data.schema import Schema, Timing
 from wheeler.data.selection import select
 from wheeler.data.table import Table
@@ -26,15 +26,13 @@ log = logging.getLogger("wheeler")
 TIME, SERIES, COURSE = range(3)  # The columns of X.
 
 
-def select_courses(
-    table: Table, over: str, timing: Timing, group_by: Names | None = None, sigma: str | None = None
-) -> Dataset:
+def select_courses(table: Table, over: str, timing: Timing, **roles: Any) -> Dataset:
     """Rows may come in any order, and any cell but the time may be empty. `timing.stepwise` is found here."""
     measured = list(timing.measured.values())
     for name in measured:
         if name == over or name in timing.drivers.values():
             raise InputError(f"{name!r} cannot both be measured, and be the time or an input.")
-    data = timed_rows(table, over, timing, group_by, sigma)
+    data = timed_rows(table, over, timing, **roles)
     for name in measured:
         if np.isnan(data.table.at(name, data.rows)).all():
             raise InputError(f"The column {name!r} has no values. Fill it in, or leave it out.")
@@ -52,20 +50,21 @@ def select_courses(
     return replace(data, labels=labels, offsets=offsets_of(sizes[sizes > 0]), rows=data.rows[is_kept])
 
 
-def timed_rows(table: Table, over: str, timing: Timing, group_by: Names | None, sigma: str | None) -> Dataset:
-    """The rows that have a time, in their groups. The other columns, where present, must hold numbers."""
+def timed_rows(table: Table, over: str, timing: Timing, **roles: Any) -> Dataset:
+    """The rows that have a time, in their groups. Other columns may be absent. `roles` are for `select`."""
     for name in (*timing.measured.values(), *timing.drivers.values(), *(name for name, _ in timing.doses)):
-        if name in table.cells:
-            values, unreadable = table.cells[name].numbers
+        if cells := table.cells.get(name):
+            values, unreadable = cells.numbers
             if (bad := np.isinf(values) | (False if unreadable is None else unreadable)).any():
                 row = int(bad.argmax())
+                limit = "" if cells.sides is None else ", and --over takes no censored ones"
                 raise InputError(
-                    f"{table.place(row, name)}: {table.cells[name].spelling(row)!r:.60} is not a finite "
-                    "number. Correct it, or empty the cell."
+                    f"{table.place(row, name)}: {cells.spelling(row)!r:.60} is not a finite number{limit}. "
+                    "Correct it, or empty the cell."
                 )
-    target = next(iter(timing.measured.values()))
-    sigma = sigma and table.find(sigma)
-    return select(table, target=target, inputs=[over], group_by=group_by, sigma=sigma, need_target=False)
+    return select(
+        table, target=next(iter(timing.measured.values())), inputs=[over], need_target=False, **roles
+    )
 
 
 def stacked(data: Dataset, timing: Timing) -> Dataset:
@@ -93,11 +92,45 @@ def stacked(data: Dataset, timing: Timing) -> Dataset:
     ]
     return replace(
         data,
-        table=Columns(values, symbols),
-        schema=structs.replace(schema, timing=timing),
+        table=replace(table, values=values, symbols=symbols),
+        schema=structs.replace(schema, timing=timing, times=data.schema.times),
         offsets=data.offsets * count,
         rows=rows,
     )
+
+
+def every_row(data: Dataset) -> Dataset:
+    """Time courses with the rows that have no measurement put back."""
+    courses = _numbers(data.table, data.inputs[COURSE])
+    kept, firsts = np.unique(data.X[data.offsets[:-1], COURSE], return_index=True)
+    rows = np.flatnonzero(np.isin(courses, kept))
+    rows = rows[np.argsort(courses[rows], kind="stable")]
+    offsets = offsets_of(np.unique(courses[rows], return_counts=True)[1])
+    return replace(data, labels=tuple(data.labels[first] for first in firsts), offsets=offsets, rows=rows)
+
+
+class Events(NamedTuple):
+    """The rows of all courses, measured or not, with their doses and drivers. An empty driver is NaN."""
+
+    courses: Indices
+    times: Floats
+    doses: Floats
+    drivers: Floats
+
+    @classmethod
+    def of(cls, data: Dataset, timing: Timing) -> "Events":
+        table = data.table
+        times, series, courses = (_numbers(table, name) for name in data.inputs)
+
+        def columns(names: Sequence[str]) -> Floats:
+            return np.array([_numbers(table, name) for name in names]).reshape(len(names), len(table)).T
+
+        doses, drivers = columns([name for name, _ in timing.doses]), columns([*timing.drivers.values()])
+        every = cls(np.nan_to_num(courses).astype(np.int64), times, np.nan_to_num(doses), drivers)
+        return every.where(np.isfinite(courses) & (series == 0))
+
+    def where(self, rows: np.ndarray) -> "Events":
+        return Events(*(column[rows] for column in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,19 +147,8 @@ class Schedule:
     slopes: Floats  # Of each driver, until the next knot.
 
     @classmethod
-    def of(cls, data: Dataset) -> "Schedule":
-        timing, table, (over, series, course) = data.schema.timing, data.table, data.inputs
-        assert timing
-        courses, times = _numbers(table, course), _numbers(table, over)
-        rows = np.flatnonzero(np.isfinite(courses) & (_numbers(table, series) == 0))
-        rows = rows[np.lexsort((times[rows], courses[rows]))]
-        courses, times = courses[rows].astype(np.int64), times[rows]
-
-        def columns(names: Sequence[str]) -> Floats:
-            return np.array([_numbers(table, name)[rows] for name in names]).reshape(len(names), len(rows)).T
-
-        doses = np.nan_to_num(columns([name for name, _ in timing.doses]))
-        drivers = columns(list(timing.drivers.values()))
+    def of(cls, events: Events, timing: Timing) -> "Schedule":
+        courses, times, doses, drivers = events.where(np.lexsort((events.times, events.courses)))
         slopes = np.zeros_like(drivers)
         for j, symbol in enumerate(timing.drivers):
             drivers[:, j], slopes[:, j] = _filled(drivers[:, j], times, courses, symbol in timing.stepwise)
@@ -135,9 +157,6 @@ class Schedule:
             is_knot[1:] |= (changing[1:] != changing[:-1]).any(axis=1)
         offsets = offsets_of(np.bincount(courses[is_knot]))
         return cls(offsets, times[is_knot], doses[is_knot], drivers[is_knot], slopes[is_knot])
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
 
     @property
     def beginnings(self) -> Floats:
@@ -212,14 +231,3 @@ def _is_stepwise(data: Dataset, name: str) -> bool:
     """Whether it looks set, as a pump is, and not sampled: it seldom changes, or is switched off and on."""
     values, steps = _steps(data, name)
     return bool(2 * np.count_nonzero(steps) <= len(steps) or 3 * (values == 0).sum() >= len(values))
-
-
-def timing_of(
-    table: Table, measured: Sequence[str], drivers: Sequence[str], doses: Sequence[tuple[str, str]]
-) -> Timing:
-    """Columns are given by their names in the table."""
-
-    def by_symbol(names: Sequence[str]) -> Mapping[str, str]:
-        return {table.symbols[name]: name for name in names}
-
-    return Timing(dict(by_symbol(measured)), dict(by_symbol(drivers)), (), tuple(doses))

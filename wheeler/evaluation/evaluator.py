@@ -56,11 +56,6 @@ class Evaluator:
     def sample(self) -> Sample:
         return Sample.of(self.dataset)
 
-    @cached_property
-    def flow(self) -> Flow:
-        """What systems are integrated along, if the data is time courses."""
-        return Flow.of(self.dataset)
-
     @property
     def proxy(self) -> Sample | None:
         """The least-squares problem nearest to the objective, to screen forms on. None if none is near."""
@@ -132,16 +127,19 @@ class Evaluator:
         strict: bool = False,
     ) -> Submission:
         """If `strict`, a plug-in that raises on every group has a bug, and an InputError shows it."""
+        if systems.lacks_levels(model, self.scorer, self.sample):
+            noise, starts = systems.balanced(*self._placed(model), effort, starts)
+            model = replace(model, noise=noise)
+        model, sample = self._placed(model)
+        fitted = self._evaluated(model, sample, effort, starts, unknown, strict)
+        return systems.with_system(fitted, model.form, sample) if isinstance(model.form, System) else fitted
+
+    def _placed(self, model: Model) -> tuple[Model, Sample]:
+        """The model and the sample to fit it to. A system must be told of the courses and their units."""
         if not isinstance(model.form, System):
-            return self._evaluated(model, self.sample, effort, starts, unknown, strict)
-        system, noise = replace(model.form, flow=self.flow), model.noise
-        if not noise.series and systems.has_levels_by_series(self.scorer, self.sample):
-            noise, starts = systems.balanced(replace(model, form=system), self.sample, effort, starts)
-        system, sample = in_units(system, self.sample, noise)
-        fitted = self._evaluated(
-            replace(model, form=system, noise=noise), sample, effort, starts, unknown, strict
-        )
-        return systems.with_system(fitted, system, sample)
+            return model, self.sample
+        system, sample = in_units(replace(model.form, flow=Flow.of(self.dataset)), self.sample, model.noise)
+        return replace(model, form=system), sample
 
     def _evaluated(
         self,
@@ -198,7 +196,8 @@ class Evaluator:
         if fitted.population:
             from wheeler.evaluation.population import new_members
 
-            new = new_members(fitted.population, law.model, self.dataset, self.sample, self.scorer, effort)
+            model, sample = self._placed(law.model)
+            new = new_members(fitted.population, model, self.dataset, sample, self.scorer, effort)
             new = replace(new, id=fitted.id, origin=fitted.origin, law=fitted.law)
             return Curves(law.form, new, self.dataset, basis=law)
         typical = np.nanmedian(fitted.theta[~fitted.failed], axis=0)
@@ -250,21 +249,15 @@ class Evaluator:
     def _as_population(self, model: Model, effort: Effort, starts: Array | None) -> Submission:
         from wheeler.evaluation import sparse
 
-        if isinstance(model.form, Smooth) and model.form.constants:
+        if isinstance(model.form, Form) and model.form.constants:
             return sparse.as_population(model, self.dataset, self.sample, self.scorer, effort, starts)
         return sparse.without_population(self.evaluate_model(model, effort), self.sample)
 
     def _allowing_for_drift(self, fitted: Submission, model: Model) -> Submission:
         """With scores and losses that give no credit for following the drift."""
-        if not (model.noise.drift and isinstance(model.form, Smooth)):
+        if not (model.noise.drift and isinstance(model.form, Form)):
             return fitted
-        sample = self.sample
-        if isinstance(model.form, System):
-            system, sample = in_units(
-                replace(model.form, flow=self.flow), sample, fitted.noise or model.noise
-            )
-            model = replace(model, form=system)
-        share = np.where(fitted.losses > 0, share_not_drift(model, sample, fitted.theta), 1.0)
+        share = np.where(fitted.losses > 0, share_not_drift(model, self.sample, fitted.theta), 1.0)
         return replace(fitted, scores=fitted.scores - np.log(share) / 2, losses=fitted.losses * share)
 
     @cached_property

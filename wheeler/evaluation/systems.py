@@ -24,13 +24,13 @@ _LEAST_SPREAD = 1e-6  # Of a series' size. Below it, residuals are the integrato
 _SETTLED = 0.1  # A change in the logarithm of one spread against another.
 
 
-def has_levels_by_series(scorer: Scorer, sample: Sample) -> bool:
+def lacks_levels(model: Model, scorer: Scorer, sample: Sample) -> bool:
     """Whether it is for the fit to find how the series' noise compares. Plain least squares has one level."""
     is_free = Unknown.LEVELS in scorer.unknown and scorer.is_batched and not scorer.noise.counts
-    return is_free and sample.series is not None and sample.precision is None
+    return is_free and not model.noise.series and sample.series is not None and sample.precision is None
 
 
-def by_size(noise: Noise, sample: Sample) -> Noise:
+def _by_size(noise: Noise, sample: Sample) -> Noise:
     """With each series' noise in proportion to its size: a guess that needs no fit."""
     assert sample.series is not None
     sizes = np.sqrt(np.bincount(sample.series, sample.y**2) / np.bincount(sample.series).clip(1))
@@ -43,7 +43,7 @@ def balanced(
 ) -> tuple[Noise, Array | None]:
     """The noise with each series' level, as some groups' residuals show it; and starts from their fits."""
     assert isinstance(model.form, System)
-    noise, some = by_size(model.noise, sample), sample.representatives(_TRIAL_GROUPS)
+    noise, some = _by_size(model.noise, sample), sample.representatives(_TRIAL_GROUPS)
     system, trial, theta = (
         replace(model.form, shared=()),
         sample.take(some),

@@ -44,13 +44,6 @@ class System:
     flow: Flow | None = field(default=None, repr=False)
     units: tuple[float, ...] = ()  # By series, if any: predictions are divided by these.
 
-    @classmethod
-    def of_rates(
-        cls, rates: Mapping[str, Node], inputs: Sequence[str], shared: Sequence[str] = ()
-    ) -> "System":
-        """One whose states are all measured, and whose starts are all fitted."""
-        return cls(rates, {state: variable(state) for state in rates}, {}, tuple(inputs), tuple(shared))
-
     @property
     def states(self) -> tuple[str, ...]:
         return tuple(self.rates)
@@ -97,6 +90,9 @@ class System:
         assert self.flow
         each = np.broadcast_to(np.asarray(theta, float), (len(X), len(self.constants)))
         return self.flow.values(self, np.asarray(X, float), each)
+
+    def units_of(self, series: Array) -> Array:
+        return np.take(self.units or [1.0] * len(self.measured), series.astype(np.int64))
 
     def __str__(self) -> str:
         return self.expression

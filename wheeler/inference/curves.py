@@ -1,7 +1,8 @@
 """A fitted form beside the rows that it was fitted to: its values, and the bands around them."""
 
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +13,12 @@ from wheeler.data.attributes import attributes_of
 from wheeler.data.names import symbols_for
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError
+from wheeler.fitting.dynamics.flow import Flow
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
 from wheeler.forms.graph import input_names
 from wheeler.forms.jacobian import jacobian_at
+from wheeler.forms.system import Smooth, System
 from wheeler.inference.uncertainty import Information, Uncertainty, in_parts
 from wheeler.models.model import Bounds, Model, Role
 from wheeler.models.noise import CERTAIN, EVEN
@@ -23,32 +26,39 @@ from wheeler.models.population import Attributes
 from wheeler.models.requirement import Requirement
 from wheeler.models.sample import Indices, Sample
 from wheeler.models.scatter import Scatter
+from wheeler.models.series import in_units
 from wheeler.runs.submission import Entry, Scoring, Submission
 
 BANDS = ("confidence", "prediction")
 
 
-def form_of(entry: Entry, columns: Schema) -> Form:
+def form_of(entry: Entry, columns: Schema) -> Smooth:
     """The entry's form. Both may come from a stranger's folder, so its names are checked too."""
     if entry.expression is None:
         raise InputError(
             "This form is a program, and Wheeler never runs code from a run folder. "
             "The text and JSON formats show its source, and the CSV its constants."
         )
-    for symbol in (columns.target_symbol, *columns.inputs):
+    drivers = columns.timing.drivers if columns.timing else ()
+    for symbol in (columns.target_symbol, *columns.inputs, *drivers):
         if symbols_for([symbol])[symbol] != symbol:
             raise InputError(
                 f"The run is damaged: {symbol!r:.60} cannot be a symbol. Restore it from a copy."
             )
-    form = entry.form(tuple(columns.inputs))
-    if sorted(set(form.graph.constants)) != sorted(entry.constants):
+    if list(entry.sides.measured if entry.sides else ()) != list(
+        columns.timing.measured if columns.timing else ()
+    ):
+        raise InputError("The run is damaged: its table does not match its log. Restore it from a copy.")
+    form = entry.system(columns) if entry.sides else entry.form(tuple(columns.inputs))
+    if sorted(replace(form, order=()).constants) != sorted(entry.constants):
         raise InputError(
             f"The run is damaged: {form} is logged with other constants. Restore it from a copy."
         )
     return form
 
 
-def used_inputs(form: Form) -> list[int]:
+def used_inputs(form: Smooth) -> list[int]:
+    assert isinstance(form, Form)
     used = input_names(form.graph)
     return [position for position, symbol in enumerate(form.inputs) if symbol in used]
 
@@ -57,13 +67,26 @@ def used_inputs(form: Form) -> list[int]:
 class Curves:
     """One curve for each group of `data`. Methods take rows of inputs, and each row's group by position."""
 
-    form: Form
+    form: Smooth
     fitted: Submission
     data: Dataset
     basis: "Curves | None" = None  # The fit that gave the shared constants, if they were held in this one.
     bounds: Bounds = field(default_factory=dict)  # What the fit was held to, and so is any refit.
     require: tuple[Requirement, ...] = ()
     bind: Callable[..., Any] | None = None  # The scorer's, if it is at hand. A run's folder holds no code.
+
+    def __post_init__(self) -> None:
+        if isinstance(self.form, System):
+            system = replace(self.form, flow=Flow.of(self.data))
+            system, sample = in_units(system, Sample.of(self.data), self.fitted.noise or EVEN)
+            vars(self).update(form=system, sample=sample)
+
+    def elsewhere(self, system: System) -> "Curves":
+        """For predictions along other courses, with the errors and the noise that these ones gave."""
+        moved = copy.copy(self)
+        known = {"uncertainty": self.uncertainty, "scatter": self.scatter} if self.has_bands else {}
+        vars(moved).update(form=system, model=self.model, **known)
+        return moved
 
     @classmethod
     def of(

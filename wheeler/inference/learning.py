@@ -9,7 +9,8 @@ import numpy as np
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
-from wheeler.forms import Array, Form
+from wheeler.forms import Array
+from wheeler.forms.system import Smooth, System
 from wheeler.inference.levels import is_poisson, learn_levels
 from wheeler.inference.linearised import Linearised
 from wheeler.inference.patterns import Pattern, learn_pattern
@@ -23,6 +24,7 @@ _ROWS, _FEWEST_GROUPS = 4_000, 6  # The noise is learnt from groups that hold ab
 _ROUNDS = 3
 _GROSS = 0.5  # A share of the residuals that is misfit.
 _VISIBLE = 0.03  # Of R².
+_INTEGRATION = 1e-13  # Of a sum of squares: what may be the error of an integrator, ours or the data's.
 _WINSOR = 2.5  # Scales, to which outliers are cut back before a pattern is looked for.
 
 
@@ -118,7 +120,7 @@ def _own(model: Model) -> int:
 
 
 def _predicted(learnt: Learnt, sample: Sample) -> Array:
-    assert isinstance(learnt.model.form, Form)
+    assert isinstance(learnt.model.form, Smooth)
     return learnt.model.form.predict(sample.X, sample.each(learnt.fits.theta))
 
 
@@ -147,6 +149,8 @@ class _Evidence(NamedTuple):
         fits = learnt.fits
         telling = fits.found & (sample.sizes > _own(learnt.model) + 1) & ~sample.is_flat
         telling &= fits.loss > (1e-40 if learnt.model.noise.power else 1e-24) * sample.scale
+        if isinstance(learnt.model.form, System):
+            telling &= fits.loss > _INTEGRATION * sample.scale
         if not telling.any():
             return None
         some = sample.representatives(

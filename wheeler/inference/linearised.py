@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from wheeler.fitting.sweep import eliminate
-from wheeler.forms import Array, Form
+from wheeler.forms import Array
 from wheeler.forms.jacobian import jacobian_at
+from wheeler.forms.system import Smooth
 from wheeler.models.model import Model, Role
 from wheeler.models.sample import Mask, Sample
 
@@ -30,7 +31,7 @@ class Linearised:
     @classmethod
     def of(cls, model: Model, sample: Sample, theta: Array, key: Array, *, consecutive: bool) -> "Linearised":
         """A long group gives a stretch of `consecutive` rows, or else rows from all along the key."""
-        assert isinstance(model.form, Form)
+        assert isinstance(model.form, Smooth)
         sizes = sample.sizes[:, None]
         length = int(min(sizes.max(), max(4 * np.median(sizes), 50), _MOST_ROWS))
         is_real = np.arange(length) < sizes

@@ -12,6 +12,7 @@ from wheeler.fitting.effort import Effort
 from wheeler.fitting.engine import fit
 from wheeler.forms import Array, Form
 from wheeler.forms.jacobian import jacobian_at
+from wheeler.forms.system import Smooth, System
 from wheeler.inference.curves import Curves
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import EVEN
@@ -41,7 +42,7 @@ class Family:
 
     def lies_within(self, other: "Family", effort: Effort) -> bool:
         """Whether the other model matches this one's curves. A search for constants may miss a few."""
-        model = replace(other.model, noise=EVEN, population=False)
+        model = replace(other.model, form=other._form, noise=EVEN, population=False)
         return bool(self._specimens) and all(
             np.mean(fit(model, sample, effort).loss <= _MATCHED * sample.total + ROUNDING * sample.scale)
             >= 0.5
@@ -49,7 +50,7 @@ class Family:
         )
 
     @property
-    def _form(self) -> Form:
+    def _form(self) -> Smooth:
         return self.curves.form
 
     @cached_property
@@ -79,6 +80,8 @@ class Family:
                 random.uniform(0.4, 2.5, fitted.shape),
             ),
         ]
+        if isinstance(self._form, System):  # Its rows keep their series and courses, and so its time scale.
+            drafts = [(np.column_stack([between[:, 0], one[:, 1:]]), drafts[0][1])]
         return [specimen for draft in drafts if (specimen := self._specimen(*draft))]
 
     def _specimen(self, X: Array, theta: Array) -> tuple[Sample, Array] | None:
@@ -87,13 +90,15 @@ class Family:
         theta = np.where(self.model.having(Role.SHARED), theta[0], theta).clip(limits[:, 0], limits[:, 1])
         sample = Sample(X, self._form.predict(X, theta.repeat(_ROWS, axis=0)), _ROWS * np.arange(_CURVES + 1))
         is_usable = self.model.holds(theta) & np.isfinite(sample.scale)
-        if self._form.graph.varies:
+        if not isinstance(self._form, Form) or self._form.graph.varies:
             is_usable &= sample.total > 1e-12 * sample.scale
         kept = np.flatnonzero(is_usable)
         return (sample.take(kept), theta[kept]) if len(kept) > 1 else None
 
 
-def _ranks(form: Form, sample: Sample, theta: Array, own: np.ndarray, shared: np.ndarray) -> tuple[int, int]:
+def _ranks(
+    form: Smooth, sample: Sample, theta: Array, own: np.ndarray, shared: np.ndarray
+) -> tuple[int, int]:
     blocks = jacobian_at(form, sample.X, sample.each(theta)).reshape(len(theta), _ROWS, -1)
     each = [_rank(block[:, own]) for block in blocks]
     apart = np.einsum("gh,grc->grhc", np.eye(len(theta)), blocks[:, :, own]).reshape(len(sample.y), -1)

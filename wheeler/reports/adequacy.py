@@ -21,8 +21,11 @@ def adequacy(fitted: Submission, schema: Schema) -> Iterator[str]:
     overall = defaultdict(lambda: math.nan, fitted.overall)
     yield f"Noise: {noise_text(fitted, schema.sigma)}."
     freedom = f"{counted(round(fitted.overall.get('df', 0)), 'degree')} of freedom"
+    if fitted.noise.series and schema.timing:
+        yield _by_series(fitted, list(schema.timing.measured.values()))
     if overall["df"] > 0:
         units = f", in units of {schema.sigma}," * bool(schema.sigma)
+        units += ", as a share of each column's size," * bool(fitted.noise.series)
         r2 = f", and R² is {r2_text(overall['r2'])}" * math.isfinite(overall["r2"])
         yield f"The residual SD{units} is {overall['residual_sd']:.3g} on {freedom}{r2}."
     if math.isfinite(p := overall["chi2_p"]):
@@ -40,6 +43,20 @@ def adequacy(fitted: Submission, schema: Schema) -> Iterator[str]:
         yield "The form misses the data, or there is no signal: it explains almost none of the variation."
     elif fitted.noise.drift and (len(fitted.labels) < _SEVERAL or overall["r2"] < _MOST):
         yield "The residuals run in stretches, so either the noise drifts or the form misses the data."
+
+
+def _by_series(fitted: Submission, names: list[str]) -> str:
+    """The spreads are proportions of one level, which is the residual SD unless noise follows the signal."""
+    assert fitted.noise
+    power, pairs = fitted.noise.power, zip(names, fitted.noise.series, strict=False)
+    level = fitted.overall.get("noise_level" if power else "residual_sd", math.nan)
+    each = [
+        f"{100 * level * series.spread:.2g}% in {name}"
+        if power
+        else f"{level * series.spread * series.size:.2g} in {name}"
+        for name, series in pairs
+    ]
+    return f"Each measured column has its own level: about {', '.join(each)}."
 
 
 def r2_text(value: float) -> str:
@@ -64,6 +81,7 @@ def noise_text(fitted: Submission, sigma: str | None, is_pooled: bool | None = N
             else "growing as the root of the signal"
         )
         unit = "% of a group's typical size" if noise.floor_is_relative else ""
+        unit = unit or "% of its column's size" * bool(noise.series)
         floor = noise.floor * (100 if unit else 1)
         parts = [growth + f", and even where the signal is below {floor:.2g}{unit}" * bool(floor)]
     else:

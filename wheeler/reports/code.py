@@ -42,7 +42,7 @@ def predict({inputs}{group}{default}):
 '''
 
 
-class _Python(Text):
+class PythonText(Text):
     """Writes a form as NumPy code, and collects the imports that it needs."""
 
     def __init__(self, taken: Collection[str]):
@@ -68,8 +68,9 @@ class _Python(Text):
 def to_python(fits: Sequence[Submission], columns: Schema) -> str:
     """Only checked names and the parsed form become code. Labels and columns are written as literals."""
     form = form_of(fits[0], columns)
+    assert isinstance(form, Form)
     inputs = [form.inputs[position] for position in used_inputs(form)] or list(form.inputs)
-    python = _Python([*inputs, *form.constants])
+    python = PythonText([*inputs, *form.constants])
     expression = python.write(form.graph)
     names = {columns.target_symbol: columns.target, **{symbol: columns.inputs[symbol] for symbol in inputs}}
     rows = [

@@ -107,7 +107,13 @@ def _forms(contest: Contest) -> TableBlock:
         _numbers(contest),
         Column("Law", [fitted.law or "" for fitted in fits]),
         Column("Shared", [", ".join(fitted.shared) for fitted in fits]),
-        Column("Formula", [Formula(fitted.expression or "", target) for fitted in fits]),
+        Column(
+            "Formula",
+            [
+                fitted.sides.text if fitted.sides else Formula(fitted.expression or "", target)
+                for fitted in fits
+            ],
+        ),
     ]
     return TableBlock([column for column in table if any(column.cells)])
 

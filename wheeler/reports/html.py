@@ -26,7 +26,7 @@ _LAYOUT: dict[str, tuple[str, ...]] = {
     STRICT: (),
     LENIENT: (),
     "Groups at stake": ("at-stake",),
-    "Fit": ("curves", "slices"),
+    "Fit": ("curves", "slices", "phase"),
     "Population": (),
     "Covariates": ("covariates",),
     "Constants": ("constants",),
@@ -62,6 +62,8 @@ def to_page(title: str, subtitle: str, sections: Sequence[Section], plates: Mapp
 def _mathml(formula: Formula) -> folding.Pieces | None:
     if len(formula.expression) > _LONGEST_TYPESET:
         return None
+    if formula.expression.endswith("(0)") and formula.expression.removesuffix("(0)").isidentifier():
+        return folding.Pieces.of(MATHML.name(formula.expression))
     try:
         return folding.Pieces.of(MATHML.formula(parse(formula.expression).graph, formula.target))
     except InputError:

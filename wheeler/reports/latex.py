@@ -6,6 +6,7 @@ import numpy as np
 
 from wheeler.data.schema import Schema
 from wheeler.forms import parse
+from wheeler.forms.system import Smooth, System
 from wheeler.inference.curves import form_of
 from wheeler.reports import outline
 from wheeler.reports.across import across_table
@@ -20,9 +21,7 @@ _ROWS_ON_A_PAGE = 40
 
 def to_latex(fitted: Submission, columns: Schema, held_out: Submission | None = None) -> str:
     """An equation and tables. They need amsmath, and longtable if they run over a page."""
-    formula = LATEX.formula(form_of(fitted, columns).graph, columns.target_symbol)
-    parts = [f"\\begin{{equation}}\n  {formula}\n\\end{{equation}}"]
-    names = {columns.target_symbol: columns.target, **columns.inputs}
+    parts, names = [_law(form_of(fitted, columns), columns)], outline.meanings(columns)
     meanings = [f"${LATEX.name(s)}$ is {latex_text(column)}" for s, column in names.items() if s != column]
     if meanings:
         parts[0] += f"\nwhere {', '.join(meanings)}."
@@ -31,6 +30,13 @@ def to_latex(fitted: Submission, columns: Schema, held_out: Submission | None = 
     if held_out:
         parts += ["Held-out groups:", *_constants(held_out, columns)]
     return "\n\n".join(parts) + "\n"
+
+
+def _law(form: Smooth, columns: Schema) -> str:
+    if isinstance(form, System):
+        lines = [f"  {LATEX.name(left)} &= {LATEX.write(right)}" for left, right in form.equations]
+        return "\n".join([r"\begin{align}", " \\\\\n".join(lines), r"\end{align}"])
+    return f"\\begin{{equation}}\n  {LATEX.formula(form.graph, columns.target_symbol)}\n\\end{{equation}}"
 
 
 def sections_to_latex(sections: Sequence[Section]) -> str:

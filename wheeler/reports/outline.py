@@ -56,7 +56,7 @@ _STATISTICS: dict[str, tuple[str, Callable[[float], str]]] = {
 
 def fit_sections(fitted: Submission, columns: Schema, most: int = MOST_GROUPS) -> list[Section]:
     sections = [
-        Section("Law", [equation(fitted, columns), *_about(fitted), *legend(columns)]),
+        Section("Law", [*equations(fitted, columns), *_about(fitted), *legend(columns)]),
         *population_sections(fitted),
         Section("Constants", [*constants(fitted, columns, most), *too_small(fitted)]),
         Section("Differences between groups", difference_blocks(fitted)),
@@ -81,6 +81,12 @@ def _far_worse(fitted: Submission) -> list[int]:
     return at[far_worse(deviation[at] ** 2, share, freedom[at])].tolist()
 
 
+def equations(fitted: Submission, columns: Schema) -> list[Formula | Program]:
+    if fitted.sides:
+        return [Formula(right, left) for left, right in fitted.sides.equations]
+    return [equation(fitted, columns)]
+
+
 def equation(fitted: Submission, columns: Schema) -> Formula | Program:
     if fitted.expression is None:
         return Program(fitted.source or "")
@@ -98,9 +104,17 @@ def provenance(entry: Entry) -> str:
     return f"Known as: {entry.law}. {sentence}." if entry.law else f"{sentence}."
 
 
+def meanings(columns: Schema) -> dict[str, str]:
+    """The column that each symbol stands for."""
+    timing = columns.timing
+    return {columns.target_symbol: columns.target, **columns.inputs} | (
+        timing.measured | timing.drivers if timing else {}
+    )
+
+
 def legend(columns: Schema) -> list[str]:
     """Which symbol is which column, where they differ."""
-    names = {columns.target_symbol: columns.target, **columns.inputs}
+    names = meanings(columns)
     return [f'{symbol} is the column "{column}".' for symbol, column in names.items() if symbol != column]
 
 

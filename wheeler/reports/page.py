@@ -54,17 +54,27 @@ def _choice(found: Findings | None) -> dict[str, Any]:
 
 
 def _headings(data: Dataset, found: Findings | None) -> tuple[str, str]:
-    title = data.target + f" against {listed(data.inputs, 4)}" * bool(data.inputs)
+    targets, inputs = _roles(data)
+    title = listed(targets, 4) + f" against {listed(inputs, 4)}" * bool(inputs)
     by = f", by {' and '.join(data.schema.group_by)}" if data.schema.group_by and not data.regrouped else ""
     groups = f" and {counted(len(data), 'group')}{by}" if len(data) > 1 else ""
     job = "The search for a law in" if found else "A known form fitted to"
     return title, f"{job} {counted(len(data.y), 'row')}{groups}. Made with Wheeler."
 
 
+def _roles(data: Dataset) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The targets and the inputs, as the user knows them."""
+    if timing := data.schema.timing:
+        return tuple(timing.measured.values()), (data.inputs[0], *timing.drivers.values())
+    return (data.target,), data.inputs
+
+
 def _about(data: Dataset) -> dict[str, Any]:
     return {
-        "target": data.target,
-        "inputs": data.inputs,
+        **dict(zip(("target", "inputs"), _roles(data), strict=True)),
+        "doses": [f"{column} to {state}" for column, state in data.schema.timing.doses]
+        if data.schema.timing
+        else None,
         "groups": "by partition()" if data.regrouped else data.schema.group_by,
         "sigma": data.schema.sigma,
         "rows left out": f"{sum(data.dropped.values()):,}, for missing values" * bool(data.dropped),

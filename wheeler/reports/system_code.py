@@ -71,7 +71,9 @@ def system_to_python(law: Curves) -> str:
     system, fitted = law.form, law.fitted
     assert isinstance(system, System) and system.flow
     taken = [*system.inputs, *system.constants, *system.states]
-    names = {name: name.replace("(0)", "_" * max(map(_underscores, taken)) + "_0") for name in system.constants}
+    names = {
+        name: name.replace("(0)", "_" * max(map(_underscores, taken)) + "_0") for name in system.constants
+    }
     python, renamed = PythonText([*taken, *_OWN_NAMES]), {old: constant(new) for old, new in names.items()}
 
     def written(graphs: Any) -> str:
@@ -81,10 +83,17 @@ def system_to_python(law: Curves) -> str:
     table, events = [], []
     for group in np.flatnonzero(~fitted.failed):
         label, span = fitted.labels[group], spans[int(law.data.X[law.data.offsets[group], COURSE])]
-        own = [(k[0], k[1 + 2 * drivers :], k[1 : 1 + drivers], k[1 + drivers : 1 + 2 * drivers]) for k in knots[slice(*span)].tolist()]
+        own = [
+            (k[0], k[1 + 2 * drivers :], k[1 : 1 + drivers], k[1 + drivers : 1 + 2 * drivers])
+            for k in knots[slice(*span)].tolist()
+        ]
         table.append(f"    {label!r}: {fitted.theta[group].tolist()!r},\n")
         events.append(f"    {label!r}: {own!r},\n")
-    parts = {"starts": written(system.starts), "rates": written(system.rates), "measurements": written(system.measured)}
+    parts = {
+        "starts": written(system.starts),
+        "rates": written(system.rates),
+        "measurements": written(system.measured),
+    }
     arguments, is_alone = [*system.inputs, *names.values()], len(system.measured) == 1
     return _MODULE.format(
         **parts,
@@ -98,7 +107,9 @@ def system_to_python(law: Curves) -> str:
         arguments=", ".join(arguments),
         all_arguments=", ".join([*arguments, *system.states]),
         default=f"={fitted.labels[0]!r}" * (len(fitted.labels) == 1),
-        returns=f"{next(iter(system.measured))} at these times." if is_alone else "By name, each measurement at these times.",
+        returns=f"{next(iter(system.measured))} at these times."
+        if is_alone
+        else "By name, each measurement at these times.",
         least=1e-13 * min(1.0, *system.units, np.abs(law.data.y).max() or 1.0),
         result="found[0]" if is_alone else "dict(zip(MEASURED, found))",
     )
@@ -125,4 +136,6 @@ def system_to_sympy(system: System) -> Any:
     lefts = [function.diff(time) for function in states.values()]
     lefts += [sympy.Symbol(name).subs(states) for name in system.measured]
     lefts += [function.subs(time, 0) for function in states.values()]
-    return sympy.Tuple(*(sympy.Eq(a, right(b)) for a, b in zip(lefts, system.parts, strict=True) if a != right(b)))
+    return sympy.Tuple(
+        *(sympy.Eq(a, right(b)) for a, b in zip(lefts, system.parts, strict=True) if a != right(b))
+    )

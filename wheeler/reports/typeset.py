@@ -42,6 +42,8 @@ _LAYOUTS = {
     "less_equal": (r"\le", "<mo>≤</mo>"),
     "brackets": (r"\left(%s\right)", "<mrow><mo>(</mo>%s<mo>)</mo></mrow>"),
     "abs": (r"\left|%s\right|", "<mrow><mo>|</mo>%s<mo>|</mo></mrow>"),
+    "prime": ("%s'", "<msup>%s<mo>′</mo></msup>"),
+    "start": ("%s(0)", '<mrow>%s<mo stretchy="false">(</mo><mn>0</mn><mo stretchy="false">)</mo></mrow>'),
     "digits": ("%s", "<mn>%s</mn>"),
     "frac": (r"\frac{%s}{%s}", "<mfrac>%s%s</mfrac>"),
     "sup": ("%s^{%s}", "<msup>%s%s</msup>"),
@@ -68,7 +70,10 @@ class Typeset(Notation):
         return self.row(self.name(target), self.spell("equals"), body) if target else body
 
     def name(self, name: str) -> str:
-        """K_m and x1 get subscripts, alpha its letter, and a word upright type."""
+        """K_m and x1 get subscripts, alpha its letter, and a word upright type. x' is a rate, and x(0) a start."""
+        for kind, ending in (("prime", "'"), ("start", "(0)")):
+            if name.endswith(ending):
+                return self.spell(kind, self.name(name.removesuffix(ending)))
         if split := re.fullmatch(r"([^\W\d_]+)(?:_([^\W_]+)|([0-9]+))", name):
             stem, index = split[1], split[2] or split[3]
             if len(stem) == 1 or stem in _GREEK:

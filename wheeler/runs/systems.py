@@ -29,14 +29,17 @@ class Sides(msgspec.Struct, frozen=True):
         return tuple(start_of(state) for state in self.rates if state not in self.starts)
 
     @property
+    def equations(self) -> list[tuple[str, str]]:
+        """Each left side with its right side, as `System.equations` has them."""
+        return [
+            *((f"{state}'", rate) for state, rate in self.rates.items()),
+            *((name, right) for name, right in self.measured.items() if name not in self.rates),
+            *((start_of(s), at) for s, at in self.starts.items() if at != "0" or s in self.measured),
+        ]
+
+    @property
     def text(self) -> str:
-        """As `System.expression` has it."""
-        equations = [f"{state}' = {rate}" for state, rate in self.rates.items()]
-        equations += [f"{name} = {right}" for name, right in self.measured.items() if name not in self.rates]
-        starts = self.starts.items()
-        return "; ".join(
-            equations + [f"{start_of(s)} = {at}" for s, at in starts if at != "0" or s in self.measured]
-        )
+        return "; ".join(map(" = ".join, self.equations))
 
     def added_to(self, document: dict[str, Any], initial: Mapping[str, Array]) -> dict[str, Any]:
         """A submission's JSON with the equations in place of an expression, and starts apart from constants."""

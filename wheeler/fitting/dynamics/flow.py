@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from wheeler.data import Dataset
-from wheeler.data.courses import Schedule
+from wheeler.data.courses import Events, Schedule
+from wheeler.data.schema import Timing
 from wheeler.forms import Array
 from wheeler.forms.system import System
 from wheeler.models.sample import Indices
@@ -16,16 +17,20 @@ class Flow:
     """The courses along which systems are integrated: when each begins, and what is done to it."""
 
     schedule: Schedule
-    dosed: tuple[str, ...]  # The state that each of the schedule's doses goes to.
+    timing: Timing
 
     @classmethod
     def of(cls, data: Dataset) -> "Flow":
-        assert data.schema.timing
-        return cls(Schedule.of(data), tuple(state for _, state in data.schema.timing.doses))
+        timing = data.schema.timing
+        assert timing
+        return cls(Schedule.of(Events.of(data, timing), timing), timing)
 
     def knots(self, system: System) -> tuple[Array, Indices]:
         """Each knot's time, drivers, slopes and doses by state; and each course's first knot and end."""
-        schedule, goes_to = self.schedule, np.array(self.dosed, object)[:, None] == np.array(system.states)
+        schedule, goes_to = (
+            self.schedule,
+            np.array([state for _, state in self.timing.doses], object)[:, None] == system.states,
+        )
         knots = np.column_stack([schedule.times, schedule.drivers, schedule.slopes, schedule.doses @ goes_to])
         return np.ascontiguousarray(knots), np.column_stack([schedule.offsets[:-1], schedule.offsets[1:]])
 

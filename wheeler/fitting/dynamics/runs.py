@@ -50,7 +50,7 @@ class Runs:
         firsts = np.flatnonzero(np.diff(bundles[order], prepend=-1) | np.diff(courses, prepend=-1))
         knots, spans = system.flow.knots(system)
         runs = np.column_stack([firsts, [*firsts[1:], len(X)], spans[courses[firsts]], firsts])
-        units, states = np.take(system.units or [1.0] * len(system.measured), series), system.states
+        units, states = system.units_of(series), system.states
         parts = _flattened(system).measured
         state = [states.index(name) if name in states else -1 for name in system.measured]
         rows = np.column_stack(

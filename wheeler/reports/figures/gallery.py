@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from wheeler.inference.curves import Curves
-from wheeler.reports.figures import checks, covariates, curves, forms, rivals
+from wheeler.reports.figures import checks, covariates, curves, forms, rivals, trajectories
 from wheeler.reports.figures.look import Look
 from wheeler.reports.figures.sheet import Plate
 from wheeler.reports.findings import Findings
@@ -19,9 +19,11 @@ def gallery(
     figures: Gallery = {}
     if laws:
         law, fitted = laws[0], laws[0].fitted
-        if law.is_row_by_row:
+        if fitted.sides:
+            figures |= trajectories.of_system(law, look, groups)
+        elif law.is_row_by_row:
             figures["curves"] = partial(curves.curves, law, look, groups)
-        if law.is_row_by_row and not fitted.failed.all():
+        if law.is_row_by_row and not (fitted.sides or fitted.failed.all()):
             if len(curves.moving_inputs(law)) > 1:
                 figures["slices"] = partial(curves.slices, law, look, groups)
             figures["residuals"] = partial(checks.residuals, law, look)

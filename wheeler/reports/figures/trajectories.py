@@ -14,9 +14,10 @@ from wheeler.forms import Array
 from wheeler.forms.graph import variable
 from wheeler.forms.system import System
 from wheeler.inference.curves import Curves
-from wheeler.reports.figures import curves
+from wheeler.reports.figures.curves import MOST_PANELS
 from wheeler.reports.figures.lettering import distinct, literal
 from wheeler.reports.figures.look import Look
+from wheeler.reports.figures.multiples import add_titles, caption, chosen_groups, input_name
 from wheeler.reports.figures.sheet import Plate, Sheet, at_random, columns_for
 from wheeler.reports.figures.style import BLUE, COLUMN, GREY, INK, WIDTH
 
@@ -36,8 +37,8 @@ def of_system(law: Curves, look: Look, groups: Sequence[int] | None) -> dict[str
 def trajectories(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plate:
     """A panel for each group and measured column."""
     names = _columns(law)[:_MOST_SERIES]
-    most = curves.MOST_PANELS if len(names) == 1 else _MOST_ROWS_OF_PANELS * (_MOST_SERIES // len(names))
-    chosen, sample = curves.chosen_groups(law, groups, most)
+    most = MOST_PANELS if len(names) == 1 else _MOST_ROWS_OF_PANELS * (_MOST_SERIES // len(names))
+    chosen, sample = chosen_groups(law, groups, most)
     count = len(chosen) * len(names)
     across = columns_for(count) if len(names) == 1 else 4 if len(names) == 2 and count > 6 else len(names)
     height = {1: 2.8, 2: 2.0, 3: 1.7}.get(across, 1.5) * math.ceil(count / across) + 0.25
@@ -49,8 +50,8 @@ def trajectories(law: Curves, look: Look, groups: Sequence[int] | None = None) -
         _draw(panel, law, chosen[place // len(names)], place % len(names), bands, look)
         if len(names) > 1:
             panel.set_ylabel(literal(names[place % len(names)], 22))
-    curves.add_titles(panels, law, np.repeat(chosen, len(names)).tolist(), 70 // across)
-    figure.label(look.x_label or law.data.inputs[TIME], look.y_label or names[0] * (len(names) == 1))
+    add_titles(panels, law, np.repeat(chosen, len(names)).tolist(), 70 // across)
+    figure.label(look.x_label or input_name(law, TIME), look.y_label or names[0] * (len(names) == 1))
     sentences = [
         "The measurements and the fitted trajectories.",
         "The dark band is the 95% confidence band." * ("confidence" in bands),
@@ -59,17 +60,23 @@ def trajectories(law: Curves, look: Look, groups: Sequence[int] | None = None) -
         sample,
         f"These are the first {len(names)} measured columns." * (len(names) < len(_columns(law))),
     ]
-    return Plate(figure, " ".join(filter(None, sentences)))
+    return Plate(figure, caption(sentences))
 
 
 def _draw(panel: Axes, law: Curves, group: int, series: int, bands: Sequence[str], look: Look) -> None:
     (X, dosed), rows = _grid(law, group, series), law.data.group(group)
     rows = rows[rows.X[:, SERIES] == series]
-    rows, owners, unit = rows[at_random(len(rows), _MOST_POINTS)], np.full(len(X), group), _system(law).units_of(X[:, SERIES])
+    rows, owners, unit = (
+        rows[at_random(len(rows), _MOST_POINTS)],
+        np.full(len(X), group),
+        _system(law).units_of(X[:, SERIES]),
+    )
     curve = law.at(X, owners) * unit
     panel.plot(X[:, TIME], curve, color=BLUE, linewidth=1.1)
     panel.plot(rows.X[:, TIME], rows.y, "o", color=INK, markersize=1.8 if len(rows) > 60 else 3.2, mew=0)
-    panel.plot(dosed, 0 * dosed + 0.02, "^", color=GREY, markersize=3, mew=0, transform=panel.get_xaxis_transform())
+    panel.plot(
+        dosed, 0 * dosed + 0.02, "^", color=GREY, markersize=3, mew=0, transform=panel.get_xaxis_transform()
+    )
     for axis, set_scale in (("x", panel.set_xscale), ("y", panel.set_yscale)):
         if look.wants_log(axis):
             set_scale("log", nonpositive="mask")
@@ -83,7 +90,7 @@ def _draw(panel: Axes, law: Curves, group: int, series: int, bands: Sequence[str
 
 def phase_plane(law: Curves, groups: Sequence[int] | None = None) -> Plate:
     """Two states against each other. Measured ones come first."""
-    system, (chosen, sample) = _system(law), curves.chosen_groups(law, groups, _MOST_PATHS, with_failed=False)
+    system, (chosen, sample) = _system(law), chosen_groups(law, groups, _MOST_PATHS, with_failed=False)
     states = sorted(system.states, key=lambda state: state not in system.measured)[:2]
     bare = replace(system, measured={s: variable(s) for s in states}, order=system.constants, units=())
     figure = Sheet(3.4, COLUMN + 1.2 * (len(chosen) > 1))
@@ -97,13 +104,17 @@ def phase_plane(law: Curves, groups: Sequence[int] | None = None) -> Plate:
             panel.plot(*_pairs(law, group, states), "o", color=colour, markersize=2.4, mew=0, alpha=0.7)
     if len(chosen) > 1:
         paths = [line for line in panel.lines if line.get_linestyle() == "-"]
-        figure.legend(paths, distinct([law.data.labels[group] for group in chosen], 16, 1), loc="outside right upper")
+        figure.legend(
+            paths, distinct([law.data.labels[group] for group in chosen], 16, 1), loc="outside right upper"
+        )
     shown = [state if state in system.measured else f"{state} (not measured)" for state in states]
     figure.label(*shown)
-    caption = "The phase plane: each fitted trajectory begins at an open circle."
-    caption += " Dots are measurements of both states at one time." * (set(states) <= system.measured.keys())
-    caption += f" These are 2 of the {len(system.states)} states." * (len(system.states) > 2)
-    return Plate(figure, f"{caption} {sample}".strip())
+    sentences = [
+        "The phase plane: each fitted trajectory begins at an open circle.",
+        "Dots are measurements of both states at one time." * (set(states) <= system.measured.keys()),
+        f"These are 2 of the {len(system.states)} states." * (len(system.states) > 2),
+    ]
+    return Plate(figure, caption([*sentences, sample]))
 
 
 def residuals(law: Curves) -> Plate:
@@ -117,9 +128,9 @@ def residuals(law: Curves) -> Plate:
         panel.axhline(0, color=BLUE, linewidth=1)
         panel.plot(X[rows, TIME], scaled[rows], "o", color=INK, markersize=2.4, mew=0, alpha=0.5)
         panel.set_title(literal(names[series]))
-    figure.label(law.data.inputs[TIME], "Scaled residual")
-    caption = "Weighted residuals, over each group's root mean square. Waves or a trend mean that the equations miss something."
-    return Plate(figure, caption)
+    figure.label(input_name(law, TIME), "Scaled residual")
+    advice = "Waves or a trend mean that the equations miss something."
+    return Plate(figure, f"Weighted residuals, over each group's root mean square. {advice}")
 
 
 def _system(law: Curves) -> System:
