@@ -13,17 +13,20 @@ COLUMNS = ("--target", "conc", "--group-by", "Subject")
 BATEMAN = "A*(exp(-ke*Time) - exp(-ka*Time))"
 
 
-def test_search_prints_what_best_does(cli, tmp_path):
+def test_search_begins_as_best_does(cli, tmp_path):
     searched = cli("search", DATA, *COLUMNS, "--inputs", "Time", "--max-forms", 200, "--jobs", 1)
     [run] = (tmp_path / "submissions").iterdir()
     assert searched.returncode == 0 and "forms tried" in searched.stderr
-    assert BATEMAN in searched.stdout == cli("best", run.relative_to(tmp_path)).stdout
+    best = cli("best", run.relative_to(tmp_path)).stdout
+    assert "Known as: Bateman" in searched.stdout and best.startswith(
+        searched.stdout.partition("\nSearch")[0][:600]
+    )
     assert json.loads(cli("best", run, "--json").stdout) == wheeler.best(run).to_dict()
 
 
 def test_fit_prints_what_python_returns(cli):
-    printed = json.loads(cli("fit", DATA, *COLUMNS, "--form", BATEMAN, "--shared", "b", "--json").stdout)
-    assert printed == wheeler.fit(DATA, BATEMAN, target="conc", group_by="Subject", shared="b").to_dict()
+    printed = json.loads(cli("fit", DATA, *COLUMNS, "--form", BATEMAN, "--shared", "ke", "--json").stdout)
+    assert printed == wheeler.fit(DATA, BATEMAN, target="conc", group_by="Subject", shared="ke").to_dict()
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,6 @@ from wheeler.cli.output import chosen_format, show
 from wheeler.cli.runs import Derive, Intervals, Level
 from wheeler.errors import InputError, WheelerError
 from wheeler.reports.files import checked_page
-from wheeler.runs.options import QuantityOptions
 
 _ABOUT_FORM = "A formula, or a name from wheeler laws. In a formula, names that are no columns are constants."
 Inputs = Annotated[str | None, option("COL,...", "The columns of X. Default: those that the formula names.")]
@@ -82,7 +81,7 @@ def _with_options_of_fit(command: Callable[..., None]) -> Callable[..., None]:
     """In place of its `**`, the command gets each option of `fit` that is not about one form's results."""
     *own, _ = inspect.signature(command).parameters.values()
     listed = inspect.signature(inspect.unwrap(fit)).parameters
-    left_out = {*(each.name for each in own), *QuantityOptions.__struct_fields__, "out"}
+    left_out = {*(each.name for each in own), "derive", "intervals", "level", "test", "out"}
     parameters = [*own, *(each for name, each in listed.items() if name not in left_out)]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return command
