@@ -86,7 +86,7 @@ class Products:
         by_row = by_row * evaluate(signs, self._bench.columns)
         exponents = self._inverse @ (self._target - self._weight * np.log(np.abs(by_row)))[..., None]
         products = self._logs.roundings(exponents[:, 1:, 0].T, "power")
-        return [(multiply(signs, product, factor), values | more) for product, more in products]
+        return [(multiply(signs, product, factor), {**values, **more}) for product, more in products]
 
     def _signs(self, by_row: Array) -> Node:
         """The product of those inputs whose signs decide the target's."""

@@ -4,14 +4,15 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from random import Random
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from wheeler import tuning
 from wheeler.proposers.proposal import Candidate, Proposal
 from wheeler.proposers.space import Space
 
 
-class Context(NamedTuple):
+@dataclass(frozen=True)
+class Context:
     """What a worker gives a task to make its forms with."""
 
     space: Space

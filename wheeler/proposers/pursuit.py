@@ -13,7 +13,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.forms import Form
 from wheeler.forms.graph import has_absurd_number, operands
-from wheeler.proposers.proposal import Proposal, derived
+from wheeler.proposers.proposal import Proposal, Values, derived
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import cheapest
@@ -40,7 +40,8 @@ class Pursuit:
             drafts.fit(self.origin(space))
             self._walk(drafts, space)
         for rank, draft in enumerate(drafts.front()):
-            graph, values = draft.form.graph, {name: space.lent(own) for name, own in draft.values.items()}
+            graph = draft.form.graph
+            values: Values = {name: space.lent(own) for name, own in draft.values.items()}
             if self.method.nests and rank < tuning.LEADERS:
                 graph, values = cheapest(graph, values)
             form = Form(graph, space.inputs)

@@ -47,12 +47,12 @@ def without_idle_terms(draft: Draft, bench: Workbench) -> Change:
     columns = np.stack(
         [part * bench.root_weight for part in (*(evaluate(t, leaves) for t in terms), bench.y)], 2
     )
-    triangle = np.linalg.qr(finite(columns / np.abs(columns).max(axis=1, keepdims=True)), "r")
+    triangle = np.linalg.qr(finite(columns / np.abs(columns).max(axis=1, keepdims=True))).R
     floor = EXACT * (triangle[..., -1] ** 2).sum(axis=1)
     price = tuning.NATS_PER_CONSTANT * len(floor) + tuning.CLOSE_NATS
 
     def nats(kept: list[int]) -> float:
-        left = np.linalg.qr(triangle[..., [*kept, -1]], "r")[:, -1, -1] ** 2
+        left = np.linalg.qr(triangle[..., [*kept, -1]]).R[:, -1, -1] ** 2
         return -0.5 * bench.sizes @ np.log(left + floor) - price * len(kept)
 
     kept = list(range(len(terms)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -104,7 +104,7 @@ def finite(values: Array) -> Array:
 
 class _Evaluated(NamedTuple):
     node: Node
-    value: Array
+    value: Any
     args: list["_Evaluated"]
 
 
@@ -113,11 +113,8 @@ def _evaluated(node: Node, leaves: Values) -> _Evaluated:
         return _Evaluated(node, np.float64(node.value) if node.op == "number" else leaves[node.value], [])
     args, function = [_evaluated(arg, leaves) for arg in node.args], NUMPY[node.op]
     values = [arg.value for arg in args]
-    return _Evaluated(
-        node,
-        reduce(function, values) if len(args) == 2 or node.op in ("add", "multiply") else function(*values),
-        args,
-    )
+    is_long = len(args) > OPERATORS[node.op].arity
+    return _Evaluated(node, reduce(function, values) if is_long else function(*values), args)
 
 
 def _sites(part: _Evaluated, path: Path, slope: Array) -> list[Site]:
@@ -127,9 +124,10 @@ def _sites(part: _Evaluated, path: Path, slope: Array) -> list[Site]:
     for index, arg in enumerate(part.args):
         if arg.node.op == "number":
             continue
+        inner: Any = 1.0
         if node.op == "multiply":
             inner = reduce(np.multiply, values[:index] + values[index + 1 :])
-        else:
-            inner = 1.0 if node.op == "add" else OPERATORS[node.op].derivatives[index](part.value, *values)
+        elif node.op != "add":
+            inner = OPERATORS[node.op].derivatives[index](part.value, *values)
         sites += _sites(arg, (*path, index), slope * inner)
     return sites
