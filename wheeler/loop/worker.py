@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,15 @@ from wheeler.runs.submission import Submission
 _JOINT = replace(REFINE, patience=0.1)  # From the groups' own constants, of which a few must move a little.
 
 
+class _Passed(NamedTuple):
+    """An entrant that has reached its threshold."""
+
+    fit: float
+    size: int
+    promise: float
+    entrant: Entrant
+
+
 class Worker:
     """Runs tasks on the panel. A task's result depends on the task and its snapshot alone, so which worker
     runs it makes no difference."""
@@ -52,8 +61,9 @@ class Worker:
         self.space = space = Space(data, proxy)
         self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
         self._quota = tuning.QUOTA if evaluator.scorer.is_batched else tuning.SLOW_QUOTA
-        if len(evaluator.dataset.y) > tuning.COSTLY_ROWS:
-            self._quota = math.ceil(self._quota * 2 / 3)
+        self._is_sparing = evaluator.scorer.is_batched and len(evaluator.dataset.y) > tuning.COSTLY_ROWS
+        if self._is_sparing:
+            self._quota = tuning.COSTLY_QUOTA
         self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
         self.audition = (
             Audition(evaluator, space) if space.proxy and not evaluator.scorer.is_batched else None
@@ -151,7 +161,7 @@ class Worker:
 
     def _shortlist(self, entrants: list[Entrant], fits: list[float], snapshot: Snapshot) -> list[Entrant]:
         """Those that reach their thresholds: given forms, then by Pareto rank, then by margin for size."""
-        slack, passed = self._screen.slack, []
+        slack, passed = self._screen.slack, list[_Passed]()
         for entrant, fit in zip(entrants, fits, strict=True):
             size = entrant.proposal.form.complexity
             margin = fit - snapshot.thresholds[min(size, len(snapshot.thresholds) - 1)]
@@ -159,14 +169,17 @@ class Worker:
             if entrant.proposal.keep or margin > -slack - allowance:
                 # Where there is no threshold yet, the best fit goes first.
                 promise = margin / size if margin < math.inf else fit - slack * size
-                passed.append((fit, size, promise, entrant))
+                passed.append(_Passed(fit, size, promise, entrant))
 
-        def priority(one: tuple[float, int, float, Entrant]) -> tuple[bool, int, float]:
+        def priority(one: _Passed) -> tuple[bool, int, float]:
             fit, size, promise, entrant = one
-            dominated_by = sum(other[0] > fit and other[1] <= size for other in passed)
+            dominated_by = sum(other.fit > fit and other.size <= size for other in passed)
             return not entrant.proposal.keep, dominated_by, -promise
 
-        return [entrant for *_, entrant in sorted(passed, key=priority)]
+        passed.sort(key=priority)
+        if self._is_sparing and passed:
+            passed = _with_few_stragglers(passed, snapshot)
+        return [entrant for *_, entrant in passed]
 
     def _promote(self, proposal: Proposal, screened: Screened, snapshot: Snapshot) -> Candidate | None:
         """Fit a form in full, unless a second look shows it to be aliased, or the twin of a member."""
@@ -248,6 +261,17 @@ def _typical(fit: Submission) -> Array:
     """As the constants of one group."""
     found = fit.theta[~fit.failed]
     return np.median(found, axis=0, keepdims=True) if len(found) else fit.theta[:1]
+
+
+def _with_few_stragglers(passed: list[_Passed], snapshot: Snapshot) -> list[_Passed]:
+    """Of the forms that are far behind the best so far, only the first, and the best classic law."""
+    fits = [*snapshot.known, *((fit, size) for fit, size, *_ in passed)]
+    goal = max(fit - tuning.NATS_PER_COMPLEXITY * size for fit, size in fits) - tuning.FAR_BEHIND
+    behind = [one for one in passed if one.fit - tuning.NATS_PER_COMPLEXITY * one.size < goal]
+    laws = sorted((one for one in behind if one.entrant.proposal.law), key=lambda one: -one.fit)
+    dropped = {one.entrant.position for one in behind[1:] if not one.entrant.proposal.keep}
+    dropped -= {one.entrant.position for one in laws[:1]}
+    return [one for one in passed if one.entrant.position not in dropped]
 
 
 def _is_new(made: set[int], recent: Recent, work: str) -> bool:
