@@ -27,6 +27,7 @@ from wheeler.fitting.tangent import Tangent
 from wheeler.forms import Array, Form
 from wheeler.forms.jacobian import jacobian_at
 
+_STILL_LINEAR = 2e-3
 _FAINTEST = 1e-100  # The squares of fainter predictions underflow, and a ratio of them can be anything.
 
 
@@ -54,6 +55,8 @@ class Objective:
         self.low, self.high = job.model.limits(np.array([case.index]))[0]
         self._is_limited = bool(job.model.bounds or job.model.fixed)
         self._is_formula = job.scorer.is_row_by_row and isinstance(job.model.form, Form)
+        self._last: tuple[bytes | None, Any] = None, None
+        self._linear_at: tuple[Array, Array, Array] | None = None
         is_spike_train = isinstance(loss, SpikeLoss) and job.scorer.bind is spike_train
         self._is_compiled = is_spike_train and isinstance(job.model.form, Form)
 
@@ -127,7 +130,11 @@ class Objective:
 
     def _predict(self, theta: Array) -> Any:
         self.job.effort.check_time()
-        return self.plan.predict(theta)
+        if not self._is_formula:
+            return self.plan.predict(theta)
+        if (key := theta.tobytes()) != self._last[0]:  # A gradient is asked for where the loss just was.
+            self._last = key, self.plan.predict(theta)
+        return self._last[1].copy()  # A metric may write to it.
 
     def _loss_at(self, pred: Any, theta: Array) -> float:
         assert self.loss
@@ -139,13 +146,20 @@ class Objective:
         value = number_from(self.loss, pred, theta)
         return value if math.isfinite(value) else math.inf
 
-    def _jacobian(self, theta: Array) -> Array:
-        if self._is_formula:
-            assert isinstance(self.model.form, Form)
-            return jacobian_at(
-                self.model.form, self.group.X, np.broadcast_to(theta, (len(self.group), len(theta)))
-            )
-        return np.nan_to_num(central_differences(self._predict, theta).T, posinf=0, neginf=0)
+    def _jacobian(self, theta: Array, predicted: Array) -> Array:
+        """The last one will do while the constants have hardly moved, as in the last steps of a descent."""
+        if not self._is_formula:
+            return np.nan_to_num(central_differences(self._predict, theta).T, posinf=0, neginf=0)
+        if self._linear_at:
+            centre, before, jacobian = self._linear_at
+            if (np.abs(step := theta - centre) <= _STILL_LINEAR * np.abs(centre)).all():
+                error = predicted - before - (change := jacobian @ step)
+                if error @ error <= _STILL_LINEAR**2 * (change @ change):
+                    return jacobian
+        assert isinstance(self.model.form, Form)
+        jacobian = jacobian_at(self.model.form, self.group.X, theta[None].repeat(len(predicted), axis=0))
+        self._linear_at = theta.copy(), predicted.copy(), jacobian
+        return jacobian
 
     def _tangent(self, theta: Array) -> Tangent | None:
         """None unless there is a prediction for each observation, which changes smoothly."""
@@ -157,7 +171,7 @@ class Objective:
         if predicted.shape != np.shape(observed) or np.asarray(observed).dtype.kind not in "iuf":
             return None
         try:
-            jacobian = self._jacobian(theta) * (self.low < self.high)
+            jacobian = self._jacobian(theta, predicted) * (self.low < self.high)
         except ValueError:  # The number of predictions changed.
             return None
         first = self.case.first_call
@@ -167,7 +181,7 @@ class Objective:
     def _linearised(self, centre: Array) -> Loss:
         """The loss of the form's tangent, from its exact derivatives."""
         centre = self._clipped(centre)
-        predicted, jacobian = self._predict(centre), self._jacobian(centre)
+        jacobian = self._jacobian(centre, predicted := self._predict(centre))
 
         def loss(theta: Array) -> float:
             theta = self._clipped(theta)

@@ -25,8 +25,8 @@ from wheeler.runs.submission import Submission
 
 STEPS = 10  # The most of BFGS, from the engine's fit. They gain nearly all that the loss has to gain.
 _PILOT_SIZES, _PILOT_GROUPS, _ROUNDS = range(2, 7), 3, 3
-# What the loss's fit gains over the engine's, in needless constants' worth. Below the first, the loss is least
-# squares. Below the second, the weights imitate it well. Beyond the third, its curves lie quite elsewhere.
+# What the loss's fit gains over the engine's, in needless constants' worth. Below the first, the loss is
+# least squares. Below the second, the weights imitate it well. Beyond the third, its curves lie elsewhere.
 _NO_GAIN, _SLIGHT_GAIN, _GREAT_GAIN = 1e-3, 2.0, 10.0
 
 

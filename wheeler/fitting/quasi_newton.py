@@ -12,7 +12,7 @@ from wheeler.forms import Array
 
 _NUDGE = 1e-7  # Of an axis. It is far shorter than the way to the next kink, until the end.
 _PROBE = 0.3  # Of an axis: about a standard error.
-_SETTLED, _NEARLY = 1e-9, 1e-4  # Of the rise in loss along one axis. The second will do in a hurry.
+_SETTLED, _NEARLY = 1e-8, 1e-4  # Of the rise in loss along one axis. The second will do in a hurry.
 _DECREASE, _CURVATURE = 1e-4, 0.9  # Wolfe's conditions.
 _MOST_TRIALS = 12
 

@@ -8,6 +8,7 @@ from wheeler.forms import Array
 from wheeler.runs.submission import Entry
 
 _EXACT = 1e-12  # Of the constant form's loss: what is left is rounding.
+_WITNESSES = 5
 _MOST_NATS_A_ROW = 1e4  # For the whole gain of the best form. Noise of 1% makes it about this.
 
 
@@ -34,7 +35,10 @@ def nats_per_point(entries: Sequence[Entry], baseline: Entry) -> float:
         losses = (np.nanmax(scores) > 0) - scores
 
     leader, estimate, left = entries[modest[best]], 0.0, np.nansum(losses, axis=1)
-    luck = leader.scoring and leader.scoring.luck
+    # One fit's measure is rough, so the best few have a say.
+    scorings = (entries[modest[index]].scoring for index in np.argsort(-totals, kind="stable")[:_WITNESSES])
+    lucks = [scoring.luck for scoring in scorings if scoring and scoring.luck]
+    luck = float(np.median(lucks)) if lucks else None
     if not (losses < 0).any() and left[best] <= _EXACT * left[0]:
         if leader.scoring and leader.scoring.output == "rate":  # Whole spikes can match by luck.
             return float(rows.sum() / span)
