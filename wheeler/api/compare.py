@@ -123,6 +123,8 @@ def compare(
         families = [Family(model, each.curves[0]) for model, each in zip(study.models, fits, strict=True)]
         return Comparison(fits, Contest(families, Unknown.LEVELS in built.unknown, study.effort))
 
+    if len({model.transform for model in study.models}) > 1:  # Each form's left side is then its noise.
+        return weighed([study.fit(model, Unknown.NOTHING) for model in study.models])
     first = weighed([study.fit(model, built.unknown) for model in study.models])
     noise, fits = first.contest.likeliest_noise(), list(first.fits)
     for place, (model, own) in enumerate(zip(study.models, first.fits, strict=True)):

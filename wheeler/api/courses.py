@@ -29,7 +29,9 @@ def _courses(table: Table, roles: DataOptions, measured: Sequence[str], drivers:
         doses=tuple(_doses(table, roles)),
     )
     sigma = roles.sigma and table.find(roles.sigma)
-    return select_courses(table, table.find(roles.over), timing, group_by=roles.group_by, sigma=sigma)
+    return select_courses(
+        table, table.find(roles.over), timing, group_by=roles.group_by, sigma=sigma, time_unit=roles.time_unit
+    )
 
 
 def read_systems(texts: Sequence[str], table: Table, roles: DataOptions) -> tuple[Dataset, list[System]]:

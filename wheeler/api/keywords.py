@@ -91,7 +91,7 @@ def _checked(field: FieldInfo, value: Any) -> Any:
     if name == "target" and isinstance(value, list | tuple):
         value = ",".join(map(str, value))
     if name in ("target", "sigma", "over") or (
-        name in ("inputs", "group_by") and not isinstance(value, Iterable)
+        name in ("inputs", "group_by", "wide", "missing") and not isinstance(value, Iterable)
     ):
         value = str(value)  # A DataFrame's columns may have labels of any type.
     if isinstance(value, np.generic):

@@ -2,16 +2,17 @@
 
 import logging
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from wheeler.api.equations import transform_of
 from wheeler.api.named import named
 from wheeler.data import Dataset
-from wheeler.data.names import find
+from wheeler.data.names import with_symbols
 from wheeler.errors import InputError, suggestion
 from wheeler.forms import Form, parse
 from wheeler.forms.graph import input_names, substitute, variable
+from wheeler.forms.parser import sides_of
 from wheeler.models.model import Bounds
 
 Names = str | Sequence[str]
@@ -53,11 +54,6 @@ def limits_in(bounds: Mapping[str, tuple[float | None, float | None]]) -> Bounds
     return limits
 
 
-def with_symbols(text: str, symbols: Mapping[str, str]) -> str:
-    """In a formula, a column is written by its symbol, or by its own name between backticks."""
-    return re.sub(r"`([^`]+)`", lambda match: symbols[find(match[1], symbols)], text)
-
-
 def read_formula(text: str, symbols: Mapping[str, str]) -> tuple[Form, list[str]]:
     """A formula over the table's columns, and the columns that it uses, in the table's order."""
     form = parse(with_symbols(text, symbols), list(symbols.values()))
@@ -78,11 +74,13 @@ def read_formula(text: str, symbols: Mapping[str, str]) -> tuple[Form, list[str]
 
 
 def formula_on(dataset: Dataset, text: str) -> Form:
-    """A formula, or a law by its name."""
+    """A formula, or a law by its name. A search has one scale for all, so log(y) = ... is solved for y."""
     symbols = dataset.table.symbols
+    transform, text = transform_of(text, symbols, dataset.target), sides_of(text)[1]
     if law := named(text, symbols):
         law = law.among(dataset.inputs, in_order=False).for_search()
     form, used = (law.form(symbols), law.columns) if law else read_formula(text, symbols)
+    form = replace(form, graph=transform.solved(form.graph)) if transform else form
     return on_inputs(form, used, dataset.inputs, dataset.symbols, dataset.target)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import numpy as np
 
 from wheeler.api.options import job_count
 from wheeler.data import Dataset, Table, select
+from wheeler.data.condition import rows_meeting
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError, WheelerError
 from wheeler.evaluation.faults import describe, plug_ins_running
@@ -44,6 +46,7 @@ class Predictor:
     level: float
     refit: bool
     jobs: int | None
+    condition: str | None = None  # The fit's --where.
 
     def __post_init__(self) -> None:
         if self.band is not None and self.band not in BANDS:
@@ -56,11 +59,11 @@ class Predictor:
         """Columns as long as the table, or as the one that was fitted."""
         rows = self.dataset if table is None else self._select(table)
         laws = list(self.laws)
-        laws += self._for_new_groups(rows)
+        laws += self._for_new_groups(rows, table)
         if rows.regrouped and len(np.unique(rows.rows)) < len(rows.rows):
             raise InputError("partition() puts some rows in two groups, so they have no one prediction.")
 
-        predicted, half = np.full((2, len(rows.table)), np.nan)
+        predicted, lower, upper = np.full((3, len(rows.table)), np.nan)
         X = self._inputs(rows)
         for law in laws:
             places = positions(law.fitted.labels)
@@ -73,18 +76,21 @@ class Predictor:
                 self._through_bind(law, rows, predicted)
             if self.band:
                 sigma = None if rows.sigma is None else rows.sigma[own]
-                half[rows.rows[own]] = law.half_width(X[own], groups[own], self.band, self.level, sigma)
-        bounds = {"lower": predicted - half, "upper": predicted + half} if self.band else {}
+                lower[rows.rows[own]], upper[rows.rows[own]] = law.band(
+                    X[own], groups[own], self.band, self.level, sigma
+                )
+        bounds = {"lower": lower, "upper": upper} if self.band else {}
         is_trace = laws[0].scoring.output == "rate"
         return {"predicted": predicted, **bounds, **(_predicted_spikes(rows, predicted) if is_trace else {})}
 
-    def _for_new_groups(self, rows: Dataset) -> list[Curves]:
+    def _for_new_groups(self, rows: Dataset, table: Table | None = None) -> list[Curves]:
         """Their fit, if there are any."""
         if self.band == "prediction" and self.dataset.schema.sigma and rows.sigma is None:
             raise InputError(f"A prediction band needs each row's sigma. Add {self.dataset.schema.sigma!r}.")
         known = {label for law in self.laws for label in law.fitted.labels}
         unknown = [index for index, label in enumerate(rows.labels) if label not in known]
-        return [self._refitted(rows.take(unknown))] if unknown else []
+        new = self._meeting_condition(rows.take(unknown), table) if unknown else None
+        return [self._refitted(new)] if new else []
 
     def _through_bind(self, law: Curves, rows: Dataset, predicted: Array) -> None:
         """Puts the scorer's own predictions in place of the form's values."""
@@ -126,6 +132,7 @@ class Predictor:
             group_by=columns.group_by,
             sigma=columns.sigma,
             need_target=False,
+            times=columns.times,
         )
         if not self.dataset.regrouped:
             return rows
@@ -140,6 +147,20 @@ class Predictor:
         X = np.zeros((len(rows.X), len(self.dataset.inputs)))
         X[:, self._needed] = rows.X
         return X
+
+    def _meeting_condition(self, new: Dataset, table: Table | None) -> Dataset:
+        """The rows of new groups that the fit's --where would have kept."""
+        if self.condition is None or table is None:
+            return new
+        kept = np.ones(len(new.rows), bool)
+        with suppress(InputError):  # The new rows may lack its columns.
+            kept = rows_meeting(table, self.condition)[new.rows]
+        sizes = np.add.reduceat(kept, new.offsets[:-1], dtype=np.int64)
+        if left_out := [label for label, size in zip(new.labels, sizes, strict=True) if not size]:
+            log.warning("No predictions for %s, which the fit's --where left out.", _names(left_out))
+        return replace(new, offsets=np.append(0, sizes.cumsum()), rows=new.rows[kept]).take(
+            np.flatnonzero(sizes)
+        )
 
     def _refitted(self, new: Dataset) -> Curves:
         law, columns = self.laws[0], self.dataset.schema

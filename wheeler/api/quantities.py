@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wheeler.api.options import job_count, with_symbols
+from wheeler.api.options import job_count
 from wheeler.data import Dataset
 from wheeler.data.attributes import attributes_of
-from wheeler.data.names import RESERVED
+from wheeler.data.names import RESERVED, with_symbols
 from wheeler.errors import InputError, suggestion
 from wheeler.fitting.effort import Effort
 from wheeler.forms import AnyForm, Node, parse

@@ -12,8 +12,10 @@ import msgspec
 import numpy as np
 
 from wheeler.api.forecast import Forecaster
+from wheeler.api.keywords import sort_keywords
 from wheeler.api.predictor import Predictor
-from wheeler.data import Dataset, Source, read_table
+from wheeler.api.reading import read_new_rows
+from wheeler.data import Dataset, Source, Table
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError, suggestion
 from wheeler.forms.system import System
@@ -29,6 +31,7 @@ from wheeler.reports.text import to_text
 from wheeler.reports.verdict import search_sections
 from wheeler.runs.folder import Run
 from wheeler.runs.migration import with_noise
+from wheeler.runs.options import DataOptions
 from wheeler.runs.submission import Submission
 
 if TYPE_CHECKING:
@@ -164,6 +167,11 @@ class Result(WriteUp):
         """How the result was made."""
 
     @property
+    def reading(self) -> DataOptions:
+        """How the data was read."""
+        return DataOptions()
+
+    @property
     def expression(self) -> str | None:
         return self.fitted.expression
 
@@ -195,10 +203,13 @@ class Result(WriteUp):
     def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
         return Curves.of(fitted, self.columns, self.dataset, basis)
 
-    def predict(
-        self, data: "Source | None" = None, *, sheet: str | None = None, **options: Any
-    ) -> "pd.Series | pd.DataFrame":
-        """Apply the law to each row, with the constants of that row's group. See `predictor` for the options.
+    def read(self, data: Source, **options: Any) -> Table:
+        """Rows to predict, read as the fitted ones were. Options: sheet, wide, where and missing."""
+        given = DataOptions(**sort_keywords(options, [DataOptions])[0])
+        return read_new_rows(data, self.reading, self.columns, given)
+
+    def predict(self, data: "Source | None" = None, **options: Any) -> "pd.Series | pd.DataFrame":
+        """Apply the law to each row, with its group's constants. Options: see `read`, `predictor`.
 
         `data` is a path or a DataFrame with the inputs and the group columns; by default, the fitted rows.
         Returns a Series, or with `band` the columns predicted, lower and upper, on the DataFrame's index.
@@ -206,7 +217,12 @@ class Result(WriteUp):
         """
         import pandas as pd
 
-        predictor, table = self.predictor(**options), None if data is None else read_table(data, sheet=sheet)
+        reading = {
+            name: options.pop(name) for name in ("sheet", "wide", "where", "missing") if name in options
+        }
+        if data is None and any(reading.values()):
+            raise InputError(f"{next(iter(reading))} says how to read new rows. Give those too, as data.")
+        predictor, table = self.predictor(**options), None if data is None else self.read(data, **reading)
         frame = pd.DataFrame(predictor.apply(table), index=(table or self.dataset.table).index)
         return frame if predictor.band or "predicted" not in frame else frame["predicted"]
 
@@ -230,7 +246,7 @@ class Result(WriteUp):
         if scorer or points:
             evaluator()  # A wrong scorer or a mistyped keyword is refused, even if none is needed.
         kind = Forecaster if self.columns.timing else Predictor
-        return kind(self.curves, self.dataset, evaluator, band, level, refit, jobs)
+        return kind(self.curves, self.dataset, evaluator, band, level, refit, jobs, self.reading.where)
 
     def _gallery(self, look: Look, groups: Sequence[Any] | None = None) -> "Gallery":
         from wheeler.reports.figures.gallery import gallery
@@ -314,6 +330,11 @@ class FitResult(Result):
     evaluator: "Evaluator"
     bounds: Bounds = field(default_factory=dict)
     require: tuple[Requirement, ...] = ()
+    data_options: DataOptions = field(default_factory=DataOptions)
+
+    @property
+    def reading(self) -> DataOptions:
+        return self.data_options
 
     @property
     def fitted(self) -> Submission:
@@ -341,12 +362,17 @@ class FitResult(Result):
         from importlib.metadata import version
 
         return {
+            **_reading_settings(self.reading),
             "scorer": self.evaluator.scorer.name,
             **bounds_setting(self.bounds),
             "require": [each.text for each in self.require],
             "notes": " ".join(self.submission.notes),
             "versions": f"wheeler {version('wheeler-sr')}",
         }
+
+
+def _reading_settings(options: DataOptions) -> dict[str, Any]:
+    return {name: getattr(options, name) or None for name in ("sheet", "wide", "where", "missing")}
 
 
 def bounds_setting(bounds: Bounds) -> dict[str, list[str]]:
@@ -374,6 +400,10 @@ class OfRun(Result):
     def columns(self) -> Schema:
         return self.run.manifest.columns
 
+    @property
+    def reading(self) -> DataOptions:
+        return self.run.manifest.options.data
+
     def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
         from wheeler.api.objective import evaluator_for
 
@@ -383,7 +413,7 @@ class OfRun(Result):
         manifest, options = self.run.manifest, self.run.manifest.options
         return {
             "data": list(options.files),
-            "sheet": options.data.sheet,
+            **_reading_settings(options.data),
             "scorer": options.scorer.name,
             "optimizer": options.scorer.optimizer,
             **self._how(),

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from wheeler.api import llmsr
 from wheeler.api.best import judged
@@ -17,15 +17,16 @@ from wheeler.api.keywords import OF_SEARCH, listing_options, read_keywords
 from wheeler.api.manifest import manifest_of, recorded
 from wheeler.api.objective import build_evaluator
 from wheeler.api.options import checked_seed, formula_on, job_count, names_in
+from wheeler.api.reading import dataset_of, read
 from wheeler.api.results import SearchResult
-from wheeler.data import Dataset, Source, read_table, select
+from wheeler.data import Dataset, Source
 from wheeler.errors import InputError
 from wheeler.forms import AnyForm
 from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.run import run_search
 from wheeler.proposers.table import PROPOSERS
 from wheeler.runs.folder import Run, check_unused
-from wheeler.runs.options import DataOptions, Options
+from wheeler.runs.options import Options
 
 if TYPE_CHECKING:
     from wheeler.llm.proposer import ModelProposer
@@ -67,7 +68,7 @@ def search(
     options, points = read_keywords(data, keywords, earlier)
     options, server = _with_server(options)
     specification = llmsr.specification(spec, earlier)
-    dataset = _dataset(data, options.data, specification)
+    dataset = _dataset(data, options, specification)
     scorer, optimizer, from_spec = llmsr.choose_scorer(specification, earlier, scorer, optimizer, points)
     evaluator = build_evaluator(dataset, scorer, optimizer, **points)
     held_out = choose_held_out(evaluator.dataset, options.search, earlier)
@@ -119,17 +120,12 @@ def _with_server(options: Options) -> "tuple[Options, Server | None]":
     return replace(options, server=server.url), server
 
 
-def _dataset(data: Source, options: DataOptions, specification: "llmsr.Specification | None") -> Dataset:
-    roles = asdict(options)
-    table = read_table(data, sheet=roles.pop("sheet"))
-    del roles["dose"]
-    if roles.pop("over") is not None:
-        raise InputError(
-            "search finds no differential equations. Write them yourself, for fit or compare --over."
-        )
-    if specification and options.inputs is None:
-        roles["inputs"] = specification.inputs_in(table, roles["target"], roles["sigma"])
-    dataset = select(table, **roles)
+def _dataset(data: Source, options: Options, specification: "llmsr.Specification | None") -> Dataset:
+    table, roles = read(data, options.data, options.search.formulas)
+    if specification and roles.inputs is None:
+        by_position = specification.inputs_in(table, roles.target, roles.sigma)
+        roles = replace(roles, inputs=by_position and tuple(by_position))
+    dataset = dataset_of(table, roles)
     if not 0 < len(dataset.inputs) <= MAX_INPUTS:
         raise InputError(
             f"A search takes 1 to {MAX_INPUTS} inputs, not {len(dataset.inputs)}. Name them with --inputs."
@@ -155,9 +151,8 @@ def _plan(options: Options, cluster_by: Any) -> Plan:
 
 
 def _given_forms(options: Options, dataset: Dataset, spec: "llmsr.Specification | None") -> list[AnyForm]:
-    texts = [options.search.form] if isinstance(options.search.form, str) else options.search.form
     first = spec.first_forms(dataset, options.statement) if spec else []
-    return [*(formula_on(dataset, text) for text in texts), *first]
+    return [*(formula_on(dataset, text) for text in options.search.formulas), *first]
 
 
 def _dask_client(stack: ExitStack, scheduler: Any) -> Any:

@@ -10,11 +10,13 @@ import numpy as np
 from msgspec import structs
 
 from wheeler.api.courses import read_systems
+from wheeler.api.equations import transform_of
 from wheeler.api.named import Named, named
 from wheeler.api.objective import evaluator_on
 from wheeler.api.options import checked_seed, job_count, limits_in, names_in, on_inputs, read_formula
+from wheeler.api.reading import dataset_of, read
 from wheeler.api.results import FitResult
-from wheeler.data import Source, Table, read_table, select
+from wheeler.data import Source, Table
 from wheeler.data.roles import choose_roles, split_names
 from wheeler.errors import InputError, suggestion
 from wheeler.evaluation.evaluator import CANNOT_SHARE, Evaluator
@@ -22,7 +24,9 @@ from wheeler.evaluation.scorer import Scorer
 from wheeler.fitting.effort import THOROUGH, Effort
 from wheeler.fitting.engine import fit
 from wheeler.forms import Array, Form
+from wheeler.forms.parser import sides_of
 from wheeler.forms.system import Smooth
+from wheeler.forms.transform import Transform
 from wheeler.inference.learning import Unknown
 from wheeler.models.model import Model
 from wheeler.models.requirement import Requirement
@@ -42,17 +46,22 @@ class Study:
     models: tuple[Model, ...]
     options: FitOptions
     laws: Mapping[str | None, str | None]  # By expression: the names of the forms that were given by name.
+    reading: DataOptions
 
     @classmethod
     def of(
         cls, data: Source, formulas: Sequence[str], roles: DataOptions, options: FitOptions, scorer: Scorer
     ) -> "Study":
         """An option that names a constant applies to each form that has it."""
-        table = read_table(data, sheet=roles.sheet)
+        table, roles = read(data, roles, formulas, options.covariates)
+        transforms: list[Transform | None] = [None] * len(formulas)
         covariates = tuple(map(table.find, split_names(table, options.covariates)))
         written: Sequence[tuple[Smooth, Named | None]]
         if roles.over is None:
-            evaluator, written = _with_formulas(formulas, table, roles, covariates, scorer)
+            evaluator, written = _with_formulas(
+                [sides_of(text)[1] for text in formulas], table, roles, covariates, scorer
+            )
+            transforms = [transform_of(text, table.symbols, evaluator.dataset.target) for text in formulas]
         else:
             dataset, systems = read_systems(formulas, table, roles)
             evaluator = evaluator_on(dataset, scorer)
@@ -66,11 +75,11 @@ class Study:
             "covariates": covariates,
         }
         models, laws = [], {}
-        for form, law in written:
+        for (form, law), transform in zip(written, transforms, strict=True):
             own = _with_limits_of(law, table.symbols, options) if law else options
-            models.append(replace(_model(form, forms, own, scorer), **drawn))
+            models.append(replace(_model(form, forms, own, scorer), transform=transform, **drawn))
             laws[form.expression] = law and law.law.name
-        return cls(evaluator, tuple(models), options, laws)
+        return cls(evaluator, tuple(models), options, laws, roles)
 
     @property
     def effort(self) -> Effort:
@@ -88,7 +97,7 @@ class Study:
         for note in (*held, *submission.notes):
             logging.getLogger("wheeler").warning(note)
         submission = replace(submission, id=0, law=self.laws.get(model.form.expression))
-        return FitResult(submission, evaluator.dataset, evaluator, model.bounds, model.require)
+        return FitResult(submission, evaluator.dataset, evaluator, model.bounds, model.require, self.reading)
 
     def options_of(self, model: Model) -> FitOptions:
         """As a run keeps them: with the limits that a law has brought."""
@@ -120,9 +129,7 @@ def _with_formulas(
         on_inputs(form, used, used, (), target)
     if roles.inputs is None:
         inputs = tuple(column for column in table.symbols if any(column in each.used for each in written))
-    chosen: dict[str, Any] = structs.asdict(roles) | {"target": target, "inputs": inputs}
-    del chosen["sheet"], chosen["over"], chosen["dose"]
-    dataset = select(table, **chosen)
+    dataset = dataset_of(table, structs.replace(roles, target=target, inputs=inputs))
     evaluator = evaluator_on(dataset, scorer)
     written = [_best_placed(each, evaluator) for each in written]
     return evaluator, [

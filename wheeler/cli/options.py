@@ -28,6 +28,15 @@ GroupBy = Annotated[
 ]
 Sigma = Annotated[str | None, option("COL", "The target's standard deviation in each row.")]
 Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
+Wide = Annotated[
+    str | None, option("COL", "This column is the input, and each other one of numbers a group.")
+]
+Where = Annotated[str | None, option("CONDITION", 'Keep only these rows, such as "MDV == 0 and time > 0".')]
+Missing = Annotated[str | None, option("WORD,...", "More words for a missing value, such as BLQ or -999.")]
+TimeUnit = Annotated[
+    str | None,
+    option("UNIT", "For clock times and dates: seconds, minutes, hours or days. Default: by their span."),
+]
 Scorer = Annotated[str | None, option("NAME|FILE.py|MODULE", "A built-in scorer, or your own module.")]
 Optimizer = Annotated[
     str | None, option("NAME", "auto (the default), lm, bfgs, nelder-mead or differential-evolution.")

@@ -63,13 +63,15 @@ def predict(
     refit: bool = typer.Option(False, "--refit", help=_ABOUT_REFIT),
     scorer: options.Scorer = None,
     sheet: options.Sheet = None,
+    wide: options.Wide = None,
+    where: options.Where = None,
+    missing: options.Missing = None,
     select: Select = "parsimony",
     failed_groups: FailedGroups = None,
     jobs: options.Jobs = None,
     out: Annotated[Path | None, option("FILE", "Where the CSV goes. Default: standard output.")] = None,
 ) -> None:
     """Apply a run's winner to new rows, and print them as CSV with the predictions."""
-    from wheeler.data import read_table
     from wheeler.reports.tidy import beside, csv_parts
 
     result = wheeler.best(run, failed_groups=failed_groups, select=select)
@@ -77,7 +79,7 @@ def predict(
     if out and out.exists() and any(out.samefile(path) for path in sources if path.exists()):
         raise InputError(f"--out would overwrite {out}, which this command reads. Choose another file.")
     predictor = result.predictor(band, level, refit, scorer, jobs)
-    table = read_table(options.source(data), sheet=sheet)
+    table = result.read(options.source(data), sheet=sheet, wide=wide, where=where, missing=missing)
     content = csv_parts(beside(table, result.columns, predictor.apply(table)))
     if out:
         save(out, content)

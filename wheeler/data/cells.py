@@ -75,7 +75,7 @@ class Cells:
         if self.numbers.unreadable is None:
             return None
         censored, below = self._matching(numerals.CENSORED), self._matching(f"{numerals.BELOW}.*")
-        return np.int8(censored * (1 - 2 * below)) if censored.any() else None
+        return (censored * (1 - 2 * below)).astype(np.int8) if censored.any() else None
 
     @cached_property
     def limits(self) -> Numbers:

@@ -158,8 +158,8 @@ class Dataset:
                 digest.update(np.where(np.isnan(numbers), np.nan, numbers).astype("<f8", copy=False).data)
         for sides in self.table.censored.values():
             digest.update(sides.tobytes())
-        for column, axis in self.schema.times.items():
-            digest.update(json.dumps([column, axis.caption]).encode())
+        for name, axis in self.schema.times.items():
+            digest.update(json.dumps([name, axis.caption]).encode())
         return digest.hexdigest()
 
     def __reduce__(self) -> tuple[Any, ...]:

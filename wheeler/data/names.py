@@ -68,6 +68,11 @@ def find(name: str, symbols: Mapping[str, str]) -> str:
     return found[0]
 
 
+def with_symbols(text: str, symbols: Mapping[str, str]) -> str:
+    """In a formula, a column is written by its symbol, or by its own name between backticks."""
+    return re.sub(r"`([^`]+)`", lambda match: symbols[find(match[1], symbols)], text)
+
+
 def _is_symbol(name: str) -> bool:
     # Python normalises identifiers as it parses, so any other spelling would not find itself again.
     return name.isidentifier() and name not in RESERVED and unicodedata.is_normalized("NFKC", name)

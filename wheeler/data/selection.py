@@ -97,7 +97,7 @@ def select(
         labels, sizes = [labels[index] for index in np.flatnonzero(sizes)], sizes[sizes > 0]
 
     for name, axis in axes.items():
-        if need_target and axis.origin is None and name in inputs:
+        if times is None and axis.origin is None and name in inputs:
             _refuse_midnight(table, name, numbers[name][rows] * SECONDS[axis.unit], rows, codes[rows])
     columns = Columns(values, table.symbols, table.index, {} if sides is None else {schema.target: sides})
     return Dataset(columns, schema.with_times(axes), tuple(labels), offsets_of(sizes), rows, dropped)

@@ -18,7 +18,7 @@ from wheeler.errors import InputError, suggestion
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame"
+Source: TypeAlias = "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame | Table"
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")  # Zip (xlsx, xlsb, ods) and OLE (xls).
@@ -30,6 +30,8 @@ def read_table(source: Source, *, sheet: str | int | None = None) -> Table:
     Several paths become one table with a column "file", which is then the default grouping.
     `sheet` picks a workbook's sheet by name, or by number from 1.
     """
+    if isinstance(source, Table):
+        return source
     pandas = sys.modules.get("pandas")  # Whoever holds a DataFrame has imported it.
     if pandas and isinstance(source, pandas.DataFrame):
         from wheeler.data.frames import read_frame

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from wheeler.data import Dataset, Group
+from wheeler.data.transformed import transformed
 from wheeler.errors import InputError
 from wheeler.evaluation import systems
 from wheeler.evaluation.counts import with_counts
@@ -21,7 +22,7 @@ from wheeler.evaluation.shape import without_gain_and_offset
 from wheeler.fitting.dynamics.flow import Flow
 from wheeler.fitting.effort import TRIAL, Effort
 from wheeler.fitting.fits import Fits
-from wheeler.forms import AnyForm, Array, Form, constant_names
+from wheeler.forms import AnyForm, Array, Form, constant_names, to_text
 from wheeler.forms.graph import add, constant, multiply, variable
 from wheeler.forms.system import Smooth, System
 from wheeler.inference.charges import charges_of
@@ -127,6 +128,15 @@ class Evaluator:
         strict: bool = False,
     ) -> Submission:
         """If `strict`, a plug-in that raises on every group has a bug, and an InputError shows it."""
+        if transform := model.transform:
+            scaled = self.on(transformed(self.dataset, transform))
+            fitted = scaled.evaluate_model(
+                replace(model, transform=None), effort, starts, unknown, strict=strict
+            )
+            assert isinstance(model.form, Form)
+            return replace(
+                fitted, expression=to_text(transform.solved(model.form.graph)), transform=str(transform)
+            )
         if systems.lacks_levels(model, self.scorer, self.sample):
             noise, starts = systems.balanced(*self._placed(model), effort, starts)
             model = replace(model, noise=noise)
@@ -192,6 +202,10 @@ class Evaluator:
 
     def extend(self, law: Curves, effort: Effort) -> Curves:
         """A fitted law on groups that are new to it. Its shared constants stay as they are."""
+        if law.transform:
+            new = self.on(transformed(self.dataset, law.transform)).extend(law.scaled, effort).fitted
+            new = replace(new, expression=law.fitted.expression, transform=law.fitted.transform)
+            return Curves(law.form, new, self.dataset, basis=law)
         fitted, names = law.fitted, law.form.constants
         if fitted.population:
             from wheeler.evaluation.population import new_members

@@ -98,6 +98,7 @@ class Contest:
             Nested(smaller, larger, self.footing.test(self.rivals[smaller], self.rivals[larger]))
             for smaller, larger in itertools.permutations(distinct, 2)
             if self.criteria[smaller].parameters < self.criteria[larger].parameters
+            and self.families[smaller].model.transform == self.families[larger].model.transform
             and self.families[smaller].lies_within(self.families[larger], self.effort)
         ]
 

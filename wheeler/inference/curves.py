@@ -12,13 +12,15 @@ from wheeler.data import Dataset
 from wheeler.data.attributes import attributes_of
 from wheeler.data.names import symbols_for
 from wheeler.data.schema import Schema
+from wheeler.data.transformed import transformed
 from wheeler.errors import InputError
 from wheeler.fitting.dynamics.flow import Flow
 from wheeler.fitting.sweep import eliminate
-from wheeler.forms import Array, Form
+from wheeler.forms import Array, Form, parse
 from wheeler.forms.graph import input_names
 from wheeler.forms.jacobian import jacobian_at
 from wheeler.forms.system import Smooth, System
+from wheeler.forms.transform import Transform
 from wheeler.inference.uncertainty import Information, Uncertainty, in_parts
 from wheeler.models.model import Bounds, Model, Role
 from wheeler.models.noise import CERTAIN, EVEN
@@ -65,7 +67,11 @@ def used_inputs(form: Smooth) -> list[int]:
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """One curve for each group of `data`. Methods take rows of inputs, and each row's group by position."""
+    """One curve for each group of `data`. Methods take rows of inputs, and each row's group by position.
+
+    After a fit such as log(y) = ..., `data`, `at`, `predicted` and `band` are in the target's own units, and
+    all else is on the scale of the fit.
+    """
 
     form: Smooth
     fitted: Submission
@@ -98,11 +104,27 @@ class Curves:
             data = data.take(places[label] for label in fitted.labels if label in places)
         if data.labels != fitted.labels or data.inputs != tuple(columns.inputs.values()):
             raise InputError("The run is damaged: its table does not match its log. Restore it from a copy.")
-        return cls(form_of(fitted, columns), fitted, data, basis)
+        curves = cls(form_of(fitted, columns), fitted, data, basis)
+        if transform := curves.transform:
+            return replace(curves, form=replace(curves.form, graph=transform.applied(curves.form.graph)))
+        return curves
+
+    @cached_property
+    def transform(self) -> Transform | None:
+        return Transform(parse(self.fitted.transform).graph) if self.fitted.transform else None
+
+    @cached_property
+    def scaled(self) -> "Curves":
+        """These curves, wholly on the scale of the fit."""
+        if not self.transform:
+            return self
+        return replace(
+            self, fitted=replace(self.fitted, transform=None), data=transformed(self.data, self.transform)
+        )
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample.of(self.data)
+        return Sample.of(self.scaled.data)
 
     @cached_property
     def model(self) -> Model:
@@ -137,6 +159,8 @@ class Curves:
 
     def at(self, X: Array, groups: Indices) -> Array:
         """With any gain or offset that the scorer ignored. NaN in a group that failed."""
+        if self.transform:
+            return self.transform.undone(self.scaled.at(X, groups))
         predicted = self._bare(X, groups)
         if self.scoring.ignored:
             gain, offset = self._gain_and_offset
@@ -160,7 +184,9 @@ class Curves:
 
     @cached_property
     def scatter(self) -> Scatter:
-        return Scatter(self.model.noise, self.sample, self.predicted, int(self.model.having(Role.OWN).sum()))
+        return Scatter(
+            self.model.noise, self.sample, self.scaled.predicted, int(self.model.having(Role.OWN).sum())
+        )
 
     @cached_property
     @np.errstate(all="ignore")
@@ -177,6 +203,20 @@ class Curves:
     def has_bands(self) -> bool:
         """A fit by a loss or weights of the scorer's own has none, since they would misstate it."""
         return self.fitted.noise is not None
+
+    @np.errstate(all="ignore")
+    def band(
+        self, X: Array, groups: Indices, kind: str, level: float = 0.95, sigma: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The lower and upper ends, in the target's units."""
+        centre, transform = self.scaled.at(X, groups), self.transform
+        if transform and sigma is not None:
+            sigma = sigma * np.abs(transform.slope(self.at(X, groups)))
+        half = self.scaled.half_width(X, groups, kind, level, sigma)
+        if not transform:
+            return centre - half, centre + half
+        ends = transform.undone(centre - half, centre), transform.undone(centre + half, centre)
+        return np.minimum(*ends), np.maximum(*ends)
 
     @np.errstate(all="ignore")
     def half_width(

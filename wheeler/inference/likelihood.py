@@ -83,6 +83,7 @@ class Footing:
         else:
             likelihood, counts = self._log_likelihood(rival), rows - self._pooled(self._spare(rival))
             counts = counts + (not self.noise.is_known)
+        likelihood += self._change_of_scale(rival)
         # The noise's shape, such as a floor, is the same for all the rivals, and is left out of the count.
         count, deviance = round(counts.sum()), -2 * likelihood / self.dispersion
         few_rows = np.where(rows > counts + 1, 2 * counts * (counts + 1) / (rows - counts - 1), np.nan).sum()
@@ -106,6 +107,14 @@ class Footing:
             return Test(ratio, (extra, freedom), fdtrc(extra, freedom, ratio))
         return Test(max(chi2, 0.0), (extra, None), chdtrc(extra, max(chi2, 0.0)))
 
+    def _change_of_scale(self, rival: Rival) -> float:
+        """The log-Jacobian that turns the likelihood of log(y), or the like, into that of y."""
+        curves = rival.curves
+        if not curves.transform:
+            return 0.0
+        rows = curves.sample.rows_of(self.groups)
+        return float(np.log(np.abs(curves.transform.slope(curves.data.y[rows]))).sum())
+
     def _spare(self, rival: Rival) -> Array:
         return self.sample.sizes.astype(float) - rival.own - rival.shared / len(self.groups)
 
@@ -126,7 +135,7 @@ class Footing:
         y, losses, tails = self.sample.y, self._losses(rival), self.noise.tails
         if self.noise.counts:
             return float(np.sum(xlogy(y, y) - y - gammaln(y + 1)) - losses.sum() / 2)
-        weights = np.log(self.sample.weights).sum() / 2
+        weights = np.log(rival.curves.sample.take(self.groups).weights).sum() / 2
         if self.noise.is_known:
             return float(weights - (len(y) * np.log(2 * np.pi) + losses.sum()) / 2)
         per_row = -(np.log(2 * np.pi) + 1) / 2

@@ -105,7 +105,7 @@ class Springs:
         sample, theta, scatter = curves.sample, curves.fitted.theta, curves.scatter
         jacobian = jacobian_at(curves.form, sample.X, sample.each(theta))[:, shared]
         pull = np.nan_to_num(
-            sample.sums(jacobian * (scatter.weights * (sample.y - curves.predicted))[:, None])
+            sample.sums(jacobian * (scatter.weights * (sample.y - scatter.predicted))[:, None])
         )
         said = []
         for each in (curves, curves.basis) if curves.basis else (curves,):
@@ -137,7 +137,7 @@ class Springs:
         X, y, offsets, is_measured = self._rows(measured, groups, target, others)
         precision = np.ones(len(y))
         precision[offsets[1:] - 1] = stiffness
-        owners, best = measured.each(groups), curves.predicted[rows]
+        owners, best = measured.each(groups), curves.scatter.predicted[rows]
         # Groups keep their levels and outliers their weights. Weights that follow the curve go on doing so.
         steady = (curves.scatter.weights * curves.scatter.variance)[rows]
         weights = steady / curves.scatter.variance_at(

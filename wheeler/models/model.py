@@ -7,6 +7,7 @@ from enum import Enum, auto
 import numpy as np
 
 from wheeler.forms import AnyForm, Array, Node
+from wheeler.forms.transform import Transform
 from wheeler.models.noise import EVEN, Noise
 from wheeler.models.requirement import Requirement
 from wheeler.models.sample import Indices, Mask
@@ -37,6 +38,7 @@ class Model:
     penalties: tuple[Node, ...] = ()  # Each adds its square to a group's loss, where it is below zero.
     population: bool = False  # Whether constants that would be each group's own are drawn from a population.
     covariates: tuple[str, ...] = ()  # Columns on which that population may depend.
+    transform: Transform | None = None  # The function of the target that the form gives, as in log(y) = ...
 
     def role(self, name: str) -> Role:
         if name in self.fixed:

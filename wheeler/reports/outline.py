@@ -95,7 +95,10 @@ def equation(fitted: Submission, columns: Schema) -> Formula | Program:
 
 def _about(fitted: Submission) -> list[str]:
     law = law_named(fitted.law) if fitted.law else None
-    return [f"Known as: {law.name}. {law.about}."] if law else []
+    about = [f"Known as: {law.name}. {law.about}."] if law else []
+    if fitted.transform:
+        about.append(f"Fitted as {fitted.transform}, so the noise, the residual SD and R² are on that scale.")
+    return about
 
 
 def provenance(entry: Entry) -> str:
@@ -113,9 +116,11 @@ def meanings(columns: Schema) -> dict[str, str]:
 
 
 def legend(columns: Schema) -> list[str]:
-    """Which symbol is which column, where they differ."""
+    """Which symbol is which column, where they differ, and how times are counted."""
     names = meanings(columns)
-    return [f'{symbol} is the column "{column}".' for symbol, column in names.items() if symbol != column]
+    renamed = [f'{symbol} is the column "{column}".' for symbol, column in names.items() if symbol != column]
+    times = {symbol: columns.times[column] for symbol, column in names.items() if column in columns.times}
+    return [*renamed, *(f"{symbol} is in {axis.caption}." for symbol, axis in times.items())]
 
 
 def group_heading(columns: Schema) -> str:

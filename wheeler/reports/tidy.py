@@ -61,7 +61,9 @@ def beside(table: Table, columns: Schema, added: Mapping[str, Array]) -> pa.Tabl
     """The table and then the new columns. What the law does not read as numbers keeps its spelling."""
     numeric = {columns.target, columns.sigma, *columns.inputs.values()} - {*columns.group_by}
     arrays = [
-        _floats(cells.numbers.values) if name in numeric and cells.numbers.unreadable is None else cells.array
+        _floats(cells.numbers.values)
+        if name in numeric and cells.numbers.unreadable is None
+        else table.arrow[name]
         for name, cells in table.cells.items()
     ]
     return _named([*arrays, *map(_floats, added.values())], [*table.columns, *added])

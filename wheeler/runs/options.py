@@ -37,6 +37,10 @@ class DataOptions(msgspec.Struct, frozen=True, kw_only=True):
     group_by: Names | None = None
     sigma: str | None = None
     sheet: str | int | None = None
+    wide: Names | None = None
+    where: str | None = None
+    missing: Names = ()
+    time_unit: str | None = None
     over: str | None = None  # Time. `target` may then name several columns, between commas.
     dose: Names = ()  # Each COLUMN:STATE.
 
@@ -69,6 +73,10 @@ class SearchOptions(msgspec.Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         _check_positive(self, "time", "max_forms")
+
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        return (self.form,) if isinstance(self.form, str) else self.form
 
 
 class FitOptions(msgspec.Struct, frozen=True, kw_only=True):

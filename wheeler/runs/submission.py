@@ -82,8 +82,14 @@ class Entry:
     scoring: Scoring | None = None
     checked: bool = False  # Fitted once more as `fit` would, since it leads. This line replaces the earlier.
     rows: NDArray[np.int64]
+    censored: NDArray[np.int64] | None = None  # How many of those rows are limits, if any are.
     scores: Array
     losses: Array
+
+    @property
+    def measured(self) -> NDArray[np.int64]:
+        """The rows that scores and losses count: all but the censored."""
+        return self.rows if self.censored is None else self.rows - self.censored
 
     @property
     def failed(self) -> NDArray[np.bool_]:
@@ -128,6 +134,7 @@ class Submission(Entry):
     fixed: tuple[str, ...] = ()  # Constants whose values were given.
     population: PopulationEstimate | None = None  # From which the groups' constants are drawn, if they are.
     quantities: Quantities | None = None  # Derived ones, intervals and tests, if any were asked for.
+    transform: str | None = None  # Such as log(y): the scale of the fit. `expression` is solved for y.
     labels: tuple[str, ...]
     theta: Array  # (groups, constants)
     initial: Mapping[str, Array] = field(default_factory=dict)  # Each of a system's states, at the start.
@@ -163,6 +170,10 @@ class Submission(Entry):
                     group[name] = value
         for index in np.flatnonzero(~np.isfinite(self.theta).all(axis=1)).tolist():
             groups[index].update(constants=None, errors=None)
+        for group, count in zip(
+            groups, [] if self.censored is None else self.censored.tolist(), strict=False
+        ):
+            group["censored"] = count
         for index, flags in self.flags.items():
             groups[index]["flags"] = flags
         for index, reason in self.failures.items():
@@ -179,6 +190,7 @@ class Submission(Entry):
             "other_branch": msgspec.json.decode(msgspec.json.encode(self.other_branch)),
             **({"charges": msgspec.to_builtins(self.charges)} if self.charges else {}),
             **({"scoring": msgspec.to_builtins(self.scoring)} if self.scoring else {}),
+            **({"transform": self.transform} if self.transform else {}),
             **({"checked": True} if self.checked else {}),
             "law": self.law,
             "origin": self.origin,
@@ -211,10 +223,11 @@ def _as_lists(values: Array) -> list[Any]:
     return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()
 
 
-class _Scored(msgspec.Struct, gc=False):
+class _Scored(msgspec.Struct, gc=False, kw_only=True):
     score: float | None
     rows: int
     loss: float | None
+    censored: Count = 0
 
 
 class _Fitted(_Scored, gc=False):
@@ -254,6 +267,7 @@ class _Line(msgspec.Struct, kw_only=True):
 class _FullLine(_Line, kw_only=True):
     fixed: tuple[str, ...] = ()
     population: PopulationEstimate | None = msgspec.field(default=None, name="population_estimate")
+    transform: str | None = None
     overall: dict[str, float] = {}
     misses: bool = False
     other_branch: Branch | None = None
@@ -271,7 +285,9 @@ def _fields(line: _Line) -> dict[str, Any]:
             "expression": sides.text,
             "constants": line.constants + sides.fitted_starts,
         }
+    censored = np.array([group.censored for group in groups], dtype=np.int64)
     return fields | {
+        "censored": censored if censored.any() else None,
         "kurtosis": math.nan if line.kurtosis is None else line.kurtosis,
         "rows": np.array([group.rows for group in groups], dtype=np.int64),
         "scores": np.array([group.score for group in groups], dtype=float),
