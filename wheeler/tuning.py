@@ -20,7 +20,7 @@ PINNED_SHARE, NAILED = 0.6, 0.001  # Below that it pays this share, which falls 
 PAROCHIAL_UNITS = 2  # Of complexity, for a law of one field: twenty such are as likely as one of all fields.
 VARIANT_UNITS = 1.5  # The same for a listed form that was made simpler, or whose signs are not the law's.
 CLASSICS_KEPT, HOPEFULS_KEPT = 3, 12  # However dominated: the best classic laws, and those that may lead.
-UNSOUND_ONCE, UNSOUND_EACH = 8.0, 2.0  # For undetermined constants, and for each group that has them.
+UNSOUND_ONCE, UNSOUND_EACH = 20.0, 2.0  # For undetermined constants, and for each group that has them.
 VAGUE, RUN_OFF = 3, 100  # An error, and a distance from the groups' median, as factors on a constant.
 NAMED_DISCOUNT = 0.02  # Just enough for a classic law to win a tie.
 PRIOR_ROWS = 3.0  # The weight of the other groups in the estimate of one group's noise.
@@ -28,6 +28,9 @@ MOST_CAUTION = 5.0  # Tails heavier than this come of misfit, and would leave no
 MOST_CAUTION_IF_LEARNT = 1.5  # Where the noise was learnt, heavier tails than this are in its model.
 CAUTION_ROUNDS = 2  # Higher prices may change the leader, whose tails then set the prices anew.
 TIE_ERRORS, TIE_GROUPS = 2.0, 5  # A lead over a classic law must be so many of its errors, given such groups.
+SPECIAL_CASE = (
+    1.5  # Nats. A larger law that loses so much in a quarter of the groups does not hold the leader.
+)
 TIE_A_ROW = 0.3  # But one of so many nats a row, or residuals a third larger, is never a tie.
 CLOSE_NATS = 3.0  # Odds of 20 to 1: a form within this of the winner is a rival.
 MOST_RIVALS, RIVAL_EXTRA_COMPLEXITY = 3, 2  # A few to read, of about the winner's size.
@@ -103,6 +106,7 @@ SPARSE_ROWS, SPARSE_GROUPS = (
     8,
 )  # At most so many rows in a usual group, and groups enough for a population.
 POPULATION_PANEL = 200  # Groups. A population's fit costs little more for so many than for a few.
+OUT_OF_REACH = 30.0  # Nats behind the leader, at which a population's fit is given up.
 SPREAD_CURVES = 30  # Groups whose curves show how far the rows scatter about one curve for all.
 
 # Large data.

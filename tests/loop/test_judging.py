@@ -102,9 +102,9 @@ def test_two_laws_are_told_apart(search):
         return decay(rng, x, group) if group % 2 else rng.uniform(1, 3) * x / (rng.uniform(0.5, 1) + x)
 
     found = search(table(curve, groups=12), proposers="catalogue")
-    camps = {tuple(camp["groups"]): camp["form"] for camp in found.to_dict()["split"]}
-    assert camps[tuple(["1", "3", "5", "7", "9", "11"])]["law"] == "exponential decay"
-    assert len(camps[tuple(["0", "2", "4", "6", "8", "10"])]["constants"]) == 2
+    camps = {" ".join(camp["groups"]): camp["form"] for camp in found.to_dict()["split"]}
+    assert camps["1 3 5 7 9 11"]["law"] == "exponential decay"
+    assert len(camps["0 2 4 6 8 10"]["constants"]) == 2
     assert found.to_text().startswith("Two laws")
 
 

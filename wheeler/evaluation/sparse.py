@@ -24,12 +24,11 @@ def as_population(
     """A group's score is the evidence for its rows, with its constants integrated out."""
     if starts is not None and not effort.exacting and np.isfinite(starts).all():
         effort = replace(effort, draws=0)
-    fit = fit_population(replace(model, population=True), sample, effort, starts)
+    null = _log_likelihood(sample.pooled().total.sum(), sample)
+    rival = -np.inf if effort.exacting else null.sum() + effort.needed
+    fit = fit_population(replace(model, population=True), sample, effort, starts, rival=rival)
     fitted = population_submission(fit, estimate_of(Selection(fit)), data, scorer, effort)
-    return replace(
-        fitted,
-        scores=(fit.log_likelihood - _log_likelihood(sample.pooled().total.sum(), sample)) / sample.sizes,
-    )
+    return replace(fitted, scores=(fit.log_likelihood - null) / sample.sizes)
 
 
 def without_population(fitted: Submission, sample: Sample) -> Submission:

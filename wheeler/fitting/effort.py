@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Effort:
-    """Pick one of those below, and set its last four fields with `dataclasses.replace`."""
+    """Pick one of those below, and set its last five fields with `dataclasses.replace`."""
 
     draws: float  # Descents from drawn starts, over all groups, per square of the constants searched for.
     patience: float = 1.0  # Scales the steps that the last descent may take.
@@ -19,6 +19,7 @@ class Effort:
     keep_branch: bool = False  # Of constants that give the same curve, keep those that the starts lead to.
     seed: int = 0
     jobs: int = 1
+    needed: float = -math.inf  # Nats of gain. A population's rough fit gives up if they are out of reach.
     deadline: float = math.inf  # By time.time().
 
     @property

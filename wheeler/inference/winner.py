@@ -135,7 +135,8 @@ class _Contest:
         self.is_itemised = baseline.charges is not None
         sizes = [Size.of(entry, self.is_itemised) for entry in entries]
         evidence, scale = merit.evidence(scores, sizes), merit.scale(entries)
-        self.twins = _twins(entries, scale * evidence.gain)
+        self.gain = scale * evidence.gain
+        self.twins = _twins(entries, self.gain)
         if self.is_itemised:
             evidence = merit.evidence(scores, _as_the_cheapest_twin(sizes, self.twins))
         self.net, self.structure, self.caution = merit.worth(evidence, entries, scale)
@@ -180,12 +181,14 @@ class _Contest:
         return tuning.CLOSE_NATS * self.caution
 
     def _wins_the_tie(self, classic: int, leader: int, merit: Array) -> bool:
-        """Whether the data cannot tell a classic law from the leader, which has no fewer constants."""
+        """Whether the data cannot tell a classic law from the leader, unless that is a special case of it."""
         law, other = self.entries[classic], self.entries[leader]
         if self.by_score or not self.is_itemised or other.origin == "baseline":
             return False
         disguised = round(other.charges.loose) if other.charges else 0
-        if len(law.constants) > len(other.constants) + disguised:
+        is_larger = len(law.constants) > len(other.constants) + disguised
+        lost = np.nan_to_num(self.gain[leader] - self.gain[classic])
+        if is_larger and (len(lost) < tuning.TIE_GROUPS or np.quantile(lost, 0.75) < tuning.SPECIAL_CASE):
             return False
         # Real groups depart from any law in their own ways, so a lead may be that of a few groups alone.
         leads, margin = np.nan_to_num(self.net[leader] - self.net[classic]), self._margin

@@ -189,13 +189,26 @@ class Archive:
 def _contenders(members: Mapping[Candidate, _Traits]) -> set[Candidate]:
     """Those that stay however they are dominated: the specialists, the best classic laws, and the listed
     forms that may yet lead, since those pay less than their size."""
-    goal = max(traits.prospect.merit for traits in members.values()) - tuning.CLOSE_NATS
+    goals = merits_to_beat({member: traits.prospect for member, traits in members.items()})
     listed = {m: traits.prospect for m, traits in members.items() if traits.standing and not traits.failures}
     hopeful = heapq.nlargest(tuning.HOPEFULS_KEPT, listed, lambda m: listed[m].hope)
     classics = heapq.nlargest(
         tuning.CLASSICS_KEPT, (m for m in listed if m.fit.law), lambda m: listed[m].merit
     )
-    return {*_specialists(members), *classics, *(m for m in hopeful if listed[m].hope > goal)}
+    return {
+        *_specialists(members),
+        *classics,
+        *(m for m in hopeful if listed[m].hope > goals[m] - tuning.CLOSE_NATS),
+    }
+
+
+def merits_to_beat(prospects: Mapping[Candidate, Prospect]) -> dict[Candidate, float]:
+    """The leader's. But a classic law wins a tie, so while one may, it need only be the best of those."""
+    lead = max(prospect.merit for prospect in prospects.values())
+    classic = max((prospect.merit for member, prospect in prospects.items() if member.fit.law), default=lead)
+    rows = next(iter(prospects)).fit.rows
+    classic = max(classic, lead - tuning.TIE_A_ROW * rows.sum() * (len(rows) >= tuning.TIE_GROUPS))
+    return {member: classic if member.fit.law else lead for member in prospects}
 
 
 def _specialists(members: Mapping[Candidate, _Traits]) -> list[Candidate]:

@@ -47,13 +47,14 @@ class Snapshot:
     known: Sequence[tuple[float, int]]  # The fit on the screen and complexity of each form held, sorted.
     recent: Recent
     weighing: Weighing
+    needed: float  # The gain that a population needs to be worth fitting to the end.
     records: Array | float  # In each of the screen's groups: the best merit that any form has had.
     bars: Sequence[float] = ()  # Like the thresholds, for a scorer in Python: its score in an audition.
     lead: float = -math.inf  # The most that a member's fit on the screen exceeds the price of its complexity.
     is_timed: bool = False  # The search need not repeat itself, so a worker may go by the clock.
 
     def applied_to(self, effort: Effort) -> Effort:
-        return replace(effort, seed=self.seed, deadline=self.deadline)
+        return replace(effort, seed=self.seed, deadline=self.deadline, needed=self.needed)
 
     def has_twin(self, fit: float, complexity: int, resolution: float) -> bool:
         low, high = (bisect_left(self.known, (fit + sign * resolution, 0)) for sign in (-1, 1))

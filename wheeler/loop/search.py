@@ -229,8 +229,12 @@ class Search:
         if given:  # It may have to wait for those before it.
             deadline = max(self.deadline, time.time()) + self._overtime * (1 + len(self._in_flight))
         thresholds, known = self._archive.thresholds[: task.largest + 1], self._archive.known()
+        leader = self.ranking[0].fit
+        needed = float(np.nansum(leader.scores * leader.rows)) - tuning.OUT_OF_REACH
         seed, weighing = self.random.getrandbits(30), self._worker.weighing
-        snapshot = Snapshot(seed, deadline, thresholds, known, self._recent.copy(), weighing, self._records)
+        snapshot = Snapshot(
+            seed, deadline, thresholds, known, self._recent.copy(), weighing, needed, self._records
+        )
         if self._worker.audition:
             bars = self._archive.bars(self.space.screened[: tuning.AUDITION_GROUPS])
             is_timed = self._plan.max_forms == math.inf

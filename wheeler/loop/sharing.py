@@ -9,7 +9,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.forms import Form
 from wheeler.forms.jacobian import jacobian_at
-from wheeler.loop.archive import Archive
+from wheeler.loop.archive import Archive, merits_to_beat
 from wheeler.models.sample import Sample, evenly_spread
 from wheeler.proposers.proposal import Candidate, Parent, Proposal
 from wheeler.proposers.protocol import Context, SearchView, Task
@@ -32,9 +32,10 @@ class Sharing:
         if not (self.is_due or search.is_closing or self._since > tuning.SHARING_EVERY):
             return ()
         prospects = self._archive.prospects
-        goal = max(prospect.merit for prospect in prospects.values()) - tuning.SHARING_SLACK
+        goals = merits_to_beat(prospects)
         for member in sorted(prospects, key=lambda member: (not member.fit.law, -prospects[member].hope)):
             merit, savings = prospect = prospects[member]
+            goal = goals[member] - tuning.SHARING_SLACK
             if member.parent and savings and prospect.hope > goal and member not in self._offered:
                 self._offered.add(member)
                 self._since = 0

@@ -10,6 +10,7 @@ from wheeler.reports import outline
 from wheeler.reports.adequacy import REJECTED
 from wheeler.reports.blocks import Block, Formula, Section, counted, listed
 from wheeler.reports.findings import Findings
+from wheeler.reports.meaning import left_side
 from wheeler.runs.submission import Entry, Submission
 
 STANDING, TWO_LAWS = "Standing", "Two laws"
@@ -55,7 +56,7 @@ def _classic(found: Findings, winner: Submission) -> Iterator[Block]:
     classic = found.entries[verdict.classic]
     sharing = f", with {listed(classic.shared)} shared" * bool(classic.shared)
     yield f"The best classic law is {_nats(found.classic_behind or 0.0)} behind: {classic.law}{sharing}."
-    yield Formula(classic.expression or "", found.run.manifest.columns.target_symbol)
+    yield Formula(classic.expression or "", left_side(classic, found.run.manifest.columns))
     if remarks := " ".join(_how_it_misses(found, winner, classic)):
         yield remarks
 

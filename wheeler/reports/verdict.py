@@ -9,6 +9,7 @@ from wheeler.reports import outline
 from wheeler.reports.adequacy import adequacy
 from wheeler.reports.blocks import Block, Column, Formula, Section, TableBlock, counted, listed
 from wheeler.reports.findings import Findings
+from wheeler.reports.meaning import meaning
 from wheeler.reports.outline import mean_score, score_text
 from wheeler.reports.population import population_sections
 from wheeler.reports.standing import standing, two_laws
@@ -41,7 +42,10 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
     if winner.origin == "baseline" and found.summary.out_of_time:
         scored = counted(found.summary.tried - found.summary.screened_out, "form")
         provenance = f"A constant for each group: time ran out with {scored} scored. Give more --time."
-    yield Section("Law", [outline.equation(winner, columns), provenance, *outline.legend(columns)])
+    yield Section(
+        "Law",
+        [outline.equation(winner, columns), *meaning(winner, columns), provenance, *outline.legend(columns)],
+    )
     scores = [outline.score_line(winner)]
     if found.pooled_score is not None:
         pooled = score_text(found.pooled_score)
