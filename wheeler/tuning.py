@@ -186,6 +186,7 @@ ROUND_NUMBERS = (0.5, 1, 2)  # What a constant may be snapped to. With more, any
 ROUND_ANGLES = (*ROUND_NUMBERS, math.pi, math.tau)
 ROUND_EXPONENTS = (0.5, 1, 1.5, 2, 3, 4, 5, 6)
 SHARP = 0.04  # The relative error of the groups' mean below which nearness to a round number is no chance.
+SHARP_EXPONENT = 0.01  # The same for an exponent such as 1.5, as an absolute error.
 MERGE_SLACK, MERGE_SHARP = 0.02, 0.05  # Two constants this close may be one, if they are known this well.
 ZERO_ERRORS, ZERO_ERRORS_BY_CHANCE = 2, 3  # Standard errors from zero; the second over the root of groups.
 

@@ -12,6 +12,8 @@ HIDDEN = {
     "a*log(1 + x)": 1,
     "a*sin(b*x)": 1,
     "a*sin(x)": 2,
+    "a*sin(b*x + 1)": 1,
+    "a*sin(b*(x - c))": 0,
     "x*z": 1,
     "a*x/(3 - x/z)": 1,
     "a*x + x**b": 1,

@@ -94,7 +94,7 @@ class _Analysis:
             exponent = [self.having(arg, {}) for arg in args[1:]]
             return call(op, base, *exponent), _combined({}, dimension, _degree(node))
         parts = [self.having(arg, {}) for arg in args]
-        if OPERATORS[op].periodic and all(term.varies for term in operands(args[0], "add")):
+        if OPERATORS[op].periodic and args[0].varies and not _has_phase(args[0]):
             parts = [add(*parts, self._new(0.0))]
         return call(op, *parts), {}
 
@@ -119,6 +119,14 @@ class _Analysis:
         return [
             part if part.value == 0 else self._matched(part, own, wanted) for part, own in visited
         ], wanted
+
+
+def _has_phase(angle: Node) -> bool:
+    """Whether a constant shifts the angle, as in a*x + b or a*(x - b)."""
+    if angle.op == "add" and any(term.constants and not term.varies for term in angle.args):
+        return True
+    varying = [arg for arg in angle.args if arg.varies]
+    return angle.op == "multiply" and len(varying) == 1 and _has_phase(varying[0])
 
 
 def _degree(node: Node) -> float:

@@ -32,7 +32,7 @@ WRAPS = {
     "tanh(a*u)": 0.7, "abs(u)": 0.2, "arctan(a*u)": 0.15, "maximum(u + a, 0)": 0.5, "maximum(u, 0)": 0.3,
 }  # fmt: skip
 SWAPPED_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sqrt")
-EXPONENTS = (2, 3, 4, 0.5, 1.5, -1, -2, -0.5)
+EXPONENTS = (2, 3, 4, 0.5, -1, -2, -0.5)
 
 
 class _Menu:

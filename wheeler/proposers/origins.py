@@ -38,7 +38,9 @@ def power_of_a_sum(degree: float, space: Space) -> Iterator[Change]:
     bench = space.tool(Workbench)
     if not space.tool(Logarithms).inputs:
         return
-    for product, _ in space.tool(Products).power_laws()[:1]:
+    for product, _ in space.tool(Products).power_laws()[
+        : 2 if degree % 1 else 1
+    ]:  # A root halves whole exponents.
         body = multiply(*[factor for factor in product.args if factor.varies])
         inside = multiply(constant("inside"), power(body, number(1 / degree)))
         graph = multiply(constant("outside"), power(inside, number(degree)))

@@ -5,11 +5,13 @@ import math
 import numpy as np
 
 from wheeler import tuning
-from wheeler.forms import Array, Form
+from wheeler.forms import Array, Form, Node
+from wheeler.forms.graph import constant
 from wheeler.forms.units import freed
 from wheeler.inference.charges import hidden_errors
 from wheeler.models.sample import Sample
-from wheeler.proposers.proposal import Parent, simplified
+from wheeler.proposers.proposal import Parent, Values, simplified
+from wheeler.proposers.sites import replaced, sites
 from wheeler.proposers.space import Space
 
 
@@ -24,6 +26,21 @@ def with_loose_numbers_freed(form: Form, theta: Array, space: Space) -> Parent |
     return with_numbers_freed(
         Parent(form, dict(zip(form.constants, space.lent(theta).T, strict=True))), space
     )
+
+
+def is_odd_exponent(exponent: float) -> bool:
+    """Such as 1.5 or 1.75. One of these is near any value, so it too has to be pinned."""
+    return bool(exponent % 1) and abs(exponent) != 0.5
+
+
+def with_odd_exponents_freed(graph: Node, values: Values, groups: int) -> tuple[Node, Values]:
+    """Reduction snaps them again if their errors allow."""
+    for path, node in reversed(sites(graph)):
+        exponent = node.args[1].value if node.op == "power" and node.args[1].op == "number" else 1
+        if is_odd_exponent(exponent):
+            graph = replaced(graph, (*path, 1), constant(f"exponent at {path}"))
+            values = {**values, f"exponent at {path}": np.full(groups, exponent)}
+    return graph, values
 
 
 def with_numbers_freed(parent: Parent, space: Space) -> Parent:

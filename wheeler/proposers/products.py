@@ -14,7 +14,7 @@ from wheeler.forms import Array, Node, evaluate, parse
 from wheeler.forms.graph import constant, multiply, number, power, substitute, variable
 from wheeler.proposers.exponents import Logarithms
 from wheeler.proposers.space import Space
-from wheeler.proposers.workbench import Change, Workbench
+from wheeler.proposers.workbench import Change, Workbench, finite
 
 # Each may be raised to any power, in halves.
 FUNCTIONS = (
@@ -73,7 +73,9 @@ class Products:
         total, along, squares = ((first * second).sum(axis=1)[..., None] for first, second in pairs)
         losses = total - 2 * _DEGREES * along + _DEGREES**2 * squares  # (groups, scales, exponents)
         is_real = (shapes > 0).all(axis=1)[..., None] | (_DEGREES % 1 == 0)
-        losses = np.log(np.where(is_real & np.isfinite(losses), losses.clip(1e-300), np.inf))
+        losses = np.log(
+            _between_the_steps(np.where(is_real & np.isfinite(losses), losses, np.inf)).clip(1e-300)
+        )
         totals = losses.min(axis=1).sum(axis=0)
         best = totals.argmin()
         return totals[best], _DEGREES[best], scales[np.arange(len(scales)), losses[..., best].argmin(axis=1)]
@@ -135,6 +137,14 @@ class Products:
             gram += (1e-9 * (weight**2).sum() + 1e-300) * np.eye(waves.shape[1])
             gains += (along * np.linalg.solve(gram, along)).sum(axis=(1, 2)) / (left[group] ** 2).sum()
         return lattice[np.argsort(-gains, kind="stable")[: tuning.DIRECTIONS]]
+
+
+def _between_the_steps(losses: Array) -> Array:
+    """With each dip along the second axis lowered to the foot of a parabola, though by no more than a factor."""
+    before, here, after = losses[:, :-2], losses[:, 1:-1], losses[:, 2:]
+    fall = finite((after - before) ** 2 / (8 * (after - 2 * here + before)))
+    losses[:, 1:-1] = np.where((here < before) & (here < after), np.maximum(here - fall, here / 100), here)
+    return losses
 
 
 def _small_exponents(count: int) -> Iterator[list[int]]:

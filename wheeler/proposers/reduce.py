@@ -23,7 +23,7 @@ from wheeler.forms.graph import (
     walk,
 )
 from wheeler.inference.merit import is_listed
-from wheeler.proposers.pinning import with_numbers_freed
+from wheeler.proposers.pinning import is_odd_exponent, with_numbers_freed
 from wheeler.proposers.proposal import Candidate, Parent, Proposal, Values, derived, simplified
 from wheeler.proposers.protocol import Context, SearchView, Task
 from wheeler.proposers.relations import relations
@@ -103,11 +103,13 @@ def _replacements(
         choices = tuning.ROUND_EXPONENTS if name in exponents else choices
         typical = np.median(values)
         nearest = math.copysign(choices[np.abs(np.subtract(choices, abs(typical))).argmin()], typical)
-        # Any vague constant is near some round number. Only an exponent, which has no units, may be guessed.
-        is_sharp = np.median(spreads) < tuning.SHARP * abs(nearest) * math.sqrt(len(values))
+        # Any vague constant is near some round number. Only a whole exponent, or a root, may be guessed.
+        is_odd = name in exponents and is_odd_exponent(nearest)
+        allowed = tuning.SHARP_EXPONENT if is_odd else tuning.SHARP * abs(nearest)
+        is_sharp = np.median(spreads) < allowed * math.sqrt(len(values))
         if is_sharp and _could_be_zero(values - nearest, spreads + 1e-9):
             sure[name] = number(nearest)
-        if name in exponents or name in sure:
+        if name in sure or (name in exponents and not is_odd):
             snaps[name] = number(nearest)
             yield {name: snaps[name]}
         if _could_be_zero(values, spreads):

@@ -12,7 +12,7 @@ from wheeler.proposers.protocol import SearchView, Task
 from wheeler.proposers.pursuit import Pursuit
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import terms_of
-from wheeler.proposers.steps import ANY, SERIES, SUMS
+from wheeler.proposers.steps import ANY, SERIES, SUMS, WITHIN
 
 
 class Openings:
@@ -42,7 +42,7 @@ def _may_pursue(search: SearchView, due: int) -> bool:
 
 
 def _openings(space: Space) -> list[Task]:
-    links = [Pursuit(partial(origins.power_of_a_sum, degree), ANY) for degree in (-1, 0.5, -0.5)]
+    links = [Pursuit(partial(origins.power_of_a_sum, degree), WITHIN) for degree in (-1, 0.5, -0.5)]
     sums = [
         Pursuit(partial(origin, rank), method)
         for origin, method in ((origins.series, SERIES), (origins.powers, SUMS))

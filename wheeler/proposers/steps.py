@@ -64,6 +64,11 @@ def without_idle_terms(draft: Draft, bench: Workbench) -> Change:
     return add(*[terms[index] for index in kept]), draft.values
 
 
+def within_the_sum(draft: Draft, space: Space, suffix: str) -> Iterator[Change]:
+    path = next((path for path, node in sites(draft.form.graph) if node.op == "add"), ())
+    return extensions(draft, space, suffix, at=path)
+
+
 def bent(draft: Draft, *_: object) -> Iterator[Change]:
     """With an outer sum, t + rest, as t*(1 + rest/t/p)**p or t*exp(rest/t): alike while the rest is small."""
     graph = draft.form.graph
@@ -98,4 +103,7 @@ SERIES = Method("series", (Step(_TERMS, 2 * tuning.ADDITIONS),), 2 * tuning.PATI
 SUMS = Method("sums", (_DROP, Step(_TERMS, tuning.ADDITIONS)), 2 * tuning.PATIENCE)
 ANY = Method(
     "any", (_DROP, Step(refitted), Step(extensions, tuning.ADDITIONS), Step(bent)), tuning.PATIENCE, True
+)
+WITHIN = Method(
+    "within", (_DROP, Step(refitted), Step(within_the_sum, tuning.ADDITIONS)), tuning.PATIENCE, True
 )
