@@ -11,6 +11,7 @@ from wheeler.api.objective import build_scorer
 from wheeler.api.options import names_in
 from wheeler.api.quantities import NO_LIKELIHOOD, Request, refits
 from wheeler.api.results import FitResult, Place
+from wheeler.api.spike_times import for_spikes, recording
 from wheeler.api.study import Study
 from wheeler.data import Source
 from wheeler.errors import InputError, suggestion
@@ -29,6 +30,7 @@ def fit(
     *,
     scorer: Any = None,
     optimizer: Any = None,
+    spike_times: "Source | None" = None,
     out: Place | None = None,
     **keywords: Any,
 ) -> FitResult:
@@ -43,10 +45,14 @@ def fit(
             constants; or the name of one of `wheeler.laws()`.
         scorer: A built-in's name, or your own file, module or object.
         optimizer: "auto", "lm", "bfgs", "nelder-mead", "differential-evolution", "adam" or a function.
+        spike_times: A file or DataFrame with a row for each spike, in place of a target of 0 and 1.
         out: A folder in which to keep the fit as a run, for `predict`, `best` and `report`.
     """
     given, points = sort_keywords(keywords, (*OF_FIT, QuantityOptions), "out")
     roles, asked = updated(DataOptions(), given), updated(QuantityOptions(), given)
+    files = file_names(data)
+    if spike_times is not None:
+        (data, roles), scorer = recording(data, spike_times, roles), for_spikes(scorer, points)
     if out is not None:
         check_unused(out, "Choose another --out.")
     study = Study.of(
@@ -66,7 +72,7 @@ def fit(
             result, submission=replace(fitted, quantities=replace(fitted.quantities, differences=differences))
         )
     if out is not None and not result.fitted.failed.all():
-        options = Options(files=file_names(data), data=roles, fit=study.options_of(model), quantities=asked)
+        options = Options(files=files, data=roles, fit=study.options_of(model), quantities=asked)
         manifest = manifest_of(evaluator, (), recorded(options, evaluator, optimizer, False, None))
         Run.create(out, evaluator.dataset, manifest).log.append(result.fitted)
     return result

@@ -257,6 +257,11 @@ class Result(WriteUp):
 
     def _require_law(self) -> None:
         form_of(self.fitted, self.columns)
+        if self.curves[0].scoring.output == "bound" and not self.curves[0].bind:
+            raise InputError(
+                "The scorer's bind() makes this law's curves, and a run's folder holds no code. "
+                "To draw them, fit the law with that scorer."
+            )
 
     def report(
         self,
@@ -351,7 +356,8 @@ class FitResult(Result):
         return self.submission.to_dict()
 
     def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
-        return replace(super()._curves_of(fitted, basis), bounds=self.bounds, require=self.require)
+        curves = super()._curves_of(fitted, basis)
+        return replace(curves, bounds=self.bounds, require=self.require, bind=self.evaluator.scorer.bind)
 
     def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
         from wheeler.api.objective import build_evaluator

@@ -19,6 +19,7 @@ from wheeler.api.objective import build_evaluator
 from wheeler.api.options import checked_seed, formula_on, job_count, names_in
 from wheeler.api.reading import dataset_of, read
 from wheeler.api.results import SearchResult
+from wheeler.api.spike_times import for_spikes, recording
 from wheeler.data import Dataset, Source
 from wheeler.errors import InputError
 from wheeler.forms import AnyForm
@@ -52,6 +53,7 @@ def search(
     optimizer: Any = None,
     cluster_by: str | Callable[..., Any] | None = None,
     spec: str | os.PathLike[str] | None = None,
+    spike_times: "Source | None" = None,
     scheduler: Any = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
@@ -66,6 +68,9 @@ def search(
     earlier = _run_to_continue(out, resume)
     keywords["cluster_by"] = None if callable(cluster_by) else cluster_by
     options, points = read_keywords(data, keywords, earlier)
+    if spike_times is not None:
+        data, roles = recording(data, spike_times, options.data)
+        options, scorer = replace(options, data=roles), scorer if earlier else for_spikes(scorer, points)
     options, server = _with_server(options)
     specification = llmsr.specification(spec, earlier)
     dataset = _dataset(data, options, specification)

@@ -64,6 +64,7 @@ def fit(
     intervals: Intervals = False,
     level: Level = None,
     test: str | None = optional("NAME,...", "Test whether these quantities differ between the groups."),
+    spike_times: options.SpikeTimes = None,
     scorer: options.Scorer = None,
     optimizer: options.Optimizer = None,
     seed: options.Seed = 0,

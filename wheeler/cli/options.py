@@ -27,6 +27,9 @@ GroupBy = Annotated[
     str | None, option("COL,...", "Rows that agree in these columns get their own constants.")
 ]
 Sigma = Annotated[str | None, option("COL", "The target's standard deviation in each row.")]
+SpikeTimes = Annotated[
+    str | None, option("FILE", "A row for each spike, with its group and time, in place of a target.")
+]
 Sheet = Annotated[str | None, option("NAME", "The sheet of a workbook.")]
 Wide = Annotated[
     str | None, option("COL", "This column is the input, and each other one of numbers a group.")

@@ -27,6 +27,7 @@ def search(
     where: options.Where = None,
     missing: options.Missing = None,
     time_unit: options.TimeUnit = None,
+    spike_times: options.SpikeTimes = None,
     scorer: options.Scorer = None,
     optimizer: options.Optimizer = None,
     cluster_by: str | None = optional("RULE", "What the buffer sees: raw, round:STEP or pass:THRESHOLD."),

@@ -13,6 +13,7 @@ from wheeler.forms import OPERATORS, Form, evaluate
 from wheeler.forms.operators import NUMPY
 from wheeler.forms.printing import ATOM, Text, Written
 from wheeler.inference.curves import form_of, used_inputs
+from wheeler.reports.meaning import left_side
 from wheeler.runs.submission import Submission
 
 _MODULE = '''\
@@ -94,7 +95,7 @@ def to_python(fits: Sequence[Submission], columns: Schema) -> str:
         inputs="".join(f"{name}, " for name in inputs),
         group=first_free("group", "{}_{}", inputs),
         default=f"={fits[0].labels[0]!r}" if sum(len(fitted.labels) for fitted in fits) == 1 else "",
-        target=columns.target_symbol,
+        target=left_side(fits[0], columns),
         conversions="".join(f"    {name} = np.asarray({name}, np.float64)\n" for name in inputs),
         broadcast=f" + np.zeros_like({inputs[0]})" if inputs and not form.graph.varies else "",
     )

@@ -11,6 +11,7 @@ from wheeler.inference.curves import form_of
 from wheeler.reports import outline
 from wheeler.reports.across import across_table
 from wheeler.reports.blocks import Block, Cell, Estimate, Formula, Section, TableBlock
+from wheeler.reports.meaning import left_side
 from wheeler.reports.population import population_sections
 from wheeler.reports.quantities import difference_blocks, quantity_blocks
 from wheeler.reports.typeset import LATEX, latex_text
@@ -21,7 +22,7 @@ _ROWS_ON_A_PAGE = 40
 
 def to_latex(fitted: Submission, columns: Schema, held_out: Submission | None = None) -> str:
     """An equation and tables. They need amsmath, and longtable if they run over a page."""
-    parts, names = [_law(form_of(fitted, columns), columns)], outline.meanings(columns)
+    parts, names = [_law(form_of(fitted, columns), left_side(fitted, columns))], outline.meanings(columns)
     meanings = [f"${LATEX.name(s)}$ is {latex_text(column)}" for s, column in names.items() if s != column]
     if meanings:
         parts[0] += f"\nwhere {', '.join(meanings)}."
@@ -32,11 +33,11 @@ def to_latex(fitted: Submission, columns: Schema, held_out: Submission | None = 
     return "\n\n".join(parts) + "\n"
 
 
-def _law(form: Smooth, columns: Schema) -> str:
+def _law(form: Smooth, name: str) -> str:
     if isinstance(form, System):
         lines = [f"  {LATEX.name(left)} &= {LATEX.write(right)}" for left, right in form.equations]
         return "\n".join([r"\begin{align}", " \\\\\n".join(lines), r"\end{align}"])
-    return f"\\begin{{equation}}\n  {LATEX.formula(form.graph, columns.target_symbol)}\n\\end{{equation}}"
+    return f"\\begin{{equation}}\n  {LATEX.formula(form.graph, name)}\n\\end{{equation}}"
 
 
 def sections_to_latex(sections: Sequence[Section]) -> str:

@@ -25,6 +25,7 @@ from wheeler.reports.blocks import (
     listed,
     p_text,
 )
+from wheeler.reports.meaning import left_side, meaning
 from wheeler.reports.population import population_sections
 from wheeler.reports.quantities import difference_blocks, quantity_blocks
 from wheeler.runs.submission import Entry, Submission
@@ -56,7 +57,9 @@ _STATISTICS: dict[str, tuple[str, Callable[[float], str]]] = {
 
 def fit_sections(fitted: Submission, columns: Schema, most: int = MOST_GROUPS) -> list[Section]:
     sections = [
-        Section("Law", [*equations(fitted, columns), *_about(fitted), *legend(columns)]),
+        Section(
+            "Law", [*equations(fitted, columns), *meaning(fitted, columns), *_about(fitted), *legend(columns)]
+        ),
         *population_sections(fitted),
         Section("Constants", [*constants(fitted, columns, most), *too_small(fitted)]),
         Section("Differences between groups", difference_blocks(fitted)),
@@ -90,7 +93,7 @@ def equations(fitted: Submission, columns: Schema) -> list[Formula | Program]:
 def equation(fitted: Submission, columns: Schema) -> Formula | Program:
     if fitted.expression is None:
         return Program(fitted.source or "")
-    return Formula(fitted.expression, columns.target_symbol)
+    return Formula(fitted.expression, left_side(fitted, columns))
 
 
 def _about(fitted: Submission) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from wheeler.inference.curves import Curves
-from wheeler.reports.figures import checks, covariates, curves, forms, rivals, trajectories
+from wheeler.reports.figures import checks, covariates, curves, forms, rivals, trains, trajectories
 from wheeler.reports.figures.look import Look
 from wheeler.reports.figures.sheet import Plate
 from wheeler.reports.findings import Findings
@@ -21,6 +21,11 @@ def gallery(
         law, fitted = laws[0], laws[0].fitted
         if fitted.sides:
             figures |= trajectories.of_system(law, look, groups)
+        elif law.scoring.output == "rate":
+            figures["rates"] = partial(trains.rates, law, look, groups)
+            figures["raster"] = partial(trains.raster, law, look, groups)
+        elif law.scoring.output == "bound" and law.bind and not fitted.failed.all():
+            figures["curves"] = partial(trains.bound, law, look, groups)
         elif law.is_row_by_row:
             figures["curves"] = partial(curves.curves, law, look, groups)
         if law.is_row_by_row and not (fitted.sides or fitted.failed.all()):
@@ -31,7 +36,9 @@ def gallery(
             figures["constants"] = partial(checks.constants, fitted, look)
         if law.attributes:
             figures["covariates"] = partial(covariates.covariates, law)
-    if len(laws) > 1 and laws[1].is_row_by_row:
+    if len(laws) > 1 and laws[1].scoring.output == "rate":
+        figures["held-out"] = partial(trains.rates, laws[1], look)
+    elif len(laws) > 1 and laws[1].is_row_by_row:
         figures["held-out"] = partial(curves.curves, laws[1], look)
     if found:
         figures |= rivals.of_a_search(found, look, groups)
