@@ -1,6 +1,8 @@
+import re
 import xml.etree.ElementTree as ET
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import wheeler
@@ -38,10 +40,23 @@ def test_fit_makes_the_page_too(cli, kinetics, tmp_path):
 
 def test_a_contest_has_a_page_with_its_failures_mapped(contested, tmp_path):
     assert "tolerate:2" in wheeler.report(contested, tmp_path / "page.html").read_text()
+    assert [panel.get_title("left") for panel in contested.plot("at-stake").axes] == ["g3", "g7"]
     [crosses] = contested.plot("map").axes[0].lines
     assert set(crosses.get_xdata()) == {3.5, 7.5}
     with pytest.raises(InputError, match="contested"):
         contested.plot()
+
+
+def test_the_page_records_how_its_winner_was_chosen(contested, tmp_path):
+    page = wheeler.report(contested, tmp_path / "page.html", select="score", failed_groups="tolerate:2")
+    settings = re.findall(r'"Setting"[^>]*>([^<]*)</td>\s*<td[^>]*>([^<]*)', page.read_text())
+    assert {("Select", "score"), ("Failed groups", "tolerate:2")} <= set(settings)
+
+
+def test_a_fit_names_a_group_of_pure_noise(fit, kinetics):
+    noise = kinetics[:15].assign(group="noise", y=np.random.default_rng(0).normal(2, 1, 15))
+    assert "far worse than the rest: noise." in str(fit(pd.concat([kinetics, noise]), "a*x/(b + x)"))
+    assert "far worse" not in str(fit(kinetics, "a*x/(b + x)"))
 
 
 def test_a_panel_has_the_data_the_curve_and_both_bands(found, kinetics):

@@ -15,6 +15,7 @@ from wheeler.reports.blocks import Cell, Column, Estimate, Formula, TableBlock
 PAGE, PHONE = 98, 44
 _PADDING = 2
 _WRAPPED = 26  # Text and formulas that are longer than this are broken into lines.
+_LONG_TERM = 15  # Ems. A shorter term of a sum is not broken.
 
 
 def width_of(column: Column) -> int:
@@ -74,17 +75,28 @@ class Pieces:
     @classmethod
     def of(cls, mathml: str) -> "Pieces":
         pieces: list[ET.Element] = []
-        for atom in _atoms(ET.fromstring(f"<mrow>{mathml}</mrow>")):
-            follows_term = bool(pieces) and (pieces[-1][-1].tag != "mo" or pieces[-1][-1].text in (")", "|"))
-            is_sign = atom.tag == "mo" and atom.text in ("+", "−", "=", "·")
-            if not pieces or (follows_term and (is_sign or atom.tag == "mspace")):
-                pieces.append(ET.Element("mrow"))
-                atom.attrib |= {"form": "infix"} if is_sign and follows_term else {}
-            elif is_sign and not follows_term:
-                atom.set("form", "prefix")
-            pieces[-1].append(atom)
+        for term in _split(list(_atoms(ET.fromstring(f"<mrow>{mathml}</mrow>"))), is_fine=False):
+            pieces += _split(list(term), is_fine=True) if _ems(term) > _LONG_TERM else [term]
         texts = [Markup(ET.tostring(piece, "unicode", short_empty_elements=False)) for piece in pieces]
         return cls(texts, round(max(map(_ems, pieces)), 1))
+
+
+def _split(atoms: list[ET.Element], is_fine: bool) -> list[ET.Element]:
+    """Before each sign outside brackets, or else before each sign and factor."""
+    pieces, depth, follows_term = [ET.Element("mrow")], 0, False
+    for atom in atoms:
+        sign = atom.text if atom.tag == "mo" else None
+        if (
+            sign in ("+", "−", "=") and "form" not in atom.attrib
+        ):  # A piece's first would be taken for a prefix.
+            atom.set("form", "infix" if follows_term else "prefix")
+        ends_factor = sign in ("+", "−", "=", "·") or atom.tag == "mspace"
+        if follows_term and (ends_factor if is_fine else sign in ("+", "−", "=") and not depth):
+            pieces.append(ET.Element("mrow"))
+        pieces[-1].append(atom)
+        depth += (sign == "(") - (sign == ")")
+        follows_term = sign in (None, ")", "|")
+    return pieces
 
 
 def _atoms(element: ET.Element) -> Iterator[ET.Element]:

@@ -1,9 +1,11 @@
 """A write-up as HTML: a fragment for a notebook, or a page that needs no network and no scripts."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from wheeler.errors import InputError
 from wheeler.forms import parse
@@ -70,6 +72,12 @@ def _mathml(formula: Formula) -> folding.Pieces | None:
         return None
 
 
+def _number(text: str) -> Markup:
+    """With a minus sign for each hyphen, and powers of ten raised."""
+    raised = re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r"×10<sup>\1\2</sup>", str(escape(printable(text))))
+    return Markup(raised.replace("-", "−"))
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("wheeler.reports"),
     autoescape=True,
@@ -78,7 +86,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"kind": lambda block: type(block).__name__, "mathml": _mathml}
+_TEMPLATES.filters |= {"kind": lambda block: type(block).__name__, "mathml": _mathml, "number": _number}
 _TEMPLATES.filters |= {
     each.__name__: each for each in (folding.parts_of, folding.fits_phone, folding.error_width)
 }

@@ -22,7 +22,10 @@ def quantity_blocks(fitted: Submission, heading: str, groups: Sequence[int]) -> 
     own, title = [name for name in names if name not in common], interval_title(found.level)
 
     def estimate(name: str, group: int) -> Estimate:
-        return Estimate.of(values[name][group], errors[name][group])
+        value, error = values[name][group], errors[name][group]
+        if fitted.noise and np.isfinite(value) and np.isnan(error) and group in fitted.flags:
+            return Estimate(f"{value:.2g}", is_doubtful=True)  # It depends on an undetermined constant.
+        return Estimate.of(value, error)
 
     def interval(name: str, group: int) -> str:
         return interval_text(*found.intervals[name][group]) if np.isfinite(values[name][group]) else "-"
@@ -42,7 +45,9 @@ def quantity_blocks(fitted: Submission, heading: str, groups: Sequence[int]) -> 
         ]
         blocks.append(TableBlock([labels, *columns]))
     if bracketed := [name for name in own if name in found.intervals]:
-        columns = [Column(Formula(name), [interval(name, g) for g in groups]) for name in bracketed]
+        columns = [
+            Column(Formula(name), [interval(name, g) for g in groups], numeric=True) for name in bracketed
+        ]
         blocks.append(TableBlock([Column(f"{heading} ({title}s)", labels.cells), *columns]))
     if found.typical:
         blocks.append(_typical_table(found))

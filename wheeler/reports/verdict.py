@@ -56,8 +56,7 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
     yield standing(found, winner)
     yield Section("Failed groups", outline.failures(winner, found.verdict.unusable))
     if not found.split and (poor := [winner.labels[index] for index in found.verdict.poorly_fitted]):
-        remark = f"The law fits these far worse than the rest: {listed(poor)}."
-        yield Section("Poorly fitted groups", [remark])
+        yield outline.poorly_fitted(poor)
     if held := found.held_out:
         intro = "The search never saw these groups. The law is refitted on them."
         table = outline.constants(held, columns, most)

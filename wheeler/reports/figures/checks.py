@@ -95,9 +95,11 @@ def constants(fitted: Submission, look: Look) -> Plate:
     across = min(across, 3) if longest > 5 and len(shown) != 4 else across
     height = 0.15 * len(kept) + 0.6 if is_named else 2.0
     figure = Sheet(height * math.ceil(len(shown) / across), WIDTH if across > 1 else COLUMN)
+    is_cut = False
     for panel, j in zip(figure.panels(len(shown), across), shown, strict=True):
         groups = kept if is_named else evenly(kept[np.argsort(fitted.theta[kept, j])], MOST_RANKED_GROUPS)
         _intervals(panel, fitted.theta[groups, j], fitted.errors[groups, j], is_named, look)
+        is_cut |= _mark_outliers(panel, fitted.theta[groups, j])
         panel.set_title(literal(fitted.constants[j]), style="italic", fontsize=9.5)
         if is_named:
             panel.set_yticks(range(len(kept)), labels)
@@ -112,7 +114,9 @@ def constants(fitted: Submission, look: Look) -> Plate:
         ". None has an error." if lacks_error.all() else ", with one standard error."
     )
     if lacks_error.any() and not lacks_error.all():
-        caption += " An open circle has no error, and is left out if it lies far from the rest."
+        caption += " An open circle has no error."
+    if is_cut:
+        caption += " An arrowhead points to a value beyond the axis."
     if not is_named:
         caption += " Groups are ranked by the constant, and an axis spans at least the middle 94%."
     if len(kept) > MOST_RANKED_GROUPS:
@@ -137,3 +141,13 @@ def _intervals(panel: Axes, values: Array, errors: Array, is_named: bool, look: 
         panel.set_xlim(low / margin, high * margin)
     elif margin := 0.1 * (high - low) + 2 * np.median(errors):
         panel.set_xlim(low - margin, high + margin)
+
+
+def _mark_outliers(panel: Axes, values: Array) -> bool:
+    """Returns whether any value lies beyond the axis."""
+    low, high = panel.get_xlim()
+    for beyond, edge, marker in ((values < low, 0.015, "<"), (values > high, 0.985, ">")):
+        places = np.flatnonzero(beyond)
+        where = {"transform": panel.get_yaxis_transform(), "scalex": False, "scaley": False}
+        panel.plot(np.full(len(places), edge), places, marker, color=GREY, ms=3.5, mew=0, **where)  # type: ignore[arg-type]
+    return bool(((values < low) | (values > high)).any())

@@ -1,9 +1,11 @@
 """Users' text in a figure: kept as text, short enough to fit, and in a font that has its letters."""
 
 import os
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 
 from matplotlib import font_manager
@@ -66,17 +68,26 @@ def add_fonts(texts: Sequence[Text]) -> str:
 def _letters_in(path: str) -> frozenset[str]:
     try:
         return frozenset([*map(chr, font_manager.get_font(path).get_charmap()), "\n"])
-    except (OSError, RuntimeError):  # Matplotlib's list of fonts may be out of date.
+    except (OSError, RuntimeError):  # It has been removed since Matplotlib listed it.
         return frozenset()
 
 
 @cache
 def _family_with(letter: str) -> str | None:
+    return next((font.name for font in _installed() if letter in _letters_in(font.fname)), None)
+
+
+@cache
+def _installed() -> list[font_manager.FontEntry]:
+    """Plain sans-serif fonts first. Matplotlib lists fonts only once, so later ones are added here."""
+    manager = font_manager.fontManager
+    for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
+        with suppress(OSError, RuntimeError):  # It cannot read some, such as those of bitmaps.
+            manager.addfont(path)
     # The Last Resort fonts have a box for every letter.
     fonts = [
         font
-        for font in font_manager.fontManager.ttflist
-        if font.style == "normal" and "lastresort" not in font.name.replace(" ", "").lower()
+        for font in manager.ttflist
+        if font.style == "normal" and not re.search("Last ?Resort", font.name)
     ]
-    fonts.sort(key=lambda font: ("Sans" not in font.name, font.weight != 400, font.name))
-    return next((font.name for font in fonts if letter in _letters_in(font.fname)), None)
+    return sorted(fonts, key=lambda font: ("Sans" not in font.name, font.weight != 400, font.name))

@@ -58,8 +58,23 @@ def draw_curve(
             panel.fill_between(places, curve - half, curve + half, color=colour, alpha=alpha, linewidth=0)
             which = "The band" if len(bands) == 1 else "The dark band" if is_dark else "The pale band"
             notes.append(f"{which} is the 95% {band} band of {'the curve' if is_dark else 'a new row'}.")
-    panel.plot(places, curve, color=colour, linewidth=width, linestyle=series.dashes)
+    panel.plot(
+        places,
+        _cut_at_poles(curve, law.data.y[series.rows]),
+        color=colour,
+        linewidth=width,
+        linestyle=series.dashes,
+    )
     return notes[::-1]
+
+
+def _cut_at_poles(curve: Array, y: Array) -> Array:
+    """A leap across all the data, against the slope on both sides, is no part of the curve."""
+    steps = np.diff(curve)
+    turns = (steps[:-2] * steps[1:-1] < 0) & (steps[1:-1] * steps[2:] < 0)
+    is_cut = np.zeros(len(curve), bool)
+    is_cut[1:-2] = turns & (np.abs(steps[1:-1]) > 2 * np.ptp(y))
+    return np.where(is_cut, np.nan, curve)
 
 
 def draw_rows(

@@ -54,8 +54,8 @@ class Sheet(Figure):
             super().savefig(fname, **options)
         if lacking and not str(options.get("format") or fname).lower().endswith("svg"):
             log.warning(
-                "No font that Matplotlib knows has %r, so the figure shows boxes. Save it as SVG, "
-                "or install a font such as Noto Sans CJK and clear Matplotlib's cache.",
+                "No installed font has %r, so the figure shows boxes. "
+                "Save it as SVG, or install a font such as Noto Sans CJK.",
                 lacking[:12],
             )
 
