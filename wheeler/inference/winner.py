@@ -185,6 +185,8 @@ class _Contest:
         law, other = self.entries[classic], self.entries[leader]
         if self.by_score or not self.is_itemised or other.origin == "baseline":
             return False
+        if law.charges and other.charges and law.charges.unsound > other.charges.unsound:
+            return False
         disguised = round(other.charges.loose) if other.charges else 0
         is_larger = len(law.constants) > len(other.constants) + disguised
         lost = np.nan_to_num(self.gain[leader] - self.gain[classic])
