@@ -28,7 +28,7 @@ _LAYOUT: dict[str, tuple[str, ...]] = {
     STRICT: (),
     LENIENT: (),
     "Groups at stake": ("at-stake",),
-    "Fit": ("curves", "slices", "phase"),
+    "Fit": ("curves", "slices", "phase", "rates", "raster"),
     "Population": (),
     "Covariates": ("covariates",),
     "Constants": ("constants",),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from wheeler.data.columns import Indices
+from wheeler.data.columns import Indices, Mask
 from wheeler.forms import Array
 from wheeler.inference.curves import Curves
 from wheeler.reports.figures.scales import Scale
@@ -52,10 +52,10 @@ def draw_curve(
     rows, colour = held(law, series, position, grid), series.colour or BLUE
     curve, notes = law.at(*rows), []
     for band in bands if law.has_bands else ():
-        if np.isfinite(curve + (half := law.half_width(*rows, band))).any():
-            is_dark = band == "confidence"
+        if np.isfinite(ends := np.array(law.band(*rows, band))).any():
+            is_dark, kept = band == "confidence", _corners(ends, np.ptp(law.data.y[series.rows]))
             alpha = 0.09 if not is_dark else 0.16 if series.colour else 0.25
-            panel.fill_between(places, curve - half, curve + half, color=colour, alpha=alpha, linewidth=0)
+            panel.fill_between(places[kept], *ends[:, kept], color=colour, alpha=alpha, linewidth=0)
             which = "The band" if len(bands) == 1 else "The dark band" if is_dark else "The pale band"
             notes.append(f"{which} is the 95% {band} band of {'the curve' if is_dark else 'a new row'}.")
     panel.plot(
@@ -66,6 +66,13 @@ def draw_curve(
         linestyle=series.dashes,
     )
     return notes[::-1]
+
+
+def _corners(ends: Array, height: float) -> Mask:
+    """The points that shape a band. Matplotlib thins a line by itself, but writes every point of an area."""
+    bends = np.abs(np.diff(ends, 2)) / np.minimum(height, np.abs(ends[:, 1:-1]))  # Either axis may show it.
+    is_straight = (bends < 1e-3).all(axis=0) & (np.arange(bends.shape[1]) % 4 > 0)
+    return ~np.r_[False, is_straight, False]
 
 
 def _cut_at_poles(curve: Array, y: Array) -> Array:

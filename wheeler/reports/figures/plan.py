@@ -114,7 +114,8 @@ def _log_axes(law: Curves, position: int | None, xs: list[Array], ys: list[Array
     # Under even noise the smallest values are mostly noise, which a logarithmic axis would magnify.
     is_relative = position is None or bool(law.fitted.noise and law.fitted.noise.power)
     votes = [is_crowded(y) and (is_relative or (log_x and y.max() > 1e3 * y.min())) for y in ys]
-    log_y = 2 * sum(votes) > len(votes) and all((y > 0).all() for y in ys)
+    is_fitted_so = bool(law.transform and law.transform.graph.op.startswith("log"))
+    log_y = (is_fitted_so or 2 * sum(votes) > len(votes)) and all((y > 0).all() for y in ys)
     if position is None:
         log_x = log_y = log_y and not any((x <= 0).any() for x in xs)
     return log_x, log_y

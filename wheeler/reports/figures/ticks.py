@@ -94,7 +94,8 @@ class _Powers(Formatter):
         self.zero, self.is_plain = zero, True
 
     def set_locs(self, locs: list[float]) -> None:
-        self.is_plain = all(1e-3 <= tick <= 1e4 for tick in locs if tick != self.zero)
+        low, high = (1e-3, 1e4) if _length(self.axis) > 30 * len(locs) else (1e-2, 1e3)
+        self.is_plain = all(low <= tick <= high for tick in locs if tick != self.zero)
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         if x == self.zero or self.is_plain:
