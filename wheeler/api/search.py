@@ -19,7 +19,7 @@ from wheeler.api.objective import build_evaluator
 from wheeler.api.options import checked_seed, formula_on, job_count, names_in
 from wheeler.api.reading import dataset_of, read
 from wheeler.api.results import SearchResult
-from wheeler.api.spike_times import for_spikes, recording
+from wheeler.api.spike_times import for_spikes, on_stimuli, recording
 from wheeler.data import Dataset, Source
 from wheeler.errors import InputError
 from wheeler.forms import AnyForm
@@ -70,7 +70,8 @@ def search(
     options, points = read_keywords(data, keywords, earlier)
     if spike_times is not None:
         data, roles = recording(data, spike_times, options.data)
-        options, scorer = replace(options, data=roles), scorer if earlier else for_spikes(scorer, points)
+        options = replace(options, data=on_stimuli(data, roles))
+        scorer = scorer if earlier else for_spikes(scorer, points)
     options, server = _with_server(options)
     specification = llmsr.specification(spec, earlier)
     dataset = _dataset(data, options, specification)

@@ -27,11 +27,22 @@ _ROUNDING = 1e-6  # Of a row's duration. A spike that is so little before a row'
 
 
 def recording(data: Source, spike_times: Source, options: DataOptions) -> tuple[Table, DataOptions]:
-    """The data with its column of spikes, and the options with that as the target."""
+    """The data with its column of spikes as the target."""
     table = with_spikes(read_table(data, sheet=options.sheet), read_table(spike_times), options.group_by)
     if options.target not in (None, table.columns[-1]):
         raise InputError("With --spike-times the spikes are the target. Leave out --target.")
     return table, structs.replace(options, target=table.columns[-1])
+
+
+def on_stimuli(table: Table, options: DataOptions) -> DataOptions:
+    """A search's inputs, unless they are named: the columns of numbers, but for the time."""
+    groups = map(table.find, split_names(table, options.group_by or ()))
+    spoken_for = {options.target, _time_column(table), *groups, *table.default_group_by}
+    stimuli = tuple(name for name in table.columns if name not in spoken_for and table.cells[name].numeric)
+    if options.inputs is not None or not stimuli:
+        return options
+    log.info("Inputs: %s (--inputs chooses others, or adds the time).", ", ".join(stimuli))
+    return structs.replace(options, inputs=stimuli)
 
 
 def for_spikes(scorer: Any, points: Mapping[str, Any]) -> Any:
