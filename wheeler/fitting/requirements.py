@@ -7,9 +7,8 @@ import numpy as np
 
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.fits import Fits
-from wheeler.forms import Array, evaluate
+from wheeler.forms import Array, Form, evaluate
 from wheeler.forms.graph import add, divide, multiply, number, variable
-from wheeler.forms.system import Smooth
 from wheeler.models.model import Model, Role
 from wheeler.models.requirement import MARGIN
 from wheeler.models.sample import Sample
@@ -60,11 +59,12 @@ def fit_within(fit: Fitter, model: Model, sample: Sample, effort: Effort, starts
 
 def _penalised(model: Model, stiffness: float) -> Model:
     """Each requirement's size in each group becomes one more input, so that units do not matter."""
-    assert isinstance(model.form, Smooth)
     sizes = [variable(f"#size{index}") for index in range(len(model.require))]
     penalties = [
         multiply(number(stiffness), add(divide(requirement.slack, size), number(-MARGIN)))
         for requirement, size in zip(model.require, sizes, strict=True)
     ]
-    form = replace(model.form, inputs=(*model.form.inputs, *(size.value for size in sizes)))
+    form = model.form
+    if isinstance(form, Form):  # A system's inputs are not the columns of X.
+        form = replace(form, inputs=(*form.inputs, *(size.value for size in sizes)))
     return replace(model, form=form, require=(), penalties=tuple(penalties))

@@ -16,8 +16,9 @@ from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form
-from wheeler.forms.graph import add, constant, multiply, negate, substitute, variable
+from wheeler.forms.graph import ZERO, add, constant, multiply, negate, substitute, variable
 from wheeler.forms.jacobian import jacobian_at
+from wheeler.forms.system import System
 from wheeler.inference.derived import Quantity
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import EVEN
@@ -80,7 +81,7 @@ class Springs:
         slopes = {f"the slope by {own.constants[j]}": own.constants[j] for j in self._shared}
         stretch = add(substitute(quantity.graph, columns), negate(variable("the target")))
         graph = add(
-            multiply(variable("is measured"), own.graph),
+            multiply(variable("is measured"), own.graph if isinstance(own, Form) else ZERO),
             multiply(variable("is spring"), stretch),
             *(multiply(variable(slope), constant(name)) for slope, name in slopes.items()),
         )
@@ -91,7 +92,7 @@ class Springs:
             *(each.value for each in columns.values()),
             *slopes,
         )
-        return Form(graph, (*own.inputs, *added), own.shared, own.constants)
+        return Form(graph, (*quantity.curves.data.symbols, *added), own.shared, own.constants)
 
     @cached_property
     def _model(self) -> Model:
@@ -133,6 +134,10 @@ class Springs:
         others: _Others | None = None,
     ) -> Refit:
         curves, size = self.quantity.curves, len(self.quantity.curves.form.constants)
+        if isinstance(curves.form, System):  # It gives the measured rows, and the form all the others.
+            assert isinstance(model.form, Form)
+            system = replace(curves.form, shared=model.form.shared, order=model.form.constants)
+            model = replace(model, form=system, other_rows=model.form)
         measured, rows = curves.sample.take(groups), curves.sample.rows_of(groups)
         X, y, offsets, is_measured = self._rows(measured, groups, target, others)
         precision = np.ones(len(y))

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from wheeler.forms import AnyForm, Array, Node
+from wheeler.forms import AnyForm, Array, Form, Node
 from wheeler.forms.transform import Transform
 from wheeler.models.noise import EVEN, Noise
 from wheeler.models.requirement import Requirement
@@ -36,6 +36,7 @@ class Model:
     bounds: Bounds = field(default_factory=dict)
     require: tuple[Requirement, ...] = ()
     penalties: tuple[Node, ...] = ()  # Each adds its square to a group's loss, where it is below zero.
+    other_rows: Form | None = None  # Beside a system: the form of the rows that are no measurements.
     population: bool = False  # Whether constants that would be each group's own are drawn from a population.
     covariates: tuple[str, ...] = ()  # Columns on which that population may depend.
     transform: Transform | None = None  # The function of the target that the form gives, as in log(y) = ...

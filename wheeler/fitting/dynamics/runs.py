@@ -61,23 +61,33 @@ class Runs:
 
     def solved(self, theta: Array, accuracy: Accuracy, derivatives: bool) -> Array:
         """For every bundle, in the order of `rows`: values, and then derivatives. NaN where a run fails."""
-        _, _, out = self._integrated(np.arange(len(theta)), theta, accuracy, 0.0, derivatives)
+        _, _, out = self._integrated(np.arange(len(theta)), theta, accuracy, 0.0, 1.0, derivatives)
         return out / self.units[:, None]
 
-    def gram(self, bundles: Indices, theta: Array, accuracy: Accuracy, gain: float = 0.0) -> Array:
+    def gram(
+        self, bundles: Indices, theta: Array, accuracy: Accuracy, gain: float = 0.0, horizon: float = 1.0
+    ) -> Array:
         """The normal equations of these bundles, which may repeat. NaN where a run fails."""
         gram = np.zeros((len(theta), theta.shape[1] + 1, theta.shape[1] + 1))
-        runs, owners, out = self._integrated(bundles, theta, accuracy, gain, derivatives=True)
+        runs, owners, out = self._integrated(bundles, theta, accuracy, gain, horizon, derivatives=True)
         integrator.add_products(self.rows, runs, owners, out, gram)
         return gram
 
     def _integrated(
-        self, bundles: Indices, theta: Array, accuracy: Accuracy, gain: float, derivatives: bool
+        self,
+        bundles: Indices,
+        theta: Array,
+        accuracy: Accuracy,
+        gain: float,
+        horizon: float,
+        derivatives: bool,
     ) -> tuple[Indices, Indices, Array]:
         counts = self.offsets[bundles + 1] - self.offsets[bundles]
         owners = np.arange(len(bundles)).repeat(counts)
         runs = self.runs[np.arange(len(owners)) + (self.offsets[bundles] - counts.cumsum() + counts)[owners]]
-        sizes = runs[:, integrator.LAST_ROW] - runs[:, integrator.FIRST_ROW]
+        firsts = runs[:, integrator.FIRST_ROW]
+        sizes = np.ceil(horizon * (runs[:, integrator.LAST_ROW] - firsts)).astype(np.int64)
+        runs[:, integrator.LAST_ROW] = firsts + sizes
         runs[:, integrator.PLACE] = sizes.cumsum() - sizes
         out = np.empty((sizes.sum(), 1 + derivatives * theta.shape[1]))
         tape, status = _flattened(self.system), np.full(len(runs), integrator.RAN_AWAY)
@@ -85,13 +95,14 @@ class Runs:
             _local.workspace = np.zeros(1, integrator.WORKSPACE)
 
         pending = np.flatnonzero(np.isfinite(theta).all(axis=1)[owners])
-        for method in (EXPLICIT, IMPLICIT):
+        # The implicit method's estimate of its error is of lower order, and so the more cautious.
+        for method, tolerance in ((EXPLICIT, accuracy.tolerance), (IMPLICIT, accuracy.tolerance**0.9)):
             if len(pending):
                 ends = np.empty(len(pending), np.int64)
                 integrator.integrate(
                     *(this_threads_machine(), _local.workspace, tape.code, len(self.system.rates)),
                     *(tape.inputs, tape.parts, method, self.knots, self.rows, runs[pending]),
-                    *(theta[owners[pending]], (accuracy.tolerance, float(gain), accuracy.steps), out, ends),
+                    *(theta[owners[pending]], (tolerance, float(gain), accuracy.steps), out, ends),
                 )
                 status[pending] = ends
                 pending = pending[ends == integrator.STIFF]

@@ -84,7 +84,9 @@ def _draw(panel: Axes, law: Curves, group: int, series: int, bands: Sequence[str
     for band in bands:
         half, alpha = law.half_width(X, owners, band) * unit, 0.26 if band == "confidence" else 0.1
         panel.fill_between(X[:, TIME], curve - half, curve + half, color=BLUE, alpha=alpha, linewidth=0)
-    margin = 0.0 if look.wants_log("y") else 0.2 * (top - bottom)  # A wild band must not flatten the data.
+    margin = (
+        0.0 if look.wants_log("y") else 0.2 * max(top - bottom, abs(top))
+    )  # A wild band must not flatten the data.
     panel.set_ylim(np.clip(panel.get_ylim(), bottom - margin, top + margin))
 
 
