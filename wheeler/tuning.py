@@ -63,6 +63,7 @@ DEAR_ROWS = 3_000  # With more in the panel, a review waits until the best fit h
 STILL_GAINING = 0.05  # by less than so many nats a row since the last.
 NEAR_WEIGHTS = 0.5  # The scatter of the log of the screen's weights about the right ones that is put up with.
 SMOOTH = 0.85  # Where a form misses, residuals that are more correlated than this are its miss, and no drift.
+GLASSY = 0.99  # And so are any that are more correlated than this, as those of noise-free data are.
 FAR_OFF = 1.5  # A prediction that is out by more than this factor is no guide to its row's noise.
 DWARFED, DWARFED_SHARE = 30, 0.15  # Noise leaves at most 3% of rows so many times below its own size.
 FINAL_REVIEWS = 2  # If the winner shows other noise than was assumed, the best forms are judged anew.

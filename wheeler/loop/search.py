@@ -134,7 +134,7 @@ class Search:
 
     def _review_noise(self) -> None:
         """Learn the noise from the best forms so far. If it is not as assumed, have them all judged anew."""
-        self._next_review = self._committed * tuning.REVIEW_GROWTH
+        self._next_review = self._committed * tuning.REVIEW_GROWTH ** (1 + self._learner.is_dear)
         worker, before = self._worker, self._worker.weighing
         members = [member for member in self.ranking if member.parent]
         closest = max(members, key=lambda member: member.screened)

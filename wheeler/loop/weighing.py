@@ -84,8 +84,10 @@ class Learner:
             if not second.model.noise.drift or (learnt.misses and not second.misses):
                 learnt = second
         noise, theta = learnt.model.noise.but(levels=panel.scorer.noise.levels), learnt.fits.theta
-        if learnt.misses and noise.drift and (noise.drift.correlation > tuning.SMOOTH or self.is_dear):
-            noise = noise.but(drift=None)
+        if drift := noise.drift:
+            is_smooth = drift.correlation > tuning.SMOOTH or self.is_dear
+            if (learnt.misses and is_smooth) or drift.correlation * drift.share > tuning.GLASSY:
+                noise = noise.but(drift=None)
         if _spans_decades(replace(learnt.model, noise=noise), sample, theta):
             noise = _relative(sample)
         return replace(learnt.model, noise=_rounded(noise, sample)), theta

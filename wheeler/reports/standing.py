@@ -97,8 +97,8 @@ def _copy(found: Findings, winner: Submission) -> Iterator[str]:
     if is_one_rule and (len(columns.inputs) > 1 or winner.expression in columns.inputs):
         [used] = input_names(winner.form(tuple(columns.inputs)).graph)
         yield (
-            f'The column "{columns.inputs[used]}" gives the target exactly, so it may be a copy of it, or have '
-            "been computed from it. If so, leave it out with --inputs."
+            f'The column "{columns.inputs[used]}" gives the target exactly, so it may be a copy of it, '
+            "or have been computed from it. If so, leave it out with --inputs."
         )
 
 
