@@ -57,6 +57,11 @@ def recalled(run: Run, scorer: Any = None, optimizer: Any = None) -> tuple[Any, 
 def evaluator_on(dataset: Dataset, scorer: Scorer) -> Evaluator:
     """Applies the scorer's `partition`."""
     _check_size(dataset)
+    if dataset.censored is not None and (scorer.noise.counts or not scorer.is_batched):
+        raise InputError(
+            f"{dataset.target!r} has censored cells, such as <0.5. They need the scorer default, even, mse, "
+            "relative, robust or chi2, with its own optimizer. To leave them out, name them with --missing."
+        )
     if scorer.partition:
         try:
             with plug_ins_running():

@@ -176,7 +176,8 @@ class Predictor:
         own = int(law.model.having(Role.OWN).sum())
         if short := [new.labels[index] for index in np.flatnonzero(sizes < max(own, 1))]:
             raise InputError(
-                f"--refit needs {counted(max(own, 1), 'row')} with {_measurement(columns)} in each new group. "
+                f"--refit needs {counted(max(own, 1), 'row')} with {_measurement(columns)} "
+                "in each new group. "
                 f"Add some to {_names(short)}."
             )
         if law.fitted.failed.all():

@@ -36,6 +36,7 @@ from wheeler.models.series import in_units
 from wheeler.runs.submission import Submission
 
 CANNOT_SHARE = "shared constants need an expression, and a bind() that gives least squares a guide"
+_ALL_CENSORED = "every row is censored. Only --population can use such a group"
 _OVERFLOWED = "a constant is too large or small to be a float. Count the input from its start, as in x - 2000"
 _SEARCH_WIDE = Unknown.KIND | Unknown.FLOOR  # Learnt once for all of a search's forms, and not by each.
 
@@ -60,6 +61,8 @@ class Evaluator:
     @property
     def proxy(self) -> Sample | None:
         """The least-squares problem nearest to the objective, to screen forms on. None if none is near."""
+        if self.sample.censored is not None:
+            return replace(self.nearest.screened, censored=self.sample.censored).disregarding_limits
         if self.scorer.is_batched and self.scorer.noise.is_even:
             return self.sample
         return self.nearest.screened if self.nearest.is_near else None
@@ -172,6 +175,7 @@ class Evaluator:
             scores = score.of_losses(fits.loss, sample, model.noise, int(model.having(Role.OWN).sum()))
             failures = dict.fromkeys(np.flatnonzero(~fits.found).tolist(), not_finite(model, effort))
             failures |= dict.fromkeys(np.flatnonzero(fits.overflowed).tolist(), _OVERFLOWED)
+            failures |= dict.fromkeys(np.flatnonzero(sample.measured == 0).tolist(), _ALL_CENSORED)
             scored, rows = (
                 Scored(fits, np.where(fits.found, scores, np.nan), failures, model.noise),
                 sample.sizes,

@@ -113,6 +113,7 @@ def population_submission(
         frequencies=count_frequencies(form.graph, form.shared) if isinstance(form, Form) else 0,
         labels=data.labels,
         rows=sample.sizes,
+        censored=None if sample.censored is None else sample.sizes - sample.measured,
         theta=fit.theta,
         errors=uncertainty.errors,
         scores=np.where(fit.found, scorer.score.of_losses(loss, sample, plain, 0), np.nan) + 0.0,
@@ -130,10 +131,10 @@ def _goodness(fit: PopulationFit, uncertainty: Uncertainty) -> tuple[dict[str, A
     if not found.any():
         return {}, {}
     squares, weighted = (
-        sample.sums(sample.weights * (sample.y - fit.predicted) ** 2),
+        sample.sums(sample.weights * sample.is_measured * (sample.y - fit.predicted) ** 2),
         fit.mixed.gram[:, -1, -1],
     )
-    spare = np.where(found & (sample.sizes > fit.population.is_drawn.sum()), uncertainty.spare, np.nan)
+    spare = np.where(found & (sample.measured > fit.population.is_drawn.sum()), uncertainty.spare, np.nan)
     total = np.where(sample.is_flat | np.isnan(spare), np.nan, sample.total)
     statistics = {"df": spare, "residual_sd": np.sqrt(squares / spare), "r2": 1 - squares / total}
     freedom = uncertainty.spare.sum()
@@ -149,7 +150,7 @@ def _goodness(fit: PopulationFit, uncertainty: Uncertainty) -> tuple[dict[str, A
         from scipy.special import chdtrc
 
         overall |= {"chi2": weighted.sum(), "chi2_p": chdtrc(freedom, weighted.sum())}
-    if sample.replicates is not None and not (noise.tails or noise.drift):
+    if sample.replicates is not None and sample.censored is None and not (noise.tails or noise.drift):
         overall["lack_of_fit_p"] = lack_of_fit(
             sample, fit.weighting.weights, np.where(found, weighted, np.nan), uncertainty.spare, True
         )[1]

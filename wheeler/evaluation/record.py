@@ -66,8 +66,9 @@ def submission_of(
     )
     own, squares = int(model.having(Role.OWN).sum()), fits.squares
     information, scatter = Information(fits.gram[:, :-1, :-1], squares, fits.observations, fits.units), None
-    if scored.noise and isinstance(form, Smooth) and (scored.noise.drift or not scored.noise.is_even):
-        scatter = Scatter(model.noise, sample, form.predict(sample.X, sample.each(fits.theta)), own)
+    is_plain = model.noise.is_even and not model.noise.drift and sample.censored is None
+    if scored.noise and isinstance(form, Smooth) and not is_plain:
+        scatter = Scatter.of(model, sample, form.predict(sample.X, sample.each(fits.theta)))
         information = Information.of(form, fits.theta, scatter) if model.noise.drift else information
     uncertainty = Uncertainty.of(model, information)
     errors, cautions = uncertainty.errors, {}
@@ -76,9 +77,7 @@ def submission_of(
     if isinstance(form, Form):
         cautions = flags.beyond_the_data(form, sample, fits.theta, errors)
         if scored.noise and exacting and not model.noise.drift:
-            weighted = (
-                replace(sample, precision=np.nan_to_num(scatter.weights, nan=1.0)) if scatter else sample
-            )
+            weighted = scatter.working if scatter else sample
             cautions = flags.understated(model, weighted, fits, errors, uncertainty.variance) | cautions
 
     loss = fits.loss * magnification(model.noise, sample)
@@ -97,6 +96,7 @@ def submission_of(
         kurtosis=_excess(fits.kurtosis[noisy], fits.observations[noisy]),
         labels=labels,
         rows=rows,
+        censored=None if sample.censored is None else sample.sizes - sample.measured,
         theta=fits.theta,
         errors=errors,
         scores=scored.scores + 0.0,  # Minus a loss of zero is -0.0.

@@ -32,11 +32,11 @@ class LossScore:
 
 def _gain(loss: Array, sample: Sample, noise: Noise, own: int) -> Array:
     """The log-likelihood per row gained over a constant. Passing through every point shows nothing."""
-    return np.where(sample.sizes > own, scatter.gain(noise, sample, loss), 0.0)
+    return np.where(sample.measured > own, scatter.gain(noise, sample, loss), 0.0)
 
 
 def _mse(loss: Array, sample: Sample, noise: Noise, own: int) -> Array:
-    return -loss / sample.sizes
+    return -loss / sample.measured.clip(1)
 
 
 def _minus_loss(loss: Array, sample: Sample, noise: Noise, own: int) -> Array:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from wheeler.fitting.censored import fit_censored
 from wheeler.fitting.effort import REFINE, Effort
 from wheeler.fitting.fits import Fits
 from wheeler.fitting.gaps import off_the_gaps
@@ -31,7 +32,7 @@ def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = Non
         )
     assert isinstance(model.form, Form)
     if effort.rough:
-        return Fits.of(*rough_fit(model.form, sample, effort, starts), sample.sizes)
+        return Fits.of(*rough_fit(model.form, sample.disregarding_limits, effort, starts), sample.sizes)
     prepare()
     solve = partial(fit_within, _from_near_origin) if model.require else _from_near_origin
     fits = solve(model, sample, effort, starts)
@@ -55,6 +56,14 @@ def _from_near_origin(model: Model, sample: Sample, effort: Effort, starts: Arra
 def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Fits:
     rows, is_joint = Rows.of(sample), bool(model.form.shared and model.having(Role.SHARED).any())
     solve = partial(fit_jointly, sample=sample) if is_joint else fit_separately
+    descent = replace(effort, draws=0, exacting=False, keep_branch=True)
+
+    def on_working_targets(working: Sample, groups: Indices, before: Array | None) -> Fits:
+        some = rows.weighted(working.weights, working)[groups]
+        return solve(model, some, effort, starts) if before is None else solve(model, some, descent, before)
+
+    if sample.censored is not None:
+        return fit_censored(model, sample, on_working_targets, effort, starts)
     if model.noise.is_even:
         return solve(model, rows, effort, starts)
 
@@ -67,9 +76,7 @@ def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | N
             unfinished[:] = first.unfinished
             return first
         latest = rows.weighted(weights, sample)
-        again = solve(
-            model, latest[groups], replace(effort, draws=0, exacting=False, keep_branch=True), before
-        )
+        again = solve(model, latest[groups], descent, before)
         return replace(again, unfinished=unfinished[groups])
 
     def predict(theta: Array) -> Array:
@@ -82,7 +89,7 @@ def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | N
     return fits
 
 
-def normal_equations(form: Smooth, sample: Sample) -> Callable[[Array, Array | None], Array]:
+def normal_equations(form: Smooth, sample: Sample) -> Callable[..., Array]:
     """A lean function from each group's theta, and each row's weight or None, to `Fits.gram`."""
     if isinstance(form, System):
         from wheeler.fitting.dynamics.runs import gram_of
@@ -95,7 +102,9 @@ def normal_equations(form: Smooth, sample: Sample) -> Callable[[Array, Array | N
         replace(rows, columns=rows.columns.copy(), scale=np.ones(len(rows))),
     )
 
-    def gram(theta: Array, weights: Array | None) -> Array:
+    def gram(theta: Array, weights: Array | None, targets: Array | None = None) -> Array:
+        if targets is not None:  # Those that censored rows have now.
+            unscaled.columns[-2] = targets[rows.source]
         unscaled.columns[-1] = is_row * np.sqrt((sample.weights if weights is None else weights)[rows.source])
         results = problem.solve(unscaled, Pass(final_steps=-1), theta.take(problem.order, axis=1))
         return problem.gram(results)

@@ -52,8 +52,9 @@ class Rows:
         return _PACKED[sample]
 
     def weighted(self, weights: Array, sample: Sample) -> "Rows":
-        """The same rows of `sample`, with these weights in place of its own."""
+        """The same rows of `sample`, with its target and these weights."""
         other, columns = Sample(sample.X, sample.y, sample.offsets, weights), self.columns.copy()
+        columns[-2] = sample.y[self.source]
         columns[-1] = (columns[-1] != 0) * np.sqrt(weights / sample.each(other.scale))[self.source]
         return Rows(
             columns, self.source, self.groups, self.spans, other.scale[self.groups], other.total[self.groups]

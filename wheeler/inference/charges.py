@@ -48,8 +48,7 @@ def _looseness(form: Form, fitted: Submission, sample: Sample) -> Array:
         return np.zeros(0)
     if fitted.noise:
         predicted = form.predict(sample.X, sample.each(fitted.theta))
-        weights = Scatter(fitted.noise, sample, predicted, len(form.constants)).weights
-        sample = Sample(sample.X, sample.y, sample.offsets, np.nan_to_num(weights, nan=1.0))
+        sample = Scatter(fitted.noise, sample, predicted, len(form.constants)).working
     if fitted.population:  # No group has rows to spare, so one curve for all has to show it.
         errors = hidden_errors(form, sample.pooled(), np.nanmedian(fitted.theta, axis=0, keepdims=True))
     else:

@@ -184,20 +184,18 @@ class Curves:
 
     @cached_property
     def scatter(self) -> Scatter:
-        return Scatter(
-            self.model.noise, self.sample, self.scaled.predicted, int(self.model.having(Role.OWN).sum())
-        )
+        return Scatter.of(self.model, self.sample, self.scaled.predicted)
 
     @cached_property
     @np.errstate(all="ignore")
     def residuals(self) -> Array:
-        """Each over its row's share of the noise."""
-        return self.scatter.residuals
+        """Each over its row's share of the noise. NaN for a censored row."""
+        return np.where(self.sample.is_measured, self.scatter.residuals, np.nan)
 
     @cached_property
     def squares(self) -> Array:
         """Each group's weighted sum of squares."""
-        return self.sample.sums(self.residuals**2)
+        return self.sample.sums(self.scatter.residuals**2)
 
     @property
     def has_bands(self) -> bool:
@@ -240,7 +238,7 @@ class Curves:
                 scale = (
                     noise
                     if self.model.population
-                    else scatter.student_scale * self.data.sizes / scatter.spare
+                    else scatter.student_scale * self.sample.measured / scatter.spare
                 )
                 noise = scale * (stdtrit(tails, (1 + level) / 2) / stdtrit(CERTAIN, (1 + level) / 2)) ** 2
             noise = noise[groups] * scatter.variance_at(self.at(X, groups), groups)

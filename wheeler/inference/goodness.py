@@ -25,8 +25,10 @@ def goodness(
     )
     if scatter:
         weights, level, deviations = scatter.weights, scatter.level, (sample.y - scatter.predicted) ** 2
+        deviations = deviations * sample.is_measured
         squares, weighted = sample.sums(sample.weights * deviations), sample.sums(weights * deviations)
-    total = np.where(sample.is_flat, np.nan, sample.total)
+    variation = sample.disregarding_limits.total
+    total = np.where(sample.is_flat, np.nan, variation)
     groups = {
         "df": spare,
         "residual_sd": np.sqrt(squares / np.where(spare > 0, spare, np.nan)),
@@ -36,7 +38,7 @@ def goodness(
     overall = {
         "df": freedom,
         "residual_sd": np.sqrt(left / freedom),
-        "r2": 1 - left / sample.total[found].sum(),
+        "r2": 1 - left / variation[found].sum(),
     }
     if model.noise.power:
         overall["noise_level"] = np.sqrt(
@@ -47,7 +49,7 @@ def goodness(
 
         groups |= {"chi2": weighted, "chi2_p": chdtrc(spare, weighted)}
         overall |= {"chi2": weighted[found].sum(), "chi2_p": chdtrc(freedom, weighted[found].sum())}
-    if sample.replicates is not None and not model.noise.drift:
+    if sample.replicates is not None and sample.censored is None and not model.noise.drift:
         is_joint = bool(model.having(Role.SHARED).any())
         groups["lack_of_fit_p"], overall["lack_of_fit_p"] = lack_of_fit(
             sample, weights, weighted, spare, is_joint

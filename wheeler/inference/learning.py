@@ -16,7 +16,7 @@ from wheeler.inference.linearised import Linearised
 from wheeler.inference.patterns import Pattern, learn_pattern
 from wheeler.inference.spread import learn_spread
 from wheeler.models.model import Model, Role
-from wheeler.models.noise import Noise
+from wheeler.models.noise import EVEN, Noise
 from wheeler.models.sample import Sample
 from wheeler.models.scatter import Scatter
 
@@ -126,7 +126,7 @@ def _predicted(learnt: Learnt, sample: Sample) -> Array:
 
 def _strays(learnt: Learnt, first: Learnt, sample: Sample) -> bool:
     """Whether weights that follow the signal have taken the curves visibly away from their points."""
-    lost = sample.sums(sample.weights * (sample.y - _predicted(learnt, sample)) ** 2) - first.fits.loss
+    lost = Scatter(EVEN, sample, _predicted(learnt, sample), 0).loss - first.fits.loss
     return bool(learnt.model.noise.power and np.nanmedian(lost / sample.total) > _VISIBLE)
 
 
@@ -147,7 +147,7 @@ class _Evidence(NamedTuple):
     @classmethod
     def of(cls, learnt: Learnt, sample: Sample) -> "_Evidence | None":
         fits = learnt.fits
-        telling = fits.found & (sample.sizes > _own(learnt.model) + 1) & ~sample.is_flat
+        telling = fits.found & (sample.measured > _own(learnt.model) + 1) & ~sample.is_flat
         telling &= fits.loss > (1e-40 if learnt.model.noise.power else 1e-24) * sample.scale
         if isinstance(learnt.model.form, System):
             telling &= fits.loss > _INTEGRATION * sample.scale
@@ -156,7 +156,7 @@ class _Evidence(NamedTuple):
         some = sample.representatives(
             max(int(_ROWS / np.median(sample.sizes[telling])), _FEWEST_GROUPS), telling
         )
-        return cls(learnt.model, sample.take(some), fits.theta[some])
+        return cls(learnt.model, sample.take(some).measurements(), fits.theta[some])
 
     def spread(self, noise: Noise, tails: bool) -> Noise:
         key = self.sample.X[:, 0] if self.sample.X.shape[1] else self.sample.y

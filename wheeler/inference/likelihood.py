@@ -77,7 +77,7 @@ class Footing:
 
     @np.errstate(all="ignore")
     def criteria(self, rival: Rival) -> Criteria:
-        rows, overall = self._pooled(self.sample.sizes), rival.fitted.overall
+        rows, overall = self._pooled(self.sample.measured), rival.fitted.overall
         if rival.fitted.population:
             likelihood, counts = overall["log_likelihood"], np.array([overall["parameters"]])
         else:
@@ -112,11 +112,11 @@ class Footing:
         curves = rival.curves
         if not curves.transform:
             return 0.0
-        rows = curves.sample.rows_of(self.groups)
+        rows = curves.sample.rows_of(self.groups)[self.sample.is_measured]
         return float(np.log(np.abs(curves.transform.slope(curves.data.y[rows]))).sum())
 
     def _spare(self, rival: Rival) -> Array:
-        return self.sample.sizes.astype(float) - rival.own - rival.shared / len(self.groups)
+        return self.sample.measured.astype(float) - rival.own - rival.shared / len(self.groups)
 
     def _pooled(self, by_group: np.ndarray) -> np.ndarray:
         """Summed over the groups that have one level."""
@@ -135,11 +135,11 @@ class Footing:
         y, losses, tails = self.sample.y, self._losses(rival), self.noise.tails
         if self.noise.counts:
             return float(np.sum(xlogy(y, y) - y - gammaln(y + 1)) - losses.sum() / 2)
-        weights = np.log(rival.curves.sample.take(self.groups).weights).sum() / 2
+        weights = np.log(rival.curves.sample.take(self.groups).weights[self.sample.is_measured]).sum() / 2
         if self.noise.is_known:
-            return float(weights - (len(y) * np.log(2 * np.pi) + losses.sum()) / 2)
+            return float(weights - (self.sample.measured.sum() * np.log(2 * np.pi) + losses.sum()) / 2)
         per_row = -(np.log(2 * np.pi) + 1) / 2
         if tails:
             per_row = gammaln((tails + 1) / 2) - gammaln(tails / 2) - np.log(tails * np.pi) / 2
-        rows = self._pooled(self.sample.sizes)
+        rows = self._pooled(self.sample.measured)
         return float(weights + np.sum(rows * (per_row - np.log(self._pooled(losses) / rows) / 2)))

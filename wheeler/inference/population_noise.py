@@ -130,6 +130,7 @@ def _with_levels(fit: PopulationFit) -> list[PopulationFit]:
 
 def _has_outliers(fit: PopulationFit) -> bool:
     sizes = np.abs(fit.cohort.sample.y - fit.predicted) * np.sqrt(fit.weighting.weights)
+    sizes = np.where(fit.cohort.sample.is_measured, sizes, np.nan)
     room = fit.cohort.sample.each(1 - fit.mixed.used / fit.cohort.sample.sizes).clip(0.1)
     sizes = (sizes / np.sqrt(room * fit.population.noise_variance))[np.isfinite(sizes)]
     # The largest of so many Gaussian values is seldom as large, and their kurtosis is 3.

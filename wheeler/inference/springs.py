@@ -106,7 +106,7 @@ class Springs:
         sample, theta, scatter = curves.sample, curves.fitted.theta, curves.scatter
         jacobian = jacobian_at(curves.form, sample.X, sample.each(theta))[:, shared]
         pull = np.nan_to_num(
-            sample.sums(jacobian * (scatter.weights * (sample.y - scatter.predicted))[:, None])
+            sample.sums(jacobian * (scatter.weights * (scatter.targets - scatter.predicted))[:, None])
         )
         said = []
         for each in (curves, curves.basis) if curves.basis else (curves,):
@@ -144,20 +144,29 @@ class Springs:
         precision[offsets[1:] - 1] = stiffness
         owners, best = measured.each(groups), curves.scatter.predicted[rows]
         # Groups keep their levels and outliers their weights. Weights that follow the curve go on doing so.
-        steady = (curves.scatter.weights * curves.scatter.variance)[rows]
-        weights = steady / curves.scatter.variance_at(
-            curves.form.predict(measured.X, measured.each(theta[:, :size])), owners
-        )
+        steady = (curves.scatter.full_weights * curves.scatter.variance)[rows]
+        predicted = curves.form.predict(measured.X, measured.each(theta[:, :size]))
+        weights = steady / curves.scatter.variance_at(predicted, owners)
+        limits = curves.scatter.limits_at(np.where(np.isfinite(predicted), predicted, best), rows)
         for done in range(_ROUNDS):
-            precision[is_measured] = weights
-            fits = self._fit(model.on(groups), Sample(X, y, offsets, precision.copy()), theta, draws=not done)
+            y[is_measured], precision[is_measured] = limits.targets, weights * limits.shares
+            fits = self._fit(
+                model.on(groups), Sample(X, y.copy(), offsets, precision.copy()), theta, draws=not done
+            )
             theta = np.where(fits.found[:, None], fits.theta, theta)
             predicted = curves.form.predict(measured.X, measured.each(theta[:, :size]))
             change = steady / curves.scatter.variance_at(predicted, owners) / weights
-            if not (np.abs(change - 1) > _SETTLED).any() and (fits.converged.all() or not model.form.shared):
+            shares, limits = limits.shares, curves.scatter.limits_at(predicted, rows)
+            is_settled = not (np.abs(change - 1) + np.abs(limits.shares - shares) > _SETTLED).any()
+            if is_settled and (fits.converged.all() or not model.form.shared):
                 break
             weights = weights * np.nan_to_num(change, nan=1.0)
-        rise = measured.sums(steady * self._deviance(measured.y, best, predicted, owners))
+        rise = measured.sums(
+            steady * measured.is_measured * self._deviance(measured.y, best, predicted, owners)
+        )
+        if measured.censored is not None:
+            surprise = limits.surprise - curves.scatter.limits_at(best, rows).surprise
+            rise += 2 * curves.scatter.unit[groups] * measured.sums(surprise)
         if others:
             for sign, values in ((1, theta), (-1, curves.fitted.theta[groups])):
                 misses = np.einsum("gij,gj->gi", others.slopes, values[:, self._shared]) - others.y

@@ -50,7 +50,7 @@ class Information(NamedTuple):
                 lagged[owners[starts]] += np.add.reduceat(jacobian[:, :, None] * carried[:, None, :], starts)
                 before = carried[-1] + jacobian[-1]
         meat = gram + drift.share * (lagged + lagged.mT) if drift else None
-        return cls(gram, scatter.squares / scatter.level, sample.sizes, units, meat)
+        return cls(gram, scatter.squares / scatter.level, sample.measured, units, meat)
 
 
 def in_parts(rows: int, size: int) -> list[slice]:

@@ -6,6 +6,7 @@ from wheeler.fitting.sweep import eliminate
 from wheeler.fitting.whitening import log_determinant, whitened_gram
 from wheeler.forms import Array
 from wheeler.forms.jacobian import jacobian_at
+from wheeler.forms.system import Smooth
 from wheeler.models.model import Model, Role
 from wheeler.models.sample import Sample
 from wheeler.models.scatter import Scatter
@@ -18,11 +19,11 @@ def share_not_drift(model: Model, sample: Sample, theta: Array) -> Array:
     The residuals are whitened, and then take one linear step to the generalised least-squares fit. The
     constants themselves stay as they are, so that the curve stays on its points.
     """
-    assert isinstance(model.form, Form) and model.noise.drift
+    assert isinstance(model.form, Smooth) and model.noise.drift
     own, each_row = model.having(Role.OWN), sample.each(theta)
     scatter = Scatter(model.noise, sample, model.form.predict(sample.X, each_row), int(own.sum()))
     columns = np.column_stack(
-        [jacobian_at(model.form, sample.X, each_row)[:, own], sample.y - scatter.predicted]
+        [jacobian_at(model.form, sample.X, each_row)[:, own], scatter.targets - scatter.predicted]
     )
     columns = np.nan_to_num(columns * np.sqrt(scatter.weights)[:, None], posinf=0.0, neginf=0.0)
     columns /= sample.each(np.maximum.reduceat(np.abs(columns), sample.offsets[:-1]).clip(1e-300))

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wheeler.data import Dataset
+from wheeler.data.columns import Sides
 from wheeler.forms import Array
 
 Indices = NDArray[np.int64]
@@ -29,6 +30,7 @@ class Sample:
     precision: Array | None = None  # 1/sigma**2 for each row, if that is known up to a factor.
     clocks: Mapping[str, Array] = field(default_factory=dict)  # Columns along which noise may drift, by name.
     series: Indices | None = None  # Which column each row measures, if a system has several.
+    censored: Sides | None = None  # Where it is not 0, `y` is a limit, and the value lies on that side of it.
 
     @classmethod
     def of(cls, data: Dataset) -> "Sample":
@@ -45,7 +47,7 @@ class Sample:
                 times = data.whole()[name]
                 if times.dtype == float and np.isfinite(times).all():
                     clocks[name] = times
-        return cls(data.X, data.y, data.offsets, precision, clocks)
+        return cls(data.X, data.y, data.offsets, precision, clocks, censored=data.censored)
 
     @classmethod
     def single(cls, X: Array, y: Array, precision: Array | None = None) -> "Sample":
@@ -57,6 +59,20 @@ class Sample:
     @cached_property
     def sizes(self) -> Indices:
         return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def is_measured(self) -> Mask:
+        """By row: whether it is not censored."""
+        return np.broadcast_to(True, len(self.y)) if self.censored is None else self.censored == 0
+
+    @cached_property
+    def measured(self) -> Indices:
+        """How many of each group's rows are not censored."""
+        return (
+            self.sizes
+            if self.censored is None
+            else np.add.reduceat(self.is_measured, self.offsets[:-1], dtype=np.int64)
+        )
 
     @cached_property
     def owners(self) -> Indices:
@@ -175,11 +191,26 @@ class Sample:
         precision = None if self.precision is None else self.precision[rows]
         clocks = {name: times[rows] for name, times in self.clocks.items()}
         series = None if self.series is None else self.series[rows]
-        return Sample(self.X[rows], self.y[rows], offsets, precision, clocks, series)
+        censored = None if self.censored is None else self.censored[rows]
+        return Sample(self.X[rows], self.y[rows], offsets, precision, clocks, series, censored)
+
+    def measurements(self) -> "Sample":
+        """Without the censored rows. Each group must have another."""
+        if self.censored is None:
+            return self
+        singly = replace(self, offsets=np.arange(len(self.y) + 1)).take(np.flatnonzero(self.is_measured))
+        return replace(singly, offsets=np.append(0, self.measured.cumsum()), censored=None)
+
+    @cached_property
+    def disregarding_limits(self) -> "Sample":
+        """For plain least squares, which cannot use a censored row: it stays, with next to no weight."""
+        if self.censored is None:
+            return self
+        return replace(self, precision=self.weights * np.where(self.is_measured, 1, 1e-12), censored=None)
 
     def pooled(self) -> "Sample":
         """All rows as one group."""
-        return Sample.single(self.X, self.y, self.precision)
+        return replace(Sample.single(self.X, self.y, self.precision), censored=self.censored)
 
 
 def evenly_spread(length: int, count: int) -> Indices:

@@ -1,11 +1,13 @@
 """The residuals of a fit under a noise model: their weights, their level and their likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from wheeler.forms import Array
+from wheeler.models.censoring import Limits, Tail, likeliest_variance
+from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.sample import EXACT, ROUNDING, Indices, Sample
 
@@ -21,6 +23,14 @@ class Scatter:
     sample: Sample
     predicted: Array
     own: int  # How many constants each group has fitted for itself.
+    is_joint: bool = (
+        False  # Whether groups share constants, and so one level unless the noise gives each its own.
+    )
+
+    @classmethod
+    def of(cls, model: Model, sample: Sample, predicted: Array) -> "Scatter":
+        own, shared = model.having(Role.OWN), model.having(Role.SHARED)
+        return cls(model.noise, sample, predicted, int(own.sum()), bool(shared.any()))
 
     def variance_at(self, predicted: Array, groups: Indices) -> Array:
         """Of any rows in these groups, up to the level and sigma."""
@@ -38,7 +48,11 @@ class Scatter:
 
     @cached_property
     def residuals(self) -> Array:
-        """Each over its row's share of the noise."""
+        """Each over its row's share of the noise. A censored row has none, and gives 0."""
+        return self._gaps if self.sample.censored is None else self._gaps * self.sample.is_measured
+
+    @cached_property
+    def _gaps(self) -> Array:
         return (self.sample.y - self.predicted) * np.sqrt(self.sample.weights / self.variance)
 
     @cached_property
@@ -46,30 +60,53 @@ class Scatter:
         """Under heavy tails, a row's weight falls as its residual grows."""
         if not (tails := self.noise.tails):
             return np.broadcast_to(1.0, len(self.predicted))
-        return (tails + 1) / (tails + self.residuals**2 / self.sample.each(self.student_scale))
+        trust = (tails + 1) / (tails + self.residuals**2 / self.sample.each(self.student_scale))
+        return np.where(self.sample.is_measured, trust, 1.0)
 
     @cached_property
     def weights(self) -> Array:
-        """Least squares with these, repeated until they settle, is the fit under this noise."""
+        """Least squares with these and `targets`, repeated until they settle, is the fit under this noise."""
+        return self.full_weights if self.sample.censored is None else self.full_weights * self._limits.shares
+
+    @property
+    def targets(self) -> Array:
+        return self.sample.y if self.sample.censored is None else self._limits.targets
+
+    @property
+    def working(self) -> Sample:
+        """The plain least-squares problem that has this fit as its solution."""
+        targets = np.where(np.isfinite(self.targets), self.targets, self.sample.y)
+        return replace(self.sample, y=targets, precision=np.nan_to_num(self.weights, nan=1.0), censored=None)
+
+    @cached_property
+    def full_weights(self) -> Array:
+        """As if no row were censored."""
         weights = self.sample.weights / self.variance * self.trust
         return weights / self.sample.each(self.level) if self.noise.levels else weights
 
     @cached_property
     def spare(self) -> Indices:
         """By group: the rows that its own constants leave."""
-        return np.maximum(self.sample.sizes - self.own, 0)
+        return np.maximum(self.sample.measured - self.own, 0)
 
     @cached_property
     def squares(self) -> Array:
         """By group: over `spare`, this is the variance by which inv(J'WJ) gives the constants' covariance.
 
-        For independent Gaussian noise it is the sum of squared residuals.
+        For independent Gaussian noise it is the sum of squared residuals. Censored rows add what they say
+        of the level: more if the curve lies on their wrong side, and less if it lies just beyond them.
         """
+        if self.sample.censored is None or self.noise.tails:
+            return self._measured_squares
+        return (self._measured_squares + self._squared_scale * self.sample.sums(self._limits.strain)).clip(0)
+
+    @cached_property
+    def _measured_squares(self) -> Array:
         sample, noise, residuals = self.sample, self.noise, self.residuals
         if noise.tails:
             residuals = self._pseudo_residuals(noise.tails)
         if noise.power:  # Where the curve is zero by design, an error has no relative size.
-            zeros = sample.sums(1.0 * (self.predicted == 0))
+            zeros = sample.sums(1.0 * (self.predicted == 0) * sample.is_measured)
             residuals = (
                 residuals
                 * (self.predicted != 0)
@@ -104,9 +141,89 @@ class Scatter:
             )
         loss = sample.sums(self.residuals**2)
         if tails:
-            surprise = sample.means(np.log1p(self.residuals**2 / sample.each(tails * self.student_scale)))
-            loss = np.minimum(sample.sizes * self.student_scale * np.exp((tails + 1) * surprise), 1e3 * loss)
-        return loss * np.exp(sample.means(np.log(self.variance))) if self.noise.power else loss
+            surprise = self._means(np.log1p(self.residuals**2 / sample.each(tails * self.student_scale)))
+            loss = np.minimum(
+                sample.measured * self.student_scale * np.exp((tails + 1) * surprise), 1e3 * loss
+            )
+        if sample.censored is not None:
+            loss = self._with_limits(loss)
+        return loss * np.exp(self._means(np.log(self.variance))) if self.noise.power else loss
+
+    def limits_at(self, predicted: Array, rows: Indices) -> Limits:
+        """What any rows' limits make of other predictions, with the noise as large as it is here."""
+        sample, owners = self.sample, self.sample.owners[rows]
+        if sample.censored is None:
+            return Limits.none(sample.y[rows])
+        variance = self._squared_scale[owners] * self.variance_at(predicted, owners) / sample.weights[rows]
+        return Limits.of(
+            sample.censored[rows], sample.y[rows], predicted, np.sqrt(variance), self.noise.tails
+        )
+
+    @cached_property
+    def unit(self) -> Array:
+        """By group: the weighted sum of squares that costs half a nat, for a sample with censored rows."""
+        return self._squared_scale / self.level
+
+    @cached_property
+    def _limits(self) -> Limits:
+        return self.limits_at(self.predicted, np.arange(len(self.predicted)))
+
+    @cached_property
+    def _pools(self) -> Indices:
+        """By group: which noise level it has."""
+        count = len(self.sample)
+        return np.zeros(count, np.int64) if self.is_joint and not self.noise.levels else np.arange(count)
+
+    @cached_property
+    def _squared_scale(self) -> Array:
+        """By group: of the noise against which limits are judged."""
+        if self.noise.is_known or self.noise.tails:
+            return np.ones(len(self.sample)) if self.noise.is_known else self.student_scale
+        if not (prior := self.noise.levels):
+            return self._likeliest_variance
+        expected = prior.typical * self.sample.magnitude**prior.slope
+        return self._variance_given(prior.freedom * expected, prior.freedom + self.spare)
+
+    @cached_property
+    def _likeliest_variance(self) -> Array:
+        return self._variance_given(0.0, self.sample.measured)
+
+    def _variance_given(self, squares: Array | float, rows: np.ndarray) -> Array:
+        """By group: the likeliest, with these further squares, and so many rows behind it in all."""
+        sample, censored = self.sample, np.flatnonzero(~self.sample.is_measured)
+        assert sample.censored is not None
+        squares = squares + sample.sums(self.residuals**2)
+        is_fitted = np.isfinite(squares)
+        least = np.maximum(EXACT * sample.total, ROUNDING * sample.scale) / sample.sums(self.variance)
+        squares, rows, least = (
+            np.bincount(self._pools, np.where(is_fitted, each, 0)) for each in (squares, rows, least)
+        )
+        censored = censored[is_fitted[sample.owners[censored]]]
+        gaps, pools = -(sample.censored * self._gaps)[censored], self._pools[sample.owners[censored]]
+        return likeliest_variance(squares, rows, gaps, pools, least)[self._pools]
+
+    def _with_limits(self, loss: Array) -> Array:
+        """The sum of squares of the measured rows that would be as likely as they and the limits are."""
+        sample, rows = self.sample, self.sample.measured.clip(1)
+        if self.noise.is_known or self.noise.tails:
+            surprise = 2 * sample.sums(self._limits.surprise)
+            return loss + surprise if self.noise.is_known else loss * np.exp(surprise / rows)
+        assert sample.censored is not None
+        variance = self._likeliest_variance
+        margins = -sample.censored * self._gaps / np.sqrt(sample.each(variance))
+        deviance = loss / variance + 2 * sample.sums(Tail.at(margins).surprise * ~sample.is_measured)
+        counts = np.isfinite(deviance) & (sample.measured > 0)
+        total, rows = (
+            np.bincount(self._pools, np.where(counts, each, 0))[self._pools] for each in (deviance, rows)
+        )
+        return (
+            rows * variance * np.exp(total / rows - 1) * np.where(total > 0, deviance / total, 0 * deviance)
+        )
+
+    def _means(self, by_row: Array) -> Array:
+        """By group, of its measured rows."""
+        sample = self.sample
+        return sample.means(by_row, None if sample.censored is None else 1.0 * sample.is_measured)
 
     @cached_property
     def student_scale(self) -> Array:
@@ -116,12 +233,12 @@ class Scatter:
         typical = sample.means(self.variance)
         least = np.maximum(EXACT * sample.total, ROUNDING * sample.scale) / sample.sizes / typical
         # Where the constants can meet most of the rows, the likeliest scale would be zero.
-        goal = np.minimum(1 / (tails + 1), self.spare.clip(1) / (2 * sample.sizes))
-        scale = np.exp(sample.means(np.log(squares + sample.each(least))) + 1)
+        goal = np.minimum(1 / (tails + 1), self.spare.clip(1) / (2 * sample.measured))
+        scale = np.exp(self._means(np.log(squares + sample.each(least))) + 1)
         for _ in range(30):
             shares = squares / (squares + sample.each(tails * scale))
-            mean = sample.means(shares)
-            step = ((mean - goal) / (mean - sample.means(shares**2) + 1e-300)).clip(-2, 2)
+            mean = self._means(shares)
+            step = ((mean - goal) / (mean - self._means(shares**2) + 1e-300)).clip(-2, 2)
             before, scale = scale, np.maximum(scale * np.exp(step), least)
             if not (np.abs(scale - before) > 1e-2 * scale).any():
                 break
@@ -131,9 +248,9 @@ class Scatter:
         """Those whose sum of squares gives Huber's (1981) errors of an M-estimate, corrected for few rows."""
         sample, trust = self.sample, self.trust
         slope = trust * (2 * trust * tails / (tails + 1) - 1)  # Of the influence, trust*residual.
-        mean = sample.means(slope).clip(0.2)
-        correction = 1 + _FEW_ROWS * self.own / self.spare.clip(1) * (sample.means(slope**2) / mean**2 - 1)
-        return trust * self.residuals * sample.each(correction * np.sqrt(sample.means(trust)) / mean)
+        mean = self._means(slope).clip(0.2)
+        correction = 1 + _FEW_ROWS * self.own / self.spare.clip(1) * (self._means(slope**2) / mean**2 - 1)
+        return trust * self.residuals * sample.each(correction * np.sqrt(self._means(trust)) / mean)
 
 
 @np.errstate(all="ignore")
@@ -143,7 +260,8 @@ def gain(noise: Noise, sample: Sample, loss: Array) -> Array:
         return (Scatter(noise, sample, sample.each(sample.means(sample.y)), 1).loss - loss) / (
             2 * sample.sizes
         )
-    reference = _loss_of_constant(noise.tails, sample) if noise.tails else sample.total
+    is_plain = not noise.tails and sample.censored is None
+    reference = sample.total if is_plain else _loss_of_constant(noise.tails, sample)
     return gain_over(loss * magnification(noise, sample), reference, sample)
 
 
@@ -167,14 +285,12 @@ def gain_over(loss: Array, reference: Array, sample: Sample) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _loss_of_constant(tails: float, sample: Sample) -> Array:
+def _loss_of_constant(tails: float | None, sample: Sample) -> Array:
     centre = sample.medians(sample.y)
     for _ in range(200):
         scatter = Scatter(Noise(tails=tails), sample, sample.each(centre), 1)
-        before, centre = centre, sample.means(sample.y, scatter.weights)
-        if (
-            (centre - before) ** 2 * sample.sums(sample.weights)
-            <= 1e-7 * scatter.loss + ROUNDING * sample.scale
-        ).all():
+        before, centre = centre, sample.means(scatter.targets, scatter.weights)
+        moved = (centre - before) ** 2 * sample.sums(sample.weights)
+        if not (moved > 1e-7 * scatter.loss + ROUNDING * sample.scale).any():
             break
     return scatter.loss

@@ -20,6 +20,9 @@ def adequacy(fitted: Submission, schema: Schema) -> Iterator[str]:
         return
     overall = defaultdict(lambda: math.nan, fitted.overall)
     yield f"Noise: {noise_text(fitted, schema.sigma)}."
+    if fitted.censored is not None:
+        share = f"{fitted.censored.sum():,} of {counted(int(fitted.rows.sum()), 'row')}"
+        yield f"Censored: {share}, each counted by its chance of lying beyond its limit."
     freedom = f"{counted(round(fitted.overall.get('df', 0)), 'degree')} of freedom"
     if fitted.noise.series and schema.timing:
         yield _by_series(fitted, list(schema.timing.measured.values()))

@@ -51,7 +51,7 @@ class Response(NamedTuple):
     """All that is asked of a form. Both take a theta for each group."""
 
     predict: Callable[[Array], Array]  # By row.
-    gram: Callable[[Array, Array], Array]  # Given each row's weight too: the normal equations, as in `Fits`.
+    gram: Callable[..., Array]  # The normal equations, given the rows' weights, and any working targets.
 
     @classmethod
     def of(cls, model: Model, sample: Sample) -> "Response":
@@ -63,10 +63,10 @@ class Response(NamedTuple):
         def predict(theta: Array) -> Array:
             return form.predict(sample.X, sample.each(theta))
 
-        def whitened(theta: Array, weights: Array) -> Array:
+        def whitened(theta: Array, weights: Array, targets: Array = sample.y) -> Array:
             assert drift
             columns = np.column_stack(
-                [jacobian_at(form, sample.X, sample.each(theta)), sample.y - predict(theta)]
+                [jacobian_at(form, sample.X, sample.each(theta)), targets - predict(theta)]
             )
             return whitened_gram(sample, drift, columns * np.sqrt(weights)[:, None])
 
@@ -269,7 +269,9 @@ class Cohort:
         theta = self.feasible.theta(population, coordinates)
         slopes = np.ones((len(theta), theta.shape[1] + 1))
         slopes[:, :-1] = population.slopes(theta) * self._is_free
-        gram = self.response.gram(theta, weighting.weights) * slopes[:, :, None] * slopes[:, None, :]
+        limits, weights = weighting.limits, weighting.weights
+        working = (weights * limits.shares, limits.targets) if limits else (weights,)
+        gram = self.response.gram(theta, *working) * slopes[:, :, None] * slopes[:, None, :]
         found = (np.einsum("gii->g", gram) < _HUGE * population.noise_variance) & self.model.holds(theta)
         gram[~found] = 0.0
         mixed = Mixed(
@@ -277,7 +279,7 @@ class Cohort:
             design,
             coordinates,
             gram,
-            (self.sample.sizes - self._idle) * found,
+            (weighting.rows(self.sample) - self._idle) * found,
             self._idle * found,
         )
         return PopulationFit(self, mixed, weighting, found)
@@ -287,7 +289,7 @@ class Cohort:
     ) -> Weighting:
         """At these coordinates. Outliers and the groups' levels are judged only after a `last` fit."""
         noise, sample = self.model.noise, self.sample
-        if noise.is_even:
+        if noise.is_even and sample.censored is None:
             return last.weighting if last else Weighting.even(noise, sample)
         predicted = self.response.predict(self.feasible.theta(population, coordinates))
         before, used = (last.weighting, last.mixed.used) if last else (None, np.zeros(len(sample)))

@@ -11,6 +11,7 @@ import numpy as np
 
 from wheeler.fitting.whitening import log_determinant
 from wheeler.forms import Array
+from wheeler.models.censoring import Limits
 from wheeler.models.noise import Noise
 from wheeler.models.sample import Mask, Sample
 from wheeler.models.scatter import Scatter
@@ -23,6 +24,7 @@ class Weighting(NamedTuple):
     credit: Array  # By group: what they add to a Gaussian log-likelihood that has unit weights.
     levels: Array  # By group: its variance, over the population's.
     trust: Array | float = 1.0  # By row. Under heavy tails it falls as the residual grows.
+    limits: Limits | None = None  # Where rows are censored, they have only a share of these weights.
 
     @classmethod
     def even(cls, noise: Noise, sample: Sample) -> "Weighting":
@@ -58,21 +60,35 @@ class Weighting(NamedTuple):
             # The curve is in doubt too, so a row's true error is expected to exceed its residual.
             squares += sample.each(used * last.levels / sample.sums(trust * last.trust))
             squares = np.where(is_blank & (sample.y == 0), sample.each(last.levels), squares)
+            squares *= sample.is_measured
         if last and prior:
-            factor = (prior.freedom + sample.sizes) / (
+            factor = (prior.freedom + sample.measured) / (
                 prior.freedom + sample.sums(squares * last.trust) / levels
             )
-            credit += _bound(factor, prior.freedom, sample.sizes)
+            credit += _bound(factor, prior.freedom, sample.measured)
             levels = levels / factor
         if last and noise.tails:
             trust = (noise.tails + 1) / (noise.tails + squares / sample.each(levels))
-            credit += sample.sums(_bound(trust, noise.tails, np.ones(1)))
+            trust = np.where(sample.is_measured, trust, 1.0)
+            credit += sample.sums(_bound(trust, noise.tails, np.ones(1)) * sample.is_measured)
         weights = weights * trust / sample.each(levels)
-        return cls(weights, credit + _credit(noise, sample, weights), levels, trust)
+        weighting = cls(weights, credit + _credit(noise, sample, weights), levels, trust)
+        if sample.censored is None:
+            return weighting
+        limits = Limits.of(sample.censored, sample.y, predicted, np.sqrt(variance / weights), noise.tails)
+        # The Gaussian terms of each working row are taken back, and its true likelihood put in their place.
+        gaussian = limits.squares + (limits.squares - limits.strain) * math.log(2 * math.pi * variance)
+        return weighting._replace(
+            credit=weighting.credit + sample.sums(gaussian / 2 - limits.surprise), limits=limits
+        )
+
+    def rows(self, sample: Sample) -> np.ndarray:
+        """By group. A censored row counts for so much that the slope by the noise's level is right."""
+        return sample.measured + (sample.sums(self.limits.squares - self.limits.strain) if self.limits else 0)
 
 
 def _credit(noise: Noise, sample: Sample, weights: Array) -> Array:
-    return (sample.sums(np.log(weights)) - log_determinant(sample, noise.drift)) / 2
+    return (sample.sums(np.log(weights) * sample.is_measured) - log_determinant(sample, noise.drift)) / 2
 
 
 def _bound(factor: Array, freedom: float, rows: np.ndarray) -> Array:
