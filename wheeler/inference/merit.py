@@ -115,7 +115,7 @@ class Merit:
         likelihood = "log-likelihood" if baseline.is_population else likelihood
         self.baseline, self.kind = baseline, SCORE_KINDS[likelihood]
         # Under Gaussian noise a flat group tells nothing, so its rows do not count.
-        self._rows = rows = baseline.rows * (baseline.losses != 0 if self.kind.is_gaussian else 1.0)
+        self._rows = rows = baseline.measured * (baseline.losses != 0 if self.kind.is_gaussian else 1.0)
         log_rows = np.log(np.maximum(rows, 1))
         self._per_constant = np.maximum(tuning.CONSTANT_PER_LOG_ROW * log_rows, tuning.NATS_PER_CONSTANT)
         # A needless constant gains 1/2 on average, which the unbiased variance has already charged.
@@ -183,7 +183,7 @@ class Merit:
         if (
             fit.shared
             or fit.population
-            or len(fit.rows) < 2
+            or len(fit.measured) < 2
             or not fit.constants
             or np.isnan(fit.errors).all()
         ):
@@ -191,10 +191,10 @@ class Merit:
         precision = np.nan_to_num((fit.errors + 1e-9 * np.abs(fit.theta) + 1e-150) ** -2.0)
         precision = np.minimum(precision, 10 * np.median(precision, axis=0))  # A small group's may be luck.
         centre = np.nansum(precision * fit.theta, axis=0) / precision.sum(axis=0)
-        spare = np.maximum(fit.rows - len(fit.constants), 1)[:, None]
+        spare = np.maximum(fit.measured - len(fit.constants), 1)[:, None]
         # The log of the factor by which each group's sum of squares would rise, by Wald's test.
         rise = np.nan_to_num(np.log1p(precision * (fit.theta - centre) ** 2 / spare)).T
-        lost, size = dict(zip(fit.constants, (rise @ fit.rows / 2).tolist(), strict=True)), Size.of(fit)
+        lost, size = dict(zip(fit.constants, (rise @ fit.measured / 2).tolist(), strict=True)), Size.of(fit)
         names = sorted(lost, key=lost.__getitem__)[: tuning.MOST_SHARED]
         counts = range(1, len(names) + 1)
         sizes = [

@@ -56,7 +56,8 @@ def current(entries: Sequence[Entry]) -> list[int]:
 
 def among(entry: Entry, groups: Mask) -> Entry:
     """As far as the merit goes, the entry on some of its groups."""
-    return replace(entry, rows=entry.rows[groups], scores=entry.scores[groups], losses=entry.losses[groups])
+    arrays = {name: getattr(entry, name) for name in ("rows", "scores", "losses", "censored")}
+    return replace(entry, **{name: values[groups] for name, values in arrays.items() if values is not None})
 
 
 def choose(
@@ -196,7 +197,7 @@ class _Contest:
         leads, margin = np.nan_to_num(self.net[leader] - self.net[classic]), self._margin
         if len(leads) >= tuning.TIE_GROUPS and not law.is_population:
             error = np.std(leads, ddof=1) * np.sqrt(len(leads))
-            margin = max(margin, min(tuning.TIE_ERRORS * error, tuning.TIE_A_ROW * law.rows.sum()))
+            margin = max(margin, min(tuning.TIE_ERRORS * error, tuning.TIE_A_ROW * law.measured.sum()))
         return bool(merit[leader] - merit[classic] < margin)
 
     def _merit(self, reference: int | None) -> Array:
@@ -270,12 +271,12 @@ def stand_in_baseline(entries: Sequence[Entry], likelihood: Likelihood) -> Entry
 
 def _poorly_fitted(winner: Entry, baseline: Entry) -> NDArray[np.intp]:
     """Groups whose residuals are far above the usual, both in size and against the group's own variation."""
-    freedom = winner.rows - (len(winner.constants) - len(winner.shared))
+    freedom = winner.measured - (len(winner.constants) - len(winner.shared))
     telling = np.flatnonzero((freedom > 0) & (winner.losses >= 0) & (baseline.losses > 0))
     if baseline.is_population:
         return telling[:0]
     variance = winner.losses[telling] / freedom[telling]
-    share = variance / (baseline.losses / baseline.rows)[telling]
+    share = variance / (baseline.losses / baseline.measured)[telling]
     return telling[far_worse(variance, share, freedom[telling])]
 
 
