@@ -136,7 +136,7 @@ def test_an_asymmetric_loss_finds_the_law_of_the_envelope(search):
     rng, x = np.random.default_rng(0), np.tile(np.linspace(0.2, 10, 50), 4)
     y = np.where(rng.random(len(x)) < 0.25, 12 * x / (1.5 + x), 0.6 * x) + rng.normal(0, 0.05, len(x))
     table = pd.DataFrame({"group": np.repeat(range(4), 50), "x": x, "y": y})
-    found = search(table, metric=upper_decile, proposers="catalogue", max_forms=160)
+    found = search(table, metric=upper_decile, proposers="catalogue", max_forms=50)
     assert parse(found.expression, ["x"]).key == parse("a*x/(b + x)", ["x"]).key
     assert_allclose(found.winner.theta, [[12, 1.5]] * 4, rtol=0.08)
 

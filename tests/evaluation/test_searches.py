@@ -105,8 +105,9 @@ def test_a_modules_own_clusters_reach_the_buffer(search, module):
     assert search(scorer=path, form=[LAW, "a*x"], proposers="none").run.summary.clusters == 1
 
 
-def test_a_module_gives_the_same_log_for_any_jobs(search, examples):
-    runs = [search(scorer=examples / "scorers/chi_squared.py", jobs=jobs).run.path for jobs in (1, 2)]
+def test_a_module_gives_the_same_log_for_any_jobs(search, saturating, module):
+    path = module("def metric(y_pred, y_true):\n    return ((y_pred / y_true - 1) ** 2).mean()\n")
+    runs = [search(saturating[:72], scorer=path, jobs=jobs).run.path for jobs in (1, 2)]
     assert (runs[0] / "submissions.jsonl").read_bytes() == (runs[1] / "submissions.jsonl").read_bytes()
 
 

@@ -13,7 +13,8 @@ from wheeler.forms import Array
 from wheeler.models.sample import Indices, Sample
 
 TIME_NAMES = ("time", "t")
-_BINS = 64  # An input with more values is cut at its quantiles, into about so many bins in all.
+_BINS = 64  # An input with more values is cut at its quantiles, into at most about so many bins in all.
+_SPIKES_A_BIN, _FEWEST_BINS = 6, 16
 _FEWEST_INDEPENDENT = 3.0
 
 
@@ -72,7 +73,7 @@ class Trace:
 
     @cached_property
     def bins(self) -> Bins:
-        of_rows = _bin_of_each(self.X)
+        of_rows = _bin_of_each(self.X, max(len(self.fired) // _SPIKES_A_BIN, _FEWEST_BINS))
         seconds = np.bincount(of_rows, self.durations).astype(float)
         X = np.array([np.bincount(of_rows, x * self.durations) / seconds for x in self.X.T])
         rates = np.bincount(of_rows[self.fired], minlength=len(seconds)) / seconds
@@ -108,12 +109,14 @@ def mean_rates(traces: list[Trace]) -> Sample:
     return Sample(X, rates, np.cumsum([0, *(len(trace.bins.rates) for trace in traces)]), errors**-2.0)
 
 
-def _bin_of_each(X: Array) -> Indices:
+def _bin_of_each(X: Array, wanted: int) -> Indices:
     values, ranks = (
         zip(*(np.unique(x, return_inverse=True) for x in X.T), strict=True) if X.size else ((), ())
     )
     continuous = sum(len(each) > _BINS for each in values)
-    room = _BINS / math.prod(len(each) for each in values if len(each) <= _BINS)
+    room = min(wanted * 4 ** (continuous - 1), _BINS) / math.prod(
+        len(each) for each in values if len(each) <= _BINS
+    )
     cuts = max(round(room ** (1 / max(continuous, 1))), 3)
     bins = np.zeros(len(X), np.int64)
     for each, rank in zip(values, ranks, strict=True):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -53,9 +54,9 @@ def rates(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plate
     inputs = moving_inputs(law)
     for panel, group in zip(panels, chosen, strict=True):
         trace = Trace.of(law.data.group(group))
-        bins = trace.bins
+        bins = replace(trace, X=trace.X[:, inputs]).bins
         if len(inputs) == 1:
-            x, X = bins.X[:, inputs[0]], np.tile(np.median(trace.X, axis=0), (200, 1))
+            x, X = bins.X[:, 0], np.tile(np.median(trace.X, axis=0), (200, 1))
             X[:, inputs[0]] = np.linspace(trace.X[:, inputs[0]].min(), trace.X[:, inputs[0]].max(), len(X))
             panel.plot(X[:, inputs[0]], law.at(X, np.full(len(X), group)), color=BLUE, linewidth=1.3)
         else:
