@@ -94,7 +94,7 @@ REFIT_TOLERANCES = 100  # A new fit of a known form must be better by so many ti
 # A scorer in Python.
 AUDITION_GROUPS = 4  # It judges a form on so many before it sees them all.
 FAVOURITES, OUTSIDERS = 2, 0.4  # Auditions for each full fit: the screen's best, and those drawn by lot.
-SCORER_SHARE, FIRST_CREDIT = 0.6, 1.0  # Its seconds for each of the engine's, and those that it starts with.
+SCORER_SHARE, FIRST_CREDIT = 0.9, 1.0  # Its seconds for each of the engine's, and those that it starts with.
 DEAR_FINALISTS, DEAR_LEADERS = 14, 7  # Fitted in full under its loss: in all, and before the Pareto front.
 
 # The archive.

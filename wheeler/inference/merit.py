@@ -118,6 +118,8 @@ class Merit:
         self._rows = rows = baseline.measured * (baseline.losses != 0 if self.kind.is_gaussian else 1.0)
         log_rows = np.log(np.maximum(rows, 1))
         self._per_constant = np.maximum(tuning.CONSTANT_PER_LOG_ROW * log_rows, tuning.NATS_PER_CONSTANT)
+        if baseline.scoring and baseline.scoring.output == "rate":  # The evidence is from a few counts.
+            self._per_constant[:] = tuning.NATS_PER_CONSTANT
         # A needless constant gains 1/2 on average, which the unbiased variance has already charged.
         self._per_constant -= 0.5 * self.kind.is_gaussian
         self._log_all_rows = np.log(max(rows.sum(), 1))

@@ -29,8 +29,8 @@ class Recorder:
         data = whole.dataset
         affordable = min(tuning.FINALIST_GROUPS // len(data), tuning.FINALIST_ROWS // len(data.y))
         self._allowance = min(max(affordable, tuning.FEWEST_FINALISTS), tuning.MOST_FINALISTS)
-        self._leaders = tuning.LEADERS
-        if is_explored_roughly(whole):
+        self._leaders, self._is_rough = tuning.LEADERS, is_explored_roughly(whole)
+        if self._is_rough:
             self._allowance, self._leaders = min(self._allowance, tuning.DEAR_FINALISTS), tuning.DEAR_LEADERS
         self._finalists = 0
         self._seconds_each = 0.0  # What the last fit of the whole table took.
@@ -68,10 +68,13 @@ class Recorder:
         self._effort = replace(self._effort, hurried=True)  # That tells only on optimizers in Python.
         front = [member for member in ranking if not member.dominated_by]
         classic = [member for member in ranking if member.fit.law and not member.fit.shared][:1]
-        for member in classic + ranking[: self._leaders] + front + ranking:
+        own = [member for member in ranking if not member.fit.shared]
+        # A joint fit is dear, so only the leader gets one, unless the ranking is a rough one.
+        first = ranking[: tuning.LEADERS] if self._is_rough else []
+        for member in classic + first + own[: self._leaders] + front + own:
             if self._finalists >= self._allowance or time.time() + self._seconds_each > deadline:
                 break
-            if not member.fit.shared:  # A joint fit of all groups is dear, so only the leader gets one.
+            if member in first or not member.fit.shared:
                 self._finalists += self.log_once(member)
 
     def log_once(self, candidate: Candidate) -> bool:

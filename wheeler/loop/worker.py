@@ -60,7 +60,8 @@ class Worker:
             data, proxy = data.regroup([data.whole()]), proxy.pooled()
         self.space = space = Space(data, proxy)
         self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
-        self._quota = tuning.QUOTA if evaluator.scorer.is_batched else tuning.SLOW_QUOTA
+        is_quick = evaluator.scorer.is_batched or evaluator.rough_steps == 0
+        self._quota = tuning.QUOTA if is_quick else tuning.SLOW_QUOTA
         self._is_sparing = evaluator.scorer.is_batched and len(evaluator.dataset.y) > tuning.COSTLY_ROWS
         if self._is_sparing:
             self._quota = tuning.COSTLY_QUOTA
