@@ -148,9 +148,9 @@ def test_a_search_gives_shared_counts_poissons_errors(tmp_path):
     table["y"] = np.random.default_rng(0).poisson(table.clean * 3.0**table.g)
     options = {"target": "y", "inputs": "x", "group_by": "g", "jobs": 1, "out": tmp_path}
     found = wheeler.search(table, scorer="poisson", proposers="catalogue", **options)
-    assert found.winner.shared == ("b",)
+    assert found.winner.shared == ("k",)
     expected = np.sqrt(truth.a["0"] / np.exp(-0.7 * np.linspace(0, 4, 20)).sum())
-    assert found.constants.a_error["0"] == pytest.approx(expected, rel=0.1)
+    assert found.constants.A_error["0"] == pytest.approx(expected, rel=0.1)
 
 
 def test_chi2_takes_sigma_as_absolute():
