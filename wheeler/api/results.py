@@ -293,7 +293,7 @@ class Result(WriteUp):
         return to_latex(self.fitted, self.columns, self.held_out)
 
     def to_python(self) -> str:
-        """The source of a module with `predict(inputs..., group)`, which needs only NumPy."""
+        """The source of a module with `predict(inputs..., group)`, which runs without Wheeler."""
         from wheeler.reports.code import to_python
         from wheeler.reports.system_code import system_to_python
 
