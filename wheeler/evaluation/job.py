@@ -15,6 +15,7 @@ from wheeler.evaluation.scorer import Scorer
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.fits import Fits
 from wheeler.forms import Array
+from wheeler.forms.system import System
 from wheeler.models.ignored import NOTHING, Ignored
 from wheeler.models.model import Model
 
@@ -104,5 +105,7 @@ class Job:
 
 
 def not_finite(model: Model, effort: Effort) -> str:
+    if isinstance(model.form, System):
+        return "the solution runs away or is not finite, from every start that was tried"
     negative = ", or predicts a count below zero" * model.noise.counts
     return "not finite on every row" + negative + ", or has a pole among them" * effort.forbid_poles
