@@ -180,6 +180,7 @@ MOST_PLACEMENTS = 30  # Of one law: every pair of the six inputs that tell most.
 # Reduction.
 LEADERS, CLOSING_LEADERS = 3, 6  # Reduced even if dominated; and all that is reduced while closing.
 SHARING_SLACK, MOST_SHARED = 5.0, 5  # Nats by which its worth may be misjudged; constants tried for it.
+FIRST_SHARINGS, FORMS_PER_SHARING = 4, 1_000  # Joint fits are dear, so they keep in step with the budget.
 SHARING_EVERY = 40  # Tasks. A joint fit costs as much as a brood, and leads to no new structure.
 REDUCTION_BROODS, SHARING_QUOTAS = 2, 3  # A leader's simpler forms are likelier to win than a brood's.
 REDUCED_RANKS = 12  # Further behind, not even a form on the Pareto front is worth reducing.

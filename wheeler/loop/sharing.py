@@ -31,6 +31,8 @@ class Sharing:
         self._since += 1
         if not (self.is_due or search.is_closing or self._since > tuning.SHARING_EVERY):
             return ()
+        if len(self._offered) >= tuning.FIRST_SHARINGS + search.tried / tuning.FORMS_PER_SHARING:
+            return ()
         prospects = self._archive.prospects
         goals = merits_to_beat(prospects)
         for member in sorted(prospects, key=lambda member: (not member.fit.law, -prospects[member].hope)):
