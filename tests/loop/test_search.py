@@ -42,7 +42,7 @@ def test_the_true_law_wins_by_group_and_loses_when_pooled(search, grouped):
     table = grouped("a*exp(-10**b*x)", {"x": (0, 10)}, {"a": (8, 12), "b": (-1.3, 0.7)}, groups=40, rows=30)
     by_group = search(table, form="a*exp(-b*x)")
     pooled = search(table, form="a*exp(-b*x)", group_by=None, inputs="x")
-    assert by_group.winner.expression == "A*exp(-k*x)"
+    assert (by_group.winner.expression, by_group.winner.law) == ("a*exp(-b*x)", "exponential decay")
     assert by_group.to_dict()["pooled_score"] < 0 < by_group.winner.scores.mean()
     assert not is_form(pooled.winner, "a*exp(-b*x)")
 
