@@ -1,12 +1,17 @@
 """A figure as a page holds it: whole, and for a narrow screen cut into its panels."""
 
+import io
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.backends.backend_mixed import MixedModeRenderer
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 
-from wheeler.reports.figures.sheet import Plate, Sheet
+from wheeler.reports.figures.sheet import UNDATED, Plate, Sheet
 from wheeler.reports.figures.style import styled
 
 _POINTS = 72  # To the inch. They are the units of Matplotlib's SVG.
@@ -32,15 +37,18 @@ class Inset:
     @classmethod
     def of(cls, name: str, plate: Plate) -> "Inset":
         """This fixes the figure's layout, which files of it then reuse."""
-        figure, tiles = plate.figure, []
+        figure = plate.figure
+        is_cut = figure.get_figwidth() > _NARROW and len(figure.separable) > 1
+        keys = [*(each for each in figure.axes if each not in figure.separable), *figure.legends]
+        for place, part in enumerate([*figure.separable, *keys]):
+            part.set_gid(f"{name}-{place}")
         with styled():
             figure.find_fonts()
-            if engine := figure.get_layout_engine():
-                engine.execute(figure)
-                figure.set_layout_engine(None)
-            if figure.get_figwidth() > _NARROW and len(figure.separable) > 1:
-                tiles = _tiles(name, figure)
-        document = figure.render("svg").decode()
+            canvas = _Canvas(figure)
+            figure.draw(canvas.get_renderer())
+            figure.set_layout_engine(None)
+            tiles = _tiles(figure, keys) if is_cut else []
+            document = canvas.finish()
         # Matplotlib's style sheet would apply to the whole page, so the page has its rule instead.
         svg = re.sub("<style .*?</style>", "", document[document.index("<svg") :], count=1)
         names = {"Across": figure.get_supxlabel(), "Up": figure.get_supylabel()}
@@ -50,18 +58,34 @@ class Inset:
         return cls(Markup(svg), plate.caption, _POINTS * figure.get_figwidth(), tiles, shared)
 
 
-def _tiles(name: str, figure: Sheet) -> list[Tile]:
+class _Canvas(FigureCanvasSVG):
+    """One renderer for the layout, the drawing and the tiles. Each new one would measure all text again."""
+
+    def __init__(self, figure: Sheet):
+        super().__init__(figure)
+        figure.dpi, self._file, (width, height) = _POINTS, io.StringIO(), figure.get_size_inches()
+        vectors = RendererSVG(width * _POINTS, height * _POINTS, self._file, metadata=UNDATED["svg"])
+        self._renderer = MixedModeRenderer(figure, width, height, 2 * _POINTS, vectors)
+
+    def get_renderer(self) -> Any:
+        return self._renderer
+
+    def finish(self) -> str:
+        self.get_renderer().finalize()
+        FigureCanvasBase(self.figure)  # Any file of the figure gets a renderer of its own.
+        return self._file.getvalue()
+
+
+def _tiles(figure: Sheet, keys: list[Any]) -> list[Tile]:
     """Every panel gets the margins of the one that needs most, so that they line up."""
-    panels = figure.separable
-    keys = [*(each for each in figure.axes if each not in panels), *figure.legends]
+    panels: list[Any] = figure.separable
     frames = np.array([panel.bbox.extents for panel in panels])
-    margins = np.array([panel.get_tightbbox().extents for panel in panels]) - frames  # type: ignore[union-attr]
+    margins = np.array([panel.get_tightbbox(bbox_extra_artists=[]).extents for panel in panels]) - frames
     boxes = [*(frames + np.r_[margins[:, :2].min(axis=0), margins[:, 2:].max(axis=0)])]
-    boxes += [key.get_tightbbox().extents for key in keys]  # type: ignore[union-attr]
+    boxes += [key.get_tightbbox().extents for key in keys]
     tiles = []
-    for place, (part, box) in enumerate(zip([*panels, *keys], boxes, strict=True)):
-        left, bottom, right, top = box * _POINTS / figure.dpi + (-2, -2, 2, 2)
-        part.set_gid(id := f"{name}-{place}")
-        window = left, _POINTS * figure.get_figheight() - top, right - left, top - bottom
-        tiles.append(Tile(id, tuple(round(float(each), 1) for each in window)))
+    for part, box in zip([*panels, *keys], boxes, strict=True):
+        left, bottom, right, top = box + np.array([-2, -2, 2, 2])
+        window = left, figure.bbox.height - top, right - left, top - bottom
+        tiles.append(Tile(part.get_gid(), tuple(round(float(each), 1) for each in window)))
     return tiles

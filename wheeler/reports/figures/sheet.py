@@ -17,7 +17,7 @@ from wheeler.reports.figures.style import WIDTH, styled
 from wheeler.reports.figures.ticks import mark_linear
 
 log = logging.getLogger("wheeler")
-_UNDATED = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}}
+UNDATED = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}}
 
 
 class Sheet(Figure):
@@ -61,7 +61,7 @@ class Sheet(Figure):
 
     def render(self, format: str, **options: Any) -> bytes:
         file = io.BytesIO()
-        self.savefig(file, format=format, metadata=_UNDATED.get(format), **options)
+        self.savefig(file, format=format, metadata=UNDATED.get(format), **options)
         return file.getvalue()
 
     def _repr_png_(self) -> bytes:
