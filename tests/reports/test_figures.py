@@ -123,6 +123,19 @@ def svg_texts(figure):
     return [part.partition(">")[2].partition("<")[0] for part in figure.render("svg").decode().split("<text")]
 
 
+def test_colouring_rows_leaves_the_axis_and_the_curve(hill):
+    [panel] = hill.plot(color_by="dose", groups="A").axes
+    assert (panel.get_xscale(), len(curves_in(panel))) == ("log", 1)
+
+
+def test_trajectories_are_overlaid_too(fit):
+    t = np.tile(np.linspace(0, 3, 8), 3)
+    table = pd.DataFrame({"group": np.repeat([*"pqr"], 8), "diet": np.repeat([*"uuv"], 8), "t": t})
+    result = fit(table.assign(y=np.exp(-t) + 0.01 * np.sin(range(24))), "y' = -k*y", over="t")
+    p, q, r = (line.get_color() for line in curves_in(*result.plot(color_by="diet").axes))
+    assert p == q != r
+
+
 def test_a_second_input_with_few_levels_gets_a_curve_at_each(fit):
     s, i = (each.ravel() for each in np.meshgrid(np.arange(1.0, 9), [0.0, 2, 6]))
     table = pd.DataFrame({"group": "g", "s": s, "i": i, "y": 10 * s / (3 * (1 + i / 2) + s)})

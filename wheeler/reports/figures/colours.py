@@ -1,6 +1,7 @@
 """Rows told apart by colour: by their group, or by a column."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from matplotlib import colormaps
@@ -27,6 +28,12 @@ MOST_LISTED_NUMBERS = 8  # More get a colour bar.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c6d31")
 _MARKERS = "os^DPXh"
 _RAMP = ListedColormap(colormaps["viridis"](np.linspace(0, 0.85, 256)))  # Its yellow end is too faint.
+
+
+def divides_groups(data: Dataset, column: str) -> bool:
+    values = data.table.at(column, data.rows)
+    values = np.nan_to_num(values, nan=np.inf) if values.dtype == float else values
+    return bool((values != values[data.offsets[:-1]].repeat(data.sizes)).any())
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,12 @@ class Colouring:
         are_codes = len(known) <= MOST_LISTED_NUMBERS and (np.diff(known) == 1).all()  # As in diets 1 to 4.
         return cls(column, levels, names, None if are_codes or len(known) <= 3 else numbers)
 
-    @property
+    @cached_property
     def has_bar(self) -> bool:
-        return self.numbers is not None and len(self.numbers) > MOST_LISTED_NUMBERS
+        """Doses with a control are listed, since no bar has room for both a zero and their decades."""
+        if (numbers := self.numbers) is None or len(numbers) <= MOST_LISTED_NUMBERS:
+            return False
+        return not (len(numbers) <= MOST_NAMED and numbers[0] == 0 and is_crowded(numbers))
 
     def pen(self, level: int) -> tuple[str, str]:
         """The level's colour and marker."""
@@ -75,8 +85,9 @@ class Colouring:
             return PALETTE[level % len(PALETTE)], marker
         if not np.isfinite(number := self.numbers[level]):
             return GREY, marker
-        return to_hex(_RAMP(self._norm()(number) if self.has_bar else level / (len(self.names) - 1))), marker
+        return to_hex(_RAMP(self._norm(number) if self.has_bar else level / (len(self.names) - 1))), marker
 
+    @cached_property
     def _norm(self) -> Normalize:
         assert self.numbers is not None
         known = self.numbers[np.isfinite(self.numbers)]
@@ -86,9 +97,7 @@ class Colouring:
         """Beside the panels, where it can hide no data."""
         title = literal(self.title, 18, 3)
         if self.has_bar:
-            bar = figure.colorbar(
-                ScalarMappable(self._norm(), _RAMP), ax=figure.separable, aspect=25, pad=0.03
-            )
+            bar = figure.colorbar(ScalarMappable(self._norm, _RAMP), ax=figure.separable, aspect=25, pad=0.03)
             bar.set_label(literal(self.title, 40, 2))
             bar.ax.spines[:].set_visible(False)
             if isinstance(bar.norm, LogNorm):

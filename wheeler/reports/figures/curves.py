@@ -8,7 +8,7 @@ from wheeler.data.columns import Indices
 from wheeler.data.names import find
 from wheeler.inference.curves import Curves, used_inputs
 from wheeler.reports.blocks import counted
-from wheeler.reports.figures.colours import MOST_LISTED_NUMBERS, MOST_NAMED, Colouring
+from wheeler.reports.figures.colours import MOST_LISTED_NUMBERS, MOST_NAMED, Colouring, divides_groups
 from wheeler.reports.figures.lettering import literal
 from wheeler.reports.figures.look import Look
 from wheeler.reports.figures.marks import Series
@@ -43,7 +43,7 @@ def curves(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plat
     """Against the input if there is one, or a second that colours can show. Else against the prediction."""
     data, inputs = law.data, moving_inputs(law)
     column = None if look.color_by is None else find(str(look.color_by), data.table.symbols)
-    overlay = bool(column and not _divides_groups(law, column)) if look.overlay is None else look.overlay
+    overlay = bool(column and not divides_groups(data, column)) if look.overlay is None else look.overlay
     chosen, sample = chosen_groups(law, groups, MOST_OVERLAID if overlay and column else MOST_PANELS)
     colouring = None
     if column := column or (None if overlay else _stepped_input(law, inputs, chosen)):
@@ -51,7 +51,7 @@ def curves(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plat
         if len(inputs) > 1 and len(colouring.names) <= MOST_NAMED:
             inputs = [at for at in inputs if data.inputs[at] != column]
     elif overlay and len(chosen) > 1:
-        colouring = Colouring.by_group(data, chosen, law.fitted.failed)
+        colouring = Colouring.by_group(data, sorted(chosen) if sample else chosen, law.fitted.failed)
     position = inputs[0] if len(inputs) == 1 else None
     contents = [_series(law, group, colouring, position) for group in chosen]
     contents = [[series for each in contents for series in each]] if overlay else contents
@@ -82,16 +82,10 @@ def slices(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plat
     figure.label(None, law.data.target if look.y_label is None else look.y_label)
     opening = (
         "The law along each input, with the others held at the group's medians. "
-        "A point is the curve plus that row's residual."
+        "A point lies as far from this curve as its row does from its own prediction."
     )
     first = f"These are the first {len(inputs)} inputs." * (len(inputs) < len(every))
     return Plate(figure, caption([opening, *notes, sample, first]))
-
-
-def _divides_groups(law: Curves, column: str) -> bool:
-    values = law.data.table.at(column, law.data.rows)
-    values = np.nan_to_num(values, nan=np.inf) if values.dtype == float else values
-    return bool((values != values[law.data.offsets[:-1]].repeat(law.data.sizes)).any())
 
 
 def _stepped_input(law: Curves, inputs: list[int], groups: list[int]) -> str | None:

@@ -15,6 +15,7 @@ from wheeler.reports.figures.sheet import UNDATED, Plate, Sheet
 from wheeler.reports.figures.style import styled
 
 _POINTS = 72  # To the inch. They are the units of Matplotlib's SVG.
+_RASTER = 150  # Dots to the inch, for what is drawn as a picture, such as a colour bar.
 _NARROW = 4.8  # Inches. Up to this width, a whole figure is legible on a phone.
 
 
@@ -64,8 +65,10 @@ class _Canvas(FigureCanvasSVG):
     def __init__(self, figure: Sheet):
         super().__init__(figure)
         figure.dpi, self._file, (width, height) = _POINTS, io.StringIO(), figure.get_size_inches()
-        vectors = RendererSVG(width * _POINTS, height * _POINTS, self._file, metadata=UNDATED["svg"])
-        self._renderer = MixedModeRenderer(figure, width, height, 2 * _POINTS, vectors)
+        vectors = RendererSVG(
+            width * _POINTS, height * _POINTS, self._file, image_dpi=_RASTER, metadata=UNDATED["svg"]
+        )
+        self._renderer = MixedModeRenderer(figure, width, height, _RASTER, vectors)
 
     def get_renderer(self) -> Any:
         return self._renderer

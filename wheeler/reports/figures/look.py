@@ -12,7 +12,7 @@ _CHOICES = {
     "replicates": ("sem", "sd", "ci", "points"),
     "bands": ("both", "confidence", "prediction", "none"),
 }
-_SMALLEST, _LARGEST = 30, 600  # Millimetres.
+_SMALLEST, _LARGEST = 40, 600  # Millimetres.
 
 
 @dataclass(frozen=True, kw_only=True)

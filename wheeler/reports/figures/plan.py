@@ -42,13 +42,14 @@ class Plan:
         cls, law: Curves, look: Look, position: int | None, panels: list[list[Series]], is_slice: bool = False
     ) -> "Plan":
         data, every = law.data, [series for panel in panels for series in panel]
-        xs = [(law.predicted if position is None else data.X[:, position])[each.rows] for each in every]
+        groups = [rows_of(law, [group]) for group in {series.group for series in every}]
+        xs = [(law.predicted if position is None else data.X[:, position])[rows] for rows in groups]
         ys = [data.y[np.concatenate([series.rows for series in panel])] for panel in panels]
         for axis, values in (("x", xs), ("y", ys)):
             if look.wants_log(axis) and all((each <= 0).all() for each in values):
                 raise InputError(f"The {axis} axis cannot be logarithmic: no value on it is positive.")
         log_x, log_y = _log_axes(law, position, xs, ys)
-        log_y |= _differ_in_size([data.y[series.rows] for series in every]) and len(panels) == 1
+        log_y |= _differ_in_size([data.y[rows] for rows in groups]) and len(panels) == 1
         if look.log_axes is not None:
             log_x, log_y = "x" in look.log_axes, "y" in look.log_axes
 
@@ -56,11 +57,8 @@ class Plan:
         if position is not None and not is_slice:
             replicated = [marks.has_replicates(data.X[series.rows], position) for series in every]
             bars = look.replicates or ("sem" if data.sigma is None and np.mean(replicated) > 0.5 else bars)
-        most = max(len(_curves(law, panel)) for panel in panels)
-        bands = look.bands or ("both" if most == 1 else "confidence" if most <= MOST_BANDED else "none")
-        # Between the rows there is no sigma, and so no band for a new measurement.
-        kinds = ["prediction", "confidence"] if data.sigma is None else ["confidence"]
-        return cls(law, position, log_x, log_y, bars, [k for k in kinds if bands in (k, "both")], is_slice)
+        bands = bands_for(law, look, max(len(_curves(law, panel)) for panel in panels))
+        return cls(law, position, log_x, log_y, bars, bands, is_slice)
 
     def draw(
         self, panels: Sequence[Axes], contents: list[list[Series]], rivals: Sequence[Rival] = ()
@@ -104,8 +102,17 @@ class Plan:
             return law.predicted[rows], law.data.y[rows]
         x, y = law.data.X[rows, self.position], law.data.y[rows]
         if self.is_slice:
-            y = y - law.predicted[rows] + law.at(*marks.held(law, series, self.position, x))
+            curve, predicted = law.at(*marks.held(law, series, self.position, x)), law.predicted[rows]
+            y = curve * y / predicted if self.log_y else curve + y - predicted
         return x, y
+
+
+def bands_for(law: Curves, look: Look, curves: int) -> list[str]:
+    """For a panel with so many curves, in the order of drawing."""
+    wanted = look.bands or ("both" if curves == 1 else "confidence" if curves <= MOST_BANDED else "none")
+    # Between the rows there is no sigma, and so no band for a new measurement.
+    kinds = ["prediction", "confidence"] if law.data.sigma is None else ["confidence"]
+    return [kind for kind in kinds if wanted in (kind, "both")]
 
 
 def _log_axes(law: Curves, position: int | None, xs: list[Array], ys: list[Array]) -> tuple[bool, bool]:
@@ -122,7 +129,7 @@ def _log_axes(law: Curves, position: int | None, xs: list[Array], ys: list[Array
 
 
 def _differ_in_size(ys: list[Array]) -> bool:
-    """Whether a linear axis would flatten some of these series against zero."""
+    """Whether a linear axis would flatten some of these groups against zero."""
     peaks = [y.max() for y in ys]
     return all((y > 0).all() for y in ys) and bool(max(peaks) > 50 * min(peaks))
 

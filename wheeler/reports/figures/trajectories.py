@@ -6,23 +6,33 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from wheeler.data.courses import COURSE, SERIES, TIME
+from wheeler.errors import InputError
 from wheeler.forms import Array
 from wheeler.forms.graph import variable
 from wheeler.forms.system import System
 from wheeler.inference.curves import Curves
+from wheeler.reports.figures.colours import PALETTE, Colouring, divides_groups
 from wheeler.reports.figures.curves import MOST_PANELS
 from wheeler.reports.figures.lettering import distinct, literal
 from wheeler.reports.figures.look import Look
-from wheeler.reports.figures.multiples import add_titles, caption, chosen_groups, input_name
+from wheeler.reports.figures.multiples import (
+    add_titles,
+    caption,
+    chosen_groups,
+    input_name,
+    sheet_for,
+    title_room,
+)
+from wheeler.reports.figures.plan import bands_for, rows_of
 from wheeler.reports.figures.sheet import Plate, Sheet, at_random, columns_for
 from wheeler.reports.figures.style import BLUE, COLUMN, GREY, INK, WIDTH
+from wheeler.reports.figures.ticks import mark_log
 
 _STEPS, _MOST_POINTS = 400, 400
-_MOST_SERIES, _MOST_ROWS_OF_PANELS, _MOST_PATHS = 4, 8, 10
+_MOST_SERIES, _MOST_ROWS_OF_PANELS, _MOST_PATHS = 4, 8, len(PALETTE)
 
 
 def of_system(law: Curves, look: Look, groups: Sequence[int] | None) -> dict[str, Callable[[], Plate]]:
@@ -35,22 +45,23 @@ def of_system(law: Curves, look: Look, groups: Sequence[int] | None) -> dict[str
 
 
 def trajectories(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plate:
-    """A panel for each group and measured column."""
-    names = _columns(law)[:_MOST_SERIES]
-    most = MOST_PANELS if len(names) == 1 else _MOST_ROWS_OF_PANELS * (_MOST_SERIES // len(names))
+    """A panel for each group and measured column; or, overlaid, one for each column."""
+    names, column = _columns(law)[:_MOST_SERIES], look.color_by
+    overlay = column is not None if look.overlay is None else look.overlay
+    most = MOST_PANELS if len(names) == 1 or overlay else _MOST_ROWS_OF_PANELS * (_MOST_SERIES // len(names))
     chosen, sample = chosen_groups(law, groups, most)
-    count = len(chosen) * len(names)
-    across = columns_for(count) if len(names) == 1 else 4 if len(names) == 2 and count > 6 else len(names)
-    height = {1: 2.8, 2: 2.0, 3: 1.7}.get(across, 1.5) * math.ceil(count / across) + 0.25
-    figure = Sheet(height, WIDTH if across > 1 else COLUMN)
-    panels = figure.panels(count, across)
-    bands = {"both": ("prediction", "confidence"), "none": ()}.get(look.bands or "both", (str(look.bands),))
-    bands = [band for band in bands if law.has_bands and (band == "confidence" or law.data.sigma is None)]
+    colouring = _colouring(law, column, chosen) if overlay or column is not None else None
+    sets = [chosen] if overlay else [[group] for group in chosen]
+    figure = sheet_for(len(names), has_key=True) if overlay else _sheet(len(chosen), len(names))
+    panels, bands = figure.separable, bands_for(law, look, len(sets[0])) * law.has_bands
     for place, panel in enumerate(panels):
-        _draw(panel, law, chosen[place // len(names)], place % len(names), bands, look)
+        _draw(panel, law, sets[place // len(names)], place % len(names), colouring, bands, look)
         if len(names) > 1:
             panel.set_ylabel(literal(names[place % len(names)], 22))
-    add_titles(panels, law, np.repeat(chosen, len(names)).tolist(), 70 // across)
+    if not overlay:
+        add_titles(panels, law, np.repeat(chosen, len(names)).tolist(), title_room(figure))
+    if colouring:
+        colouring.add_key(figure)
     figure.label(look.x_label or input_name(law, TIME), look.y_label or names[0] * (len(names) == 1))
     sentences = [
         "The measurements and the fitted trajectories.",
@@ -63,30 +74,59 @@ def trajectories(law: Curves, look: Look, groups: Sequence[int] | None = None) -
     return Plate(figure, caption(sentences))
 
 
-def _draw(panel: Axes, law: Curves, group: int, series: int, bands: Sequence[str], look: Look) -> None:
-    (X, dosed), rows = _grid(law, group, series), law.data.group(group)
-    rows = rows[rows.X[:, SERIES] == series]
-    rows, owners, unit = (
-        rows[at_random(len(rows), _MOST_POINTS)],
-        np.full(len(X), group),
-        _system(law).units_of(X[:, SERIES]),
-    )
-    curve = law.at(X, owners) * unit
-    panel.plot(X[:, TIME], curve, color=BLUE, linewidth=1.1)
-    panel.plot(rows.X[:, TIME], rows.y, "o", color=INK, markersize=1.8 if len(rows) > 60 else 3.2, mew=0)
-    panel.plot(
-        dosed, 0 * dosed + 0.02, "^", color=GREY, markersize=3, mew=0, transform=panel.get_xaxis_transform()
-    )
-    for axis, set_scale in (("x", panel.set_xscale), ("y", panel.set_yscale)):
-        if look.wants_log(axis):
+def _sheet(groups: int, series: int) -> Sheet:
+    count = groups * series
+    across = columns_for(count) if series == 1 else 4 if series == 2 and count > 6 else series
+    height = {1: 2.8, 2: 2.0, 3: 1.7}.get(across, 1.5) * math.ceil(count / across) + 0.25
+    figure = Sheet(height, WIDTH if across > 1 else COLUMN)
+    figure.panels(count, across)
+    return figure
+
+
+def _colouring(law: Curves, column: str | None, groups: list[int]) -> Colouring:
+    if column is None:
+        return Colouring.by_group(law.data, groups, law.fitted.failed)
+    if divides_groups(law.data, column):
+        raise InputError(
+            f"A trajectory has one colour, and {column!r} changes along it. Choose another column."
+        )
+    return Colouring.by_column(law.data, column, rows_of(law, groups))
+
+
+def _draw(
+    panel: Axes,
+    law: Curves,
+    groups: list[int],
+    series: int,
+    colouring: Colouring | None,
+    bands: Sequence[str],
+    look: Look,
+) -> None:
+    areas = []
+    for group in groups:
+        (X, dosed), rows = _grid(law, group, series), law.data.group(group)
+        rows = rows[rows.X[:, SERIES] == series]
+        rows, owners = rows[at_random(len(rows), _MOST_POINTS)], np.full(len(X), group)
+        colour, marker = (
+            colouring.pen(colouring.levels[law.data.offsets[group]]) if colouring else (None, "o")
+        )
+        unit, size = _system(law).units_of(X[:, SERIES]), 1.8 if len(rows) > 60 else 3.2
+        curve = law.at(X, owners) * unit
+        panel.plot(X[:, TIME], curve, color=colour or BLUE, linewidth=1.1)
+        panel.plot(rows.X[:, TIME], rows.y, marker, color=colour or INK, markersize=size, mew=0)
+        panel.plot(
+            dosed, 0 * dosed + 0.02, "^", color=GREY, ms=3, mew=0, transform=panel.get_xaxis_transform()
+        )
+        areas += [(X[:, TIME], curve, law.half_width(X, owners, band) * unit, colour, band) for band in bands]
+    for name, axis, set_scale in (("x", panel.xaxis, panel.set_xscale), ("y", panel.yaxis, panel.set_yscale)):
+        if look.wants_log(name):
             set_scale("log", nonpositive="mask")
+            mark_log(axis)
     bottom, top = panel.get_ylim()
-    for band in bands:
-        half, alpha = law.half_width(X, owners, band) * unit, 0.26 if band == "confidence" else 0.1
-        panel.fill_between(X[:, TIME], curve - half, curve + half, color=BLUE, alpha=alpha, linewidth=0)
-    margin = (
-        0.0 if look.wants_log("y") else 0.2 * max(top - bottom, abs(top))
-    )  # A wild band must not flatten the data.
+    for times, curve, half, colour, band in areas:
+        alpha = 0.26 if band == "confidence" else 0.1
+        panel.fill_between(times, curve - half, curve + half, color=colour or BLUE, alpha=alpha, linewidth=0)
+    margin = 0.0 if look.wants_log("y") else 0.2 * (top - bottom)  # A wild band must not flatten the data.
     panel.set_ylim(np.clip(panel.get_ylim(), bottom - margin, top + margin))
 
 
@@ -99,7 +139,7 @@ def phase_plane(law: Curves, groups: Sequence[int] | None = None) -> Plate:
     [panel] = figure.panels(1, 1)
     for place, group in enumerate(chosen):
         x, y = (bare.predict(_grid(law, group, series)[0], law.fitted.theta[group]) for series in (0, 1))
-        colour = colormaps["tab10"](place % 10) if len(chosen) > 1 else BLUE
+        colour = PALETTE[place] if len(chosen) > 1 else BLUE
         panel.plot(x, y, color=colour, linewidth=0.9)
         panel.plot(x[0], y[0], "o", color=colour, mfc="white", markersize=4.5, zorder=3)
         if set(states) <= system.measured.keys():
