@@ -40,7 +40,8 @@ class Estimate:
             return cls(f"{value:.{2 if lead < place else MOST_DIGITS}g}", f"{error:.2g}")
         if lead < -4 or max(lead, place + 1) > 5:
             return cls(f"{value:.{lead - place}e}", f"{error:.1e}")
-        return cls(*(f"{round(number, -place):.{max(0, -place)}f}" for number in (value, error)))
+        texts = [f"{round(number, -place):.{max(0, -place)}f}" for number in (value, error)]
+        return cls(texts[0], texts[1])
 
 
 def _exponent(number: float, digits: int) -> int:

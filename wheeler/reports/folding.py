@@ -43,7 +43,7 @@ def fits_phone(table: TableBlock) -> bool:
 
 
 def parts_of(table: TableBlock) -> list[TableBlock]:
-    """Tables that each fit a page, and each begin with the first column. Estimates stay together if they can."""
+    """Tables that fit a page, each with the first column. Estimates stay together if they can."""
     first, *rest = table.columns
     room = PAGE - width_of(first)
     parts: list[list[Column]] = [[]]

@@ -115,7 +115,8 @@ def _series(law: Curves, group: int, colouring: Colouring | None, position: int 
 
 def _opening(law: Curves, groups: list[int], position: int | None, wants_bands: bool) -> Iterator[str]:
     if (failed := law.fitted.failed[groups]).all():
-        yield f"The law failed on these groups, so {'nothing' if position is None else 'only the data'} is drawn."
+        drawn = "nothing" if position is None else "only the data"
+        yield f"The law failed on these groups, so {drawn} is drawn."
         return
     if position is None:
         yield "Measured against predicted values. On the line, the two are equal."

@@ -26,7 +26,7 @@ def distinct(texts: Iterable[str], longest: int, lines: int = 1) -> list[str]:
     short = [_elided(text, longest * lines) for text in whole]
     for text in [text for text, count in Counter(short).items() if count > 1]:
         alike = [index for index, each in enumerate(short) if each == text]
-        common = len(os.path.commonprefix([whole[index] for index in alike]))
+        common = len(os.path.commonprefix([whole[index] for index in alike]))  # noqa: RUF071 (no paths)
         if len({whole[index] for index in alike}) > 1:
             start = max(common - longest // 4, 0)
             for index in alike:

@@ -52,6 +52,6 @@ def inches(size: Any) -> tuple[float, float]:
         width = height = math.nan
     if not (_SMALLEST <= width <= _LARGEST and _SMALLEST <= height <= _LARGEST):
         raise InputError(
-            f"--size cannot be {size!r}. Give a width and a height of {_SMALLEST} to {_LARGEST} mm, as in 89x60."
+            f"--size cannot be {size!r}. Give two lengths of {_SMALLEST} to {_LARGEST} mm, as in 89x60."
         )
     return width / 25.4, height / 25.4

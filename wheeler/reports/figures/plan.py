@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,7 +19,7 @@ from wheeler.reports.figures.style import BLUE, GREY, INK
 from wheeler.reports.figures.ticks import mark_log
 
 MOST_BANDED = 6  # Curves in one panel. More bands than that hide each other.
-Rival = tuple[Curves, str, str]  # A law, with the colour and the dashes of its line.
+Rival = tuple[Curves, str, Any]  # A law, with the colour and the dashes of its line.
 
 
 def rows_of(law: Curves, groups: Sequence[int]) -> Indices:

@@ -28,7 +28,7 @@ from wheeler.runs.submission import Submission
 
 MOST_RIVALS = 4
 MOST_GROUPS = 6
-_DASHES = ("-", "--", "-.", ":")
+_DASHES: tuple[Any, ...] = ("-", "--", "-.", ":")
 
 
 def laws_of(found: Findings, forms: Iterable[Submission]) -> list[Curves]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -89,12 +90,12 @@ class Scale:
         panel.set_xlim(self._before(1.4), self.high * self.low / self._before(0.2))
         mark_log(panel.xaxis, self._before(1), self._before(0.35))
         # The axis is cut between zero and the rest: a white gap, with a slash on either side.
-        ends, style = [self._before(0.6), self._before(0.45)], {"clip_on": False, "in_layout": False}
-        across = panel.get_xaxis_transform()
-        panel.plot(
-            ends, [0, 0], color="white", lw=2, solid_capstyle="butt", transform=across, zorder=3, **style
-        )
+        ends = [self._before(0.6), self._before(0.45)]
+        style: dict[str, Any] = {
+            "clip_on": False,
+            "in_layout": False,
+            "transform": panel.get_xaxis_transform(),
+        }
+        panel.plot(ends, [0, 0], color="white", linewidth=2, solid_capstyle="butt", zorder=3, **style)
         slash = [(-0.45, -1), (0.45, 1)]
-        panel.plot(
-            ends, [0, 0], ls="", marker=slash, ms=6, mew=0.6, c=GREY, transform=across, zorder=4, **style
-        )
+        panel.plot(ends, [0, 0], ls="", marker=slash, ms=6, mew=0.6, color=GREY, zorder=4, **style)

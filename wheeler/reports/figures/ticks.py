@@ -70,7 +70,7 @@ class _Decades(Locator):
     def __call__(self) -> list[float]:
         low, high, decade = self._view()
         ticks = self._multiples([1], math.ceil((21 if low > 1e-11 and high < 1e11 else 30) / decade))
-        if len(ticks) < 2 + (1e-3 <= low and high <= 1e4) and decade > 45:
+        if len(ticks) < 2 + (low >= 1e-3 and high <= 1e4) and decade > 45:
             ticks = self._multiples([1, 2, 5] if decade > 120 else [1, 3])
         if len(ticks) < 2 and high < 10 * low:
             ticks = [tick for tick in MaxNLocator(3).tick_values(low, high) if low <= tick <= high]

@@ -127,7 +127,7 @@ def _draw(
         alpha = 0.26 if band == "confidence" else 0.1
         panel.fill_between(times, curve - half, curve + half, color=colour or BLUE, alpha=alpha, linewidth=0)
     margin = 0.0 if look.wants_log("y") else 0.2 * (top - bottom)  # A wild band must not flatten the data.
-    panel.set_ylim(np.clip(panel.get_ylim(), bottom - margin, top + margin))
+    panel.set_ylim(*np.clip(panel.get_ylim(), bottom - margin, top + margin))
 
 
 def phase_plane(law: Curves, groups: Sequence[int] | None = None) -> Plate:
