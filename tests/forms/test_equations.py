@@ -29,7 +29,9 @@ def test_the_sides_of_a_formula(text, sides):
     assert sides_of(text) == sides
 
 
-@pytest.mark.parametrize("formula", ["mass = a*x", "mass ~ a*x", "mass (kg) = a*x", "`mass (kg)` = a*x"])
+@pytest.mark.parametrize(
+    "formula", ["mass = a*x", "mass ~ a*x", "mass(x) = a*x", "mass (kg) = a*x", "`mass (kg)` = a*x"]
+)
 def test_the_left_side_chooses_the_target(formula):
     assert wheeler.fit(TABLE, formula, scorer="mse", jobs=1).fitted.theta[0, 0] == pytest.approx(
         X @ Y / (X @ X)
@@ -86,6 +88,7 @@ def test_rivals_on_different_scales_are_weighed_by_the_likelihood_of_the_target(
         ("mas = a*x", None, "no column.*mass"),
         ("x = a*mass", "mass", "but the target is"),
         ("mass/x = a", None, "only the target"),
+        ("mass' = a*mass", None, "--over"),
         ("sin(mass) = a*x", None, "cannot be solved"),
         ("log(x) = a*mass", None, "where 'x' is 0"),
     ],

@@ -1,15 +1,19 @@
 """Formulas that name their target: y = ..., y ~ ... and log(y) = ..."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from wheeler.data.names import find, matches, with_symbols
 from wheeler.errors import InputError, suggestion
 from wheeler.forms import parse
 from wheeler.forms.graph import constant, substitute
+from wheeler.forms.operators import ALIASES, FUNCTIONS
 from wheeler.forms.parser import sides_of
 from wheeler.forms.transform import Transform
 from wheeler.runs.options import DataOptions
 
+_RATE = re.compile(r"\w+['′]+|d\w+ */ *d\w+")
+_WITH_INPUTS = re.compile(r"(\w+)\([\w, ]+\)")  # As in C(t) = ...
 _ANY_TARGET = ("y", "Y")  # As in Prism, whatever the column is called.
 
 
@@ -47,5 +51,15 @@ def transform_of(formula: str, symbols: Mapping[str, str], target: str) -> Trans
 def _left_side(formula: str, symbols: Mapping[str, str]) -> Transform | None:
     if (left := sides_of(formula)[0]) is None:
         return None
+    if _RATE.fullmatch(left):
+        raise InputError(
+            f"{left} = ... is a differential equation. Name its time with --over, in wheeler fit."
+        )
+    if (
+        (call := _WITH_INPUTS.fullmatch(left))
+        and call[1] not in (*FUNCTIONS, *ALIASES)
+        and left not in symbols
+    ):
+        left = call[1]
     # A heading such as "OD (600 nm)" may stand there as it is.
     return Transform(constant(symbols[left]) if left in symbols else parse(with_symbols(left, symbols)).graph)

@@ -88,6 +88,8 @@ class Cells:
     @cached_property
     def temporal(self) -> bool:
         """Whether the column is meant as times: over half of its filled cells look like one."""
+        if self.only_words and not times.is_time(self.spelling(0)):
+            return False
         if self.holds_numbers or self.numbers.unreadable is None:
             return False
         return bool(2 * self._matching(times.TIME).sum() > (~self._matching(numerals.MISSING)).sum())

@@ -87,7 +87,7 @@ def _above_data(head: Sequence[Row], filled: list[int], sample: list[Row]) -> tu
 
 
 def _is_value(cell: str) -> bool:
-    return is_number(cell) or bool(is_censored(cell) or is_time(cell))
+    return is_number(cell) or is_censored(cell) or is_time(cell)
 
 
 def _is_name(cell: str) -> bool:

@@ -24,7 +24,6 @@ CENSORED = f"(?:{BELOW}|{ABOVE})(?:{WITH_POINT}|{WITH_COMMA})"
 
 _READERS = {".": re.compile(WITH_POINT).fullmatch, ",": re.compile(WITH_COMMA).fullmatch}
 _MISSING = re.compile(MISSING).fullmatch
-is_censored = re.compile(CENSORED).fullmatch
 
 
 def decimal_marks(cell: str) -> set[str]:
@@ -34,6 +33,11 @@ def decimal_marks(cell: str) -> set[str]:
 
 def is_number(cell: str) -> bool:
     return any(reads(cell) for reads in _READERS.values())
+
+
+def is_censored(cell: str) -> bool:
+    sign = re.match(f"{BELOW}|{ABOVE}", cell)
+    return sign is not None and is_number(cell[sign.end() :])
 
 
 def is_word(cell: str) -> bool:

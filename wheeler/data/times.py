@@ -39,8 +39,12 @@ _ZONE = r" ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?)"
 DURATION = rf"-?(?:[0-9]+ days?,? \+?)?{_CLOCK}(?:{_HALF_DAY})?"
 DATE = rf"(?:{_DAY})(?:[T ]{_CLOCK}(?:{_HALF_DAY})?(?:{_ZONE})?)?"
 TIME = f"{DURATION}|{DATE}"
-is_time = re.compile(TIME).fullmatch
-_is_date, _has_zone = re.compile(DATE).fullmatch, re.compile(f"{_CLOCK}(?:{_HALF_DAY})?{_ZONE}$").search
+_ZONED = f"{_CLOCK}(?:{_HALF_DAY})?{_ZONE}$"
+
+
+def is_time(cell: str) -> bool:
+    # The long pattern is slow to compile, and most tables never need it.
+    return bool(re.search("[0-9]:[0-9]|[0-9]{4}", cell) and re.fullmatch(TIME, cell))
 
 
 class TimeAxis(msgspec.Struct, frozen=True):
@@ -85,19 +89,17 @@ def read_times(texts: Sequence[str], like: TimeAxis | None = None) -> Moments:
     """All are dates, or all are durations. Dates count from the earliest, or from the origin of `like`."""
     import pandas as pd
 
-    _require(
-        [bool(is_time(text)) for text in texts], "is not a time", "Write it like the others, or empty it."
-    )
-    are_dates = like.origin is not None if like else bool(_is_date(texts[0]))
+    _require([is_time(text) for text in texts], "is not a time", "Write it like the others, or empty it.")
+    are_dates = like.origin is not None if like else bool(re.fullmatch(DATE, texts[0]))
     model = like.caption if like else repr(texts[0])
-    alike = [bool(_is_date(text)) == are_dates for text in texts]
+    alike = [bool(re.fullmatch(DATE, text)) == are_dates for text in texts]
     _require(alike, f"has {'no' if are_dates else 'a'} date, unlike {model}", "Write all times in one way.")
     cells = pd.Series(texts, dtype=object).str.replace(r"(:[0-9]{2}),", r"\1.", regex=True)
     if not are_dates:
         return Moments(_durations(cells))
 
-    is_zoned = like.origin.tzinfo is not None if like and like.origin else bool(_has_zone(texts[0]))
-    alike = [bool(_has_zone(text)) == is_zoned for text in texts]
+    is_zoned = like.origin.tzinfo is not None if like and like.origin else bool(re.search(_ZONED, texts[0]))
+    alike = [bool(re.search(_ZONED, text)) == is_zoned for text in texts]
     _require(alike, f"has {'no' if is_zoned else 'a'} time zone, unlike {model}", "Give all one, or none.")
     instants, day_first = _dates(cells, like.day_first if like else None)
     instants = instants if is_zoned else instants.dt.tz_localize(None)

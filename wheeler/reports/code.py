@@ -80,11 +80,15 @@ def to_python(fits: Sequence[Submission], columns: Schema) -> str:
         for label, theta, failed in zip(fitted.labels, fitted.theta.tolist(), fitted.failed, strict=True)
         if not failed and all(map(math.isfinite, theta))
     ]
+    meanings = [f"# {s} is the column {column!r}.\n" for s, column in names.items() if s != column]
+    meanings += [
+        f"# {s} is in {columns.times[name].caption}.\n" for s, name in names.items() if name in columns.times
+    ]
     law = first_free("law", "{}_{}", inputs)
     return _MODULE.format(
         imports="".join(sorted(python.imports)),
         definitions="".join(sorted(python.definitions)),
-        meanings="".join(f"# {s} is the column {column!r}.\n" for s, column in names.items() if s != column),
+        meanings="".join(meanings),
         constants=", ".join(form.constants),
         table="".join(rows),
         law=law,
