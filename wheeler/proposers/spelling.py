@@ -30,9 +30,11 @@ def terms_of(node: Node) -> list[Node]:
     """With brackets multiplied out, where that repeats no constant."""
     if node.op == "add":
         return [term for arg in node.args for term in terms_of(arg)]
+    if node.op == "power" and node.args[1].value == 2 and node.args[0].op == "add" and not node.constants:
+        return [multiply(first, second) for first in node.args[0].args for second in node.args[0].args]
     for index, factor in enumerate(node.args if node.op == "multiply" else ()):
-        if factor.op == "add" and factor.constants == node.constants:
-            return [multiply(without(node, index), term) for term in terms_of(factor)]
+        if factor.constants == node.constants and len(terms := terms_of(factor)) > 1:
+            return [each for term in terms for each in terms_of(multiply(without(node, index), term))]
     return [node]
 
 
@@ -62,6 +64,7 @@ def _rewritten(node: Node) -> Iterator[Node]:
                 joined = power(multiply(*[root.args[0] for root in roots]), number(degree))
                 yield multiply(joined, *[f for f in node.args if f not in roots])
     elif node.op == "add":
+        yield add(*terms_of(node))
         for factor in dict.fromkeys(factor for term in node.args for factor in operands(term, "multiply")):
             having = [term for term in node.args if factor in operands(term, "multiply")]
             if len(having) > 1 and factor.op != "number":
