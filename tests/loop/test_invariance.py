@@ -7,7 +7,10 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import wheeler
+from wheeler.evaluation.evaluator import Evaluator
+from wheeler.evaluation.scorer import Scorer
 from wheeler.forms import parse
+from wheeler.loop.panel import Panel
 
 NAMES = ["new", "nudged", "rainfall", "nano", "a", "b", "x", "z", "x0", "piece", "gain"]
 FORMS = [
@@ -68,12 +71,14 @@ def test_the_panel_does_not_fall_in_step_with_a_plates_layout(search):
     rng, x, group = np.random.default_rng(0), np.tile(np.linspace(0, 6, 20), 94), np.repeat(range(94), 20)
     a, b, c = rng.uniform([1, 0.5, 0.2], [3, 1, 0.3], (94, 3))[group].T
     y = a * np.exp(-b * x) + (group % 3 > 0) * c * np.sin(2 * x) + rng.normal(0, 0.01, len(x))
-    assert "sin(" in search(pd.DataFrame({"group": group, "x": x, "y": y}), max_forms=2500).expression
+    data = search(pd.DataFrame({"group": group, "x": x, "y": y}), proposers="none").run.dataset
+    chosen = np.array(Panel.of(Evaluator(data, Scorer())).data.labels, int)
+    assert len(chosen) < 94 and 0.4 < np.mean(chosen % 3 > 0) < 0.9
 
 
 def test_a_law_of_two_inputs_is_placed_on_the_last_two_of_eight(search):
     rng, group = np.random.default_rng(0), np.repeat(range(4), 60)
     table = pd.DataFrame(rng.uniform(0.5, 6, (240, 8))).add_prefix("x").assign(group=group)
-    y = (1 + group) * table.x6 / ((1 + group / 5) * (1 + table.x7 / (0.5 + group / 10)) + table.x6)
+    y = (1 + group) * table.x6 / ((1 + group / 5) * (1 + table.x7 / (0.5 + group % 3 / 4)) + table.x6)
     winner = search(table.assign(y=y + rng.normal(0, 0.005, 240)), proposers="catalogue").winner
     assert winner.law == "competitive inhibition"

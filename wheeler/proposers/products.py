@@ -16,13 +16,15 @@ from wheeler.proposers.exponents import Logarithms
 from wheeler.proposers.space import Space
 from wheeler.proposers.workbench import Change, Workbench, finite
 
-# Each may be raised to any power, in halves.
-FUNCTIONS = (
-    "1 + u", "1 - u", "exp(u)", "1 - exp(-u)", "exp(u) - 1", "1 + exp(u)", "log(u)", "log(1 + u)",
-    "tanh(u)", "cosh(u)", "sinh(u)", "arctan(u)", "sin(u)", "cos(u)",
-)  # fmt: skip
-_SCALES = np.geomspace(0.02, 30, 48)  # Of the median of `u`.
-_DEGREES = np.array([1, -1, 2, -2, 0.5, -0.5, 1.5, -1.5, 3, -3, 4, -4])
+# Functions of a product, each with the powers to which it may be raised, or their negatives.
+FUNCTIONS = {
+    **dict.fromkeys(("1 + u", "1 - u"), (1, 2, 0.5, 1.5, 3)),
+    **dict.fromkeys(("sin(u)", "cos(u)"), (1, 2, 4)),
+    **dict.fromkeys(("exp(u)", "1 - exp(-u)", "exp(u) - 1", "1 + exp(u)", "log(u)", "log(1 + u)"), (1,)),
+    **dict.fromkeys(("tanh(u)", "cosh(u)", "sinh(u)", "arctan(u)"), (1,)),
+}
+_SCALES = np.geomspace(0.02, 30, 40)  # Of the median of `u`.
+_FINER = np.geomspace(1 / 1.15, 1.15, 15)  # Around the best of those.
 _CLIMBS = 2  # Times that the best products are compared with those that differ in one exponent.
 _WAVES = 10  # Cosines of a product's rank, which together stand for any function of it.
 
@@ -32,12 +34,15 @@ class Products:
 
     def __init__(self, space: Space):
         self._bench, self._logs = bench, logs = space.tool(Workbench), space.tool(Logarithms)
-        # A row's precision in the logarithm, but no few rows may outweigh the rest.
+        # A row's precision in the logarithm. No few may outweigh the rest, and the least may be all noise.
         precision = np.abs(bench.y * bench.root_weight)
-        self._weight = np.minimum(precision, np.quantile(precision, 0.8, axis=1, keepdims=True))
+        most = np.quantile(precision, 0.9, axis=1, keepdims=True)
+        least = np.minimum(most / 10, np.quantile(precision, 0.6, axis=1, keepdims=True))
+        self._weight = np.minimum(precision, most) * (precision >= least)
         self._target = self._weight * np.log(np.abs(bench.y) + (bench.y == 0))
         design = np.stack([np.ones_like(bench.y), *logs.values], axis=2) * self._weight[..., None]
         self._design, self._inverse = design, np.linalg.pinv(design)
+        self._spread = np.linalg.qr(design).R[:, 1:, 1:]  # What a change of exponents does, beyond a gain.
         self._left = self._beyond(self._target[..., None])
 
     def power_laws(self) -> list[Change]:
@@ -45,16 +50,18 @@ class Products:
 
     def functions_of_products(self) -> Iterator[Change]:
         """The likeliest few, each with the scale at which the function fits best."""
-        functions, columns, found = (
-            [parse(formula, "u").graph for formula in FUNCTIONS],
-            self._bench.columns,
-            [],
-        )
+        functions = {
+            parse(text, "u").graph: np.outer(sizes, (1, -1)).ravel() for text, sizes in FUNCTIONS.items()
+        }
+        columns, found = self._bench.columns, []
         for direction, degree in itertools.product(self._directions(), (1, -1, 2, -2)):
             product = self._product(degree * direction)
             values = evaluate(product, columns)
-            for function in functions:
-                loss, exponent, scale = self._tuned(function, values)
+            for function, degrees in functions.items():
+                *_, scale = self._tuned(
+                    function, degrees, values, _SCALES / np.median(np.abs(values), axis=1)[:, None]
+                )
+                loss, exponent, scale = self._tuned(function, degrees, values, scale[:, None] * _FINER)
                 factor = substitute(
                     power(function, number(exponent)), {"u": multiply(constant("scale"), product)}
                 )
@@ -64,29 +71,37 @@ class Products:
                 factor, {"scale": scale}, evaluate(factor, columns | {"scale": scale[:, None]})
             )
 
-    def _tuned(self, function: Node, product: Array) -> tuple[float, float, Array]:
+    def _tuned(
+        self, function: Node, degrees: Array, product: Array, scales: Array
+    ) -> tuple[float, float, Array]:
         """The least loss of function(scale*product)**exponent, with that exponent and each group's scale."""
-        scales = _SCALES / np.median(np.abs(product), axis=1, keepdims=True)
         shapes = evaluate(function, {"u": product[..., None] * scales[:, None]})
-        columns = self._beyond(self._weight[..., None] * np.log(np.abs(shapes)))
+        logs = np.where(self._weight[..., None] > 0, self._weight[..., None] * np.log(np.abs(shapes)), 0)
+        columns = self._beyond(logs)
         pairs = (self._left, self._left), (self._left, columns), (columns, columns)
         total, along, squares = ((first * second).sum(axis=1)[..., None] for first, second in pairs)
-        losses = total - 2 * _DEGREES * along + _DEGREES**2 * squares  # (groups, scales, exponents)
-        is_real = (shapes > 0).all(axis=1)[..., None] | (_DEGREES % 1 == 0)
-        losses = np.log(
-            _between_the_steps(np.where(is_real & np.isfinite(losses), losses, np.inf)).clip(1e-300)
+        losses = total - 2 * degrees * along + degrees**2 * squares  # (groups, scales, exponents)
+        # Many functions fit alike beside real exponents. The right one leaves those round.
+        exponents = (self._inverse @ self._target[..., None])[..., None] - (self._inverse @ logs)[
+            ..., None
+        ] * degrees
+        misses = (exponents - np.round(2 * exponents) / 2)[:, 1:].reshape(
+            len(logs), len(self._logs.inputs), -1
         )
+        losses += ((self._spread @ misses) ** 2).sum(axis=1).reshape(losses.shape)
+        is_real = (shapes > 0).all(axis=1)[..., None] | (degrees % 1 == 0)
+        losses = np.log(np.where(is_real & np.isfinite(losses), losses, np.inf).clip(1e-300))
         totals = losses.min(axis=1).sum(axis=0)
         best = totals.argmin()
-        return totals[best], _DEGREES[best], scales[np.arange(len(scales)), losses[..., best].argmin(axis=1)]
+        return totals[best], degrees[best], scales[np.arange(len(scales)), losses[..., best].argmin(axis=1)]
 
     def _times(self, factor: Node, values: dict[str, Array], by_row: Array) -> list[Change]:
         """The factor times the product of powers that makes up the rest of the target."""
-        if not (np.isfinite(by_row).all() and by_row.all()):
+        if not (np.isfinite(by_row).all()):
             return []
         signs = self._signs(by_row)
         by_row = by_row * evaluate(signs, self._bench.columns)
-        exponents = self._inverse @ (self._target - self._weight * np.log(np.abs(by_row)))[..., None]
+        exponents = self._inverse @ (self._target - finite(self._weight * np.log(np.abs(by_row))))[..., None]
         products = self._logs.roundings(exponents[:, 1:, 0].T, "power")
         return [(multiply(signs, product, factor), {**values, **more}) for product, more in products]
 
@@ -137,14 +152,6 @@ class Products:
             gram += (1e-9 * (weight**2).sum() + 1e-300) * np.eye(waves.shape[1])
             gains += (along * np.linalg.solve(gram, along)).sum(axis=(1, 2)) / (left[group] ** 2).sum()
         return lattice[np.argsort(-gains, kind="stable")[: tuning.DIRECTIONS]]
-
-
-def _between_the_steps(losses: Array) -> Array:
-    """With each dip along the second axis lowered to the foot of a parabola, though by no more than a factor."""
-    before, here, after = losses[:, :-2], losses[:, 1:-1], losses[:, 2:]
-    fall = finite((after - before) ** 2 / (8 * (after - 2 * here + before)))
-    losses[:, 1:-1] = np.where((here < before) & (here < after), np.maximum(here - fall, here / 100), here)
-    return losses
 
 
 def _small_exponents(count: int) -> Iterator[list[int]]:

@@ -50,7 +50,7 @@ def _openings(space: Space) -> list[Task]:
     ]
     others = sums + links if len(space.inputs) <= tuning.FEW_INPUTS else links + sums[:1]
     close = [Pursuit(origins.products, ANY, closely=True)] * space.has_more_rows
-    return [each.as_task() for each in (Pursuit(origins.products, ANY), *others, *close)]
+    return [each.as_task() for each in (Pursuit(origins.products, ANY), *close, *others)]
 
 
 class Leaders:
