@@ -102,3 +102,9 @@ def test_rows_to_predict_need_no_target_or_sigma(load):
     assert (absent.target, absent.schema.target_symbol, absent.sigma) == ("X", "X", None)
     assert np.isnan(absent.y).tolist() == [True, True]
     np.testing.assert_array_equal(load("x,X\n1,\n2,5\n,6\n", **options).y, [np.nan, 5])
+
+
+@pytest.mark.parametrize(("labels", "warns"), [("North north", True), ("wild wild.", True), ("Aa aa", False)])
+def test_labels_that_differ_by_a_slip_get_a_warning(load, notices, labels, warns):
+    load("g,x,y\n{},1,2\n{},3,4\n".format(*labels.split()), group_by="g")
+    assert ("spelled differently" in notices.text) == warns

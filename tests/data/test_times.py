@@ -30,6 +30,7 @@ def axis_of(cells, **options):
         (["2024-03-01", "2024-02-28", "2024-03-02T12:00"], [2, 0, 3.5], "days since 2024-02-28 00:00:00"),
         (["01/02/2024", "13/02/2024"], [0, 12], "days since 2024-02-01 00:00:00"),
         (["01/02/2024", "1/13/2024 12:00 PM"], [0, 11.5], "days since 2024-01-02 00:00:00"),
+        (["3/9/24 8:00", "3/14/24 8:00"], [0, 5], "days since 2024-03-09 08:00:00"),
         (["01.02.2024", "05.02.2024"], [0, 4], "days since 2024-02-01 00:00:00"),
         (["9 Mar 2024", "March 19, 2024", "2024/04/01"], [0, 10, 23], "days since 2024-03-09 00:00:00"),
         (
@@ -54,6 +55,7 @@ def test_times_become_numbers_with_a_unit_and_an_origin(cells, numbers, caption)
     [
         (["01/02/2024", "01/03/2024"], "index 0.*the day or the month first"),
         (["13/02/2024", "02/14/2024"], "index 1.*not a date like the others"),
+        (["24/03/09", "24/03/10"], "index 0.*year of two digits"),
         (["2024-02-28", "2024-02-30"], "index 1.*not a date"),
         (["2024-02-28 10:00", "2024-02-28 11:00Z"], "index 1.*has a time zone"),
         (["2024-02-28 10:00", "11:00"], "index 1.*has no date"),
@@ -74,6 +76,11 @@ def test_a_date_beside_a_column_of_days_is_not_an_input_unless_named():
     table = read_table(pd.DataFrame({"date": ["2024-01-01", "2024-01-09"], "day": [0, 8], "y": [1, 2]}))
     assert select(table).inputs == ("day",)
     assert select(table, inputs="date", group_by="date").labels == ("2024-01-01", "2024-01-09")
+
+
+def test_doubtful_dates_do_not_stop_a_table_that_has_other_inputs():
+    table = pd.DataFrame({"date": ["01/02/2024", "01/03/2024"], "pressure": [3, 8], "y": [1, 2]})
+    assert select(read_table(table)).inputs == ("pressure",)
 
 
 def test_a_run_keeps_the_unit_the_origin_and_the_order_of_day_and_month(tmp_path):

@@ -91,6 +91,7 @@ def _default_inputs(table: Table, free: Sequence[str]) -> tuple[str, ...]:
     stamps = [column for column in free if table.cells[column].temporal]
     # Beside a column such as "day", a date says the same again, or says when the row was written.
     clocks = [] if any(_AXIS.fullmatch(table.symbols[column]) for column in inputs) else stamps
+    clocks = [column for column in clocks if not inputs or _has_plain_times(table, column)]
     if len(counters) == len(inputs) and not clocks:  # Then the last of them is a real variable after all.
         counters = counters[:-1]
     inputs = [column for column in free if column in (*inputs, *clocks) and column not in counters]
@@ -104,6 +105,14 @@ def _default_inputs(table: Table, free: Sequence[str]) -> tuple[str, ...]:
     shown = ", ".join(_shown(table, name) for name in inputs)
     log.info("Inputs: %s (--inputs chooses others).%s", shown, omitted)
     return tuple(inputs)
+
+
+def _has_plain_times(table: Table, column: str) -> bool:
+    """A column that nobody asked for must not stop a search that has other inputs."""
+    try:
+        return bool(np.isfinite(table.times(column, None)[0]).all())
+    except InputError:
+        return False
 
 
 def is_index(table: Table, column: str) -> bool:

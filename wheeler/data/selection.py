@@ -26,6 +26,8 @@ log = logging.getLogger("wheeler")
 NO_LABEL = "(no label)"
 _LABEL_SEPARATOR = " / "
 _NO_NUMBER = ("NA", "NaN", "nan", "#N/A")
+_MOST_TYPED = 1_000  # More labels than this were not typed by hand.
+_LONGEST_CODE = 4  # Up to this length case may be meant, as in the genotypes AaBb and aaBB.
 _RESPELLED = "In %r, %r and %r are spelled differently, so they are two groups."
 _BELOW_A_LIMIT = re.compile(r"<.*|b[dlq][dlq]|b?l+o[dq]|n\.?d\.?", re.IGNORECASE)
 _CORRECT_IT = "Correct it, or empty the cell to leave its row out."
@@ -171,13 +173,14 @@ def _quoted(part: str) -> str:
 
 
 def _warn_of_respellings(name: str, key: Text) -> None:
-    """7 and 007, or labels that differ by a no-break space, were probably meant as one group."""
+    """7 and 007, North and north, or labels that differ by a no-break space, were probably meant as one group."""
     if key.numbers is not None:
         meanings = key.numbers.tolist()
-    elif all(map(str.isascii, key.levels)):
+    elif len(key.levels) > _MOST_TYPED and all(map(str.isascii, key.levels)):
         return
     else:
-        meanings = [unicodedata.normalize("NFKC", level) for level in key.levels]
+        plain = (unicodedata.normalize("NFKC", level).rstrip(".") for level in key.levels)
+        meanings = [label.casefold() if len(label) > _LONGEST_CODE else label for label in plain]
     seen: dict[object, str] = {}
     for meaning, level in zip(meanings, key.levels, strict=True):
         if (first := seen.setdefault(meaning, level)) != level:

@@ -31,9 +31,10 @@ _LEAST_SPAN = 3  # The default unit is the largest of which the times span so ma
 _CLOCK = r"[0-9]+:[0-5][0-9](?::[0-5][0-9])?(?:[.,][0-9]+)?"
 _HALF_DAY = r" ?[AaPp][Mm]"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
+_SHORT_YEAR = "[0-9]{1,2}/([0-9]{1,2})/([0-9]{2})"
 _DAY = (
     r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{4}-[01][0-9]|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}"
-    rf"|[0-9]{{1,2}}[- ]{_MONTH}[- ][0-9]{{4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}"
+    rf"|[0-9]{{1,2}}[- ]{_MONTH}[- ][0-9]{{4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}|{_SHORT_YEAR}"
 )
 _ZONE = r" ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?)"
 DURATION = rf"-?(?:[0-9]+ days?,? \+?)?{_CLOCK}(?:{_HALF_DAY})?"
@@ -44,7 +45,7 @@ _ZONED = f"{_CLOCK}(?:{_HALF_DAY})?{_ZONE}$"
 
 def is_time(cell: str) -> bool:
     # The long pattern is slow to compile, and most tables never need it.
-    return bool(re.search("[0-9]:[0-9]|[0-9]{4}", cell) and re.fullmatch(TIME, cell))
+    return bool(re.search("[0-9][:/][0-9]|[0-9]{4}", cell) and re.fullmatch(TIME, cell))
 
 
 class TimeAxis(msgspec.Struct, frozen=True):
@@ -141,6 +142,12 @@ def _dates(cells: "pd.Series", day_first: bool | None) -> "tuple[pd.Series, bool
 
     if cells.str.fullmatch("[0-9]{4}-[^A-SU-Ya-z]*").all():
         return instants(cells, "ISO8601"), day_first
+    middle = cells.str.extract(rf"^{_SHORT_YEAR}\b")[0].astype(float)
+    if day_first is None and not (middle > 12).any():  # Only 3/14/24 cannot have its year first.
+        _require(
+            middle.isna(), "has a year of two digits, so its order is in doubt", "Write dates as YYYY-MM-DD."
+        )
+    cells = cells.str.replace(rf"^{_SHORT_YEAR}\b", _with_century, regex=True)
     year_last = r"^([0-9]{1,2})([-/.])([0-9]{1,2})[-/.]([0-9]{4})"
     parts = cells.str.extract(year_last)
     first, second = parts[0].astype(float), parts[2].astype(float)
@@ -154,3 +161,7 @@ def _dates(cells: "pd.Series", day_first: bool | None) -> "tuple[pd.Series, bool
     # With the year first, pandas cannot exchange the day and the month in some rows only.
     cells = cells.str.replace(year_last, r"\4-\3-\1" if day_first else r"\4-\1-\3", regex=True)
     return instants(cells, "mixed"), day_first
+
+
+def _with_century(date: re.Match[str]) -> str:
+    return f"{date[0][:-2]}{datetime.strptime(date[2], '%y').year}"

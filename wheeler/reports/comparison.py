@@ -147,7 +147,7 @@ def _remarks(contest: Contest) -> Iterator[str]:
     yield f"Noise, the same for all forms: {noise}.{counted}"
     scales = [fit.transform or contest.families[0].curves.data.schema.target_symbol for fit in _fits(contest)]
     if any(fit.transform for fit in _fits(contest)):
-        yield f"It is on the scale of each form's left side: {listed(scales)}. The likelihoods are of the target."
+        yield f"It is on the scale of each left side: {listed(scales)}. Likelihoods are of the target."
     if footing.dispersion != 1:
         yield f"The criteria are for a dispersion of {footing.dispersion:.3g} (QAIC)."
     if lost := [best.labels[at] for at in np.setdiff1d(np.arange(len(best.labels)), contest.groups)]:
