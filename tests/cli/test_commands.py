@@ -14,7 +14,7 @@ BATEMAN = "A*(exp(-ke*Time) - exp(-ka*Time))"
 
 
 def test_search_begins_as_best_does(cli, tmp_path):
-    searched = cli("search", DATA, *COLUMNS, "--inputs", "Time", "--max-forms", 200, "--jobs", 1)
+    searched = cli("search", DATA, *COLUMNS, "--inputs", "Time", "--proposers", "catalogue", "--jobs", 1)
     [run] = (tmp_path / "submissions").iterdir()
     assert searched.returncode == 0 and "forms tried" in searched.stderr
     best = cli("best", run.relative_to(tmp_path)).stdout
