@@ -30,6 +30,7 @@ WRAPS = {
     "a*u": 3, "u + a": 4, "u**a": 2, "u**2": 1.5, "sqrt(u)": 1.5, "1/u": 1, "1/(a + u)": 1, "u/(a + u)": 0.7,
     "exp(a*u)": 2, "1 - exp(a*u)": 0.5, "log(a*u)": 0.7, "log(1 + a*u)": 1, "sin(a*u)": 0.9, "cos(a*u)": 0.4,
     "tanh(a*u)": 0.7, "abs(u)": 0.2, "arctan(a*u)": 0.15, "maximum(u + a, 0)": 0.5, "maximum(u, 0)": 0.3,
+    "arcsin(a*u)": 0.1,
 }  # fmt: skip
 SWAPPED_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sqrt")
 EXPONENTS = (2, 3, 4, 0.5, -1, -2, -0.5)

@@ -21,7 +21,7 @@ FUNCTIONS = {
     **dict.fromkeys(("1 + u", "1 - u"), (1, 2, 0.5, 1.5, 3)),
     **dict.fromkeys(("sin(u)", "cos(u)"), (1, 2, 4)),
     **dict.fromkeys(("exp(u)", "1 - exp(-u)", "exp(u) - 1", "1 + exp(u)", "log(u)", "log(1 + u)"), (1,)),
-    **dict.fromkeys(("tanh(u)", "cosh(u)", "sinh(u)", "arctan(u)"), (1,)),
+    **dict.fromkeys(("tanh(u)", "cosh(u)", "sinh(u)", "arctan(u)", "arcsin(u)"), (1,)),
 }
 _SCALES = np.geomspace(0.02, 30, 40)  # Of the median of `u`.
 _FINER = np.geomspace(1 / 1.15, 1.15, 15)  # Around the best of those.
