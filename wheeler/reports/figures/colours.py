@@ -109,7 +109,7 @@ class Colouring:
         ]
         columns = 1 if len(handles) <= MOST_NAMED // 2 else 2
         names = distinct(self.names, 24 // columns, 3 if len(handles) <= 6 else 2)
-        figure.legend(handles, names, title=title, loc="outside right upper", ncols=columns, alignment="left")
+        figure.key(handles, names, title=title, loc="outside right upper", ncols=columns, alignment="left")
         figure.set_figheight(
             max(figure.get_figheight(), 0.6 + 0.15 * len("\n".join(names).split("\n")) / columns)
         )

@@ -59,7 +59,7 @@ def rivals(laws: Sequence[Curves], look: Look, groups: Sequence[int] | None = No
     name_axes(figure, law, look, position)
     handles = [Line2D([], [], color=colour, linestyle=dashes, linewidth=1.3) for _, colour, dashes in lines]
     names = distinct((_name(each) for each, *_ in lines), 48, 3)
-    figure.legend(handles, names, loc="outside upper left", handlelength=2.6)
+    figure.key(handles, names, loc="outside upper left", handlelength=2.6)
     figure.set_figheight(figure.get_figheight() + 0.16 * len("\n".join(names).splitlines()))
     first = f"These are {len(lines)} of the {len(laws)} forms." * (len(lines) < len(laws))
     return Plate(figure, caption(["The forms on the same data.", *notes, first, sample]))

@@ -3,12 +3,14 @@
 import io
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from wheeler.data.columns import Indices
@@ -43,6 +45,11 @@ class Sheet(Figure):
         if x is not None:
             (first.set_xlabel if is_alone else self.supxlabel)(literal(str(x), int(11 * width), 2))
         (first.set_ylabel if is_alone else self.supylabel)(literal(str(y), int(13 * height), 2))
+
+    def key(self, lines: Sequence[Line2D], names: Sequence[str], **options: Any) -> None:
+        """A legend. Its names are set afterwards, since Matplotlib 3.9 drops any that begins with _."""
+        for text, name in zip(self.legend(lines, [""] * len(names), **options).texts, names, strict=True):
+            text.set_text(name)
 
     def find_fonts(self) -> str:
         """Returns the letters that no installed font has."""

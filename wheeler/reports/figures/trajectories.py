@@ -146,7 +146,7 @@ def phase_plane(law: Curves, groups: Sequence[int] | None = None) -> Plate:
             panel.plot(*_pairs(law, group, states), "o", color=colour, markersize=2.4, mew=0, alpha=0.7)
     if len(chosen) > 1:
         paths = [line for line in panel.lines if line.get_linestyle() == "-"]
-        figure.legend(
+        figure.key(
             paths, distinct([law.data.labels[group] for group in chosen], 16, 1), loc="outside right upper"
         )
     shown = [state if state in system.measured else f"{state} (not measured)" for state in states]
