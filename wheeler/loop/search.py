@@ -4,6 +4,7 @@ What a task is asked depends only on those committed before it, so a search that
 not by time writes the same log with any number of workers.
 """
 
+import contextlib
 import logging
 import math
 import time
@@ -131,6 +132,18 @@ class Search:
             elif time.time() >= grace or not self._commit_next(max(grace - time.time(), 0)):
                 self._in_flight.popleft()
         self._finish_given(pool)
+        self._share_last(pool)
+
+    def _share_last(self, pool: Pool) -> None:
+        """However few forms were allowed, the leader is offered sharing. That is no new form to count."""
+        sharing = Sharing(self._archive)  # Its turn may have come too late to be committed.
+        if self._proposers and time.time() < self.began + self._seconds() and (task := sharing.for_leader()):
+            self._submit(pool, task)
+            with contextlib.suppress(TimeoutError):
+                pending, deadline, _ = self._in_flight.popleft()
+                patience = None if deadline == math.inf else deadline - time.time() + tuning.GRACE_SECONDS
+                for candidate in pending.result(patience).candidates.values():
+                    self._consider(candidate)
 
     def _review_noise(self) -> None:
         """Learn the noise from the best forms so far. If it is not as assumed, have them all judged anew."""

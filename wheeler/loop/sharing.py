@@ -31,11 +31,26 @@ class Sharing:
         self._since += 1
         if not (self.is_due or search.is_closing or self._since > tuning.SHARING_EVERY):
             return ()
+        if task := self.for_leader():
+            return task
         if len(self._offered) >= tuning.FIRST_SHARINGS + search.tried / tuning.FORMS_PER_SHARING:
             return ()
         prospects = self._archive.prospects
+        # A hope is an upper bound, and the looser the more it adds, so it counts for half.
+        order = sorted(prospects, key=lambda m: (not m.fit.law, -prospects[m].hope - prospects[m].merit))
+        return self._for_first_of(order)
+
+    def for_leader(self) -> Task | tuple[()]:
+        """For the best form that shares nothing yet, unless that has had its turn."""
+        ranking = self._archive.ranking
+        done = {member.fit.expression for member in ranking if member.fit.shared}
+        best = [member for member in ranking if member.parent][:1]
+        return self._for_first_of([member for member in best if member.fit.expression not in done])
+
+    def _for_first_of(self, members: list[Candidate]) -> Task | tuple[()]:
+        prospects = self._archive.prospects
         goals = merits_to_beat(prospects)
-        for member in sorted(prospects, key=lambda member: (not member.fit.law, -prospects[member].hope)):
+        for member in members:
             merit, savings = prospect = prospects[member]
             goal = goals[member] - tuning.SHARING_SLACK
             if member.parent and savings and prospect.hope > goal and member not in self._offered:
