@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from wheeler import InputError
 from wheeler.fitting.engine import fits_at
 from wheeler.fitting.kernels.machine import this_threads_machine
-from wheeler.fitting.kernels.special import SPECIAL
 from wheeler.fitting.rows import Rows
+from wheeler.fitting.special import SPECIAL
 from wheeler.forms import OPERATORS, parse
 from wheeler.forms.jacobian import jacobian_at
 from wheeler.forms.operators import FUNCTIONS

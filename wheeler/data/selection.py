@@ -173,7 +173,7 @@ def _quoted(part: str) -> str:
 
 
 def _warn_of_respellings(name: str, key: Text) -> None:
-    """7 and 007, North and north, or labels that differ by a no-break space, were probably meant as one group."""
+    """Labels such as 7 and 007, or North and north, were probably meant as one group."""
     if key.numbers is not None:
         meanings = key.numbers.tolist()
     elif len(key.levels) > _MOST_TYPED and all(map(str.isascii, key.levels)):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from wheeler.errors import InputError
-from wheeler.fitting.kernels.special import SPECIAL, address_of
+from wheeler.fitting.special import SPECIAL, address_of
 from wheeler.forms import OPERATORS, Node
 from wheeler.forms.graph import crossings, operands, walk
 from wheeler.forms.parser import MAX_NODES
@@ -86,7 +86,7 @@ class Tape:
         self._stages.append(instruction[4])
         return len(self._stages) - 1
 
-    def _emit(self, op: int, a: int, b: int = -1, c: int = -1, address: float = 0.0) -> int:
+    def _emit(self, op: int, a: int, b: int = -1, c: int = -1, *, address: float = 0.0) -> int:
         register = self._known.get((op, a, b, c))
         if register is None:
             stages = self._stages

@@ -1,6 +1,6 @@
 """The operator table: everything that a form may be built from.
 
-To add a function, give it a row here and a function in `fitting/kernels/special.py`. The parser, the
+To add a function, give it a row here and a function in `fitting/special.py`. The parser, the
 Jacobian, the printers and the exports all read this table, and the tests hold each row against them.
 """
 

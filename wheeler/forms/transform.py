@@ -9,20 +9,7 @@ import numpy as np
 
 from wheeler.errors import InputError
 from wheeler.forms.form import Array, Form
-from wheeler.forms.graph import (
-    ONE,
-    Node,
-    add,
-    call,
-    constant,
-    divide,
-    evaluate,
-    multiply,
-    negate,
-    number,
-    power,
-    walk,
-)
+from wheeler.forms.graph import ONE, Node, add, call, divide, evaluate, multiply, negate, number, power, walk
 from wheeler.forms.jacobian import jacobian_at
 
 _INVERSES: dict[str, Callable[[Node], Node]] = {
@@ -78,10 +65,11 @@ class Transform:
     def undone(self, values: Array, centre: Array | None = None) -> Array:
         """In the target's units. The end of a band about `centre` stops where the transform's range does."""
         both = np.array([values, values if centre is None else centre])
+        leaf = next(node for node in walk(self.graph) if node.op == "constant")
         for step in self._steps:
             if step.op in _ROOTS:
                 both = np.where(both * both[1] < 0, 0.0 * both[1], both)
-            both = evaluate(_undone(step, constant("value")), {"value": both})
+            both = evaluate(_undone(step, leaf), {leaf.value: both})
         return both[0]
 
     @cached_property

@@ -195,9 +195,7 @@ class Scatter:
         squares = squares + sample.sums(self.residuals**2)
         is_fitted = np.isfinite(squares)
         least = np.maximum(EXACT * sample.total, ROUNDING * sample.scale) / sample.sums(self.variance)
-        squares, rows, least = (
-            np.bincount(self._pools, np.where(is_fitted, each, 0)) for each in (squares, rows, least)
-        )
+        squares, rows, least = (self._pooled(each, is_fitted) for each in (squares, rows, least))
         censored = censored[is_fitted[sample.owners[censored]]]
         gaps, pools = -(sample.censored * self._gaps)[censored], self._pools[sample.owners[censored]]
         return likeliest_variance(squares, rows, gaps, pools, least)[self._pools]
@@ -213,17 +211,19 @@ class Scatter:
         margins = -sample.censored * self._gaps / np.sqrt(sample.each(variance))
         deviance = loss / variance + 2 * sample.sums(Tail.at(margins).surprise * ~sample.is_measured)
         counts = np.isfinite(deviance) & (sample.measured > 0)
-        total, rows = (
-            np.bincount(self._pools, np.where(counts, each, 0))[self._pools] for each in (deviance, rows)
-        )
+        total, rows = (self._pooled(each, counts)[self._pools] for each in (deviance, rows))
         return (
             rows * variance * np.exp(total / rows - 1) * np.where(total > 0, deviance / total, 0 * deviance)
         )
 
+    def _pooled(self, by_group: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Summed over some of the groups that have each level."""
+        return np.bincount(self._pools, np.where(among, by_group, 0))
+
     def _means(self, by_row: Array) -> Array:
         """By group, of its measured rows."""
         sample = self.sample
-        return sample.means(by_row, None if sample.censored is None else 1.0 * sample.is_measured)
+        return sample.means(by_row, None if sample.censored is None else sample.is_measured.astype(float))
 
     @cached_property
     def student_scale(self) -> Array:

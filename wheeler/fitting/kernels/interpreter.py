@@ -1,8 +1,12 @@
 """Runs a tape forwards for values and backwards for exact derivatives, a block of rows at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import float64
+from numba.extending import intrinsic
 from numpy import inf, nan
 
 from wheeler.fitting.kernels import elementary
@@ -18,9 +22,23 @@ from wheeler.fitting.kernels.pack import (
     spread,
     store,
 )
-from wheeler.fitting.kernels.special import call_at
+from wheeler.fitting.special import SIGNATURE
 from wheeler.fitting.tape import Op
 from wheeler.forms import Array
+
+
+def _call_by_address(_: Any, address: Any, a: Any, b: Any, c: Any, wanted: Any) -> Any:
+    """Calls one of the functions of `special.py`, which are compiled apart."""
+
+    def lowering(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [arg.type for arg in args[1:]])
+        pointer = builder.inttoptr(builder.fptoui(args[0], ir.IntType(64)), kind.as_pointer())
+        return builder.call(pointer, args[1:])
+
+    return float64(float64, *SIGNATURE.args), lowering
+
+
+_special: Any = intrinsic(_call_by_address)
 
 
 @kernel
@@ -116,7 +134,7 @@ def forward(m: Machine, columns: Array, row: int, stage: int, end: int, start: i
                 store(v, i, k, elementary.sine(load(v, a, k), 0.5 * (op == Op.cos)))
         elif m.numbers[i]:  # The address of a special function.
             for k in range(start, stop):
-                v[i, k] = call_at(m.numbers[i], v[a, k], v[max(b, 0), k], v[c, k], 0)
+                v[i, k] = _special(m.numbers[i], v[a, k], v[max(b, 0), k], v[c, k], 0)
         else:
             for k in range(start, stop):
                 v[i, k] = _scalar_function(op, v[a, k])[0]
@@ -173,7 +191,7 @@ def backward(m: Machine, stage: int, count: int) -> None:
             for side in range(1 if b < 0 else 3):
                 own = m.code[i, 1 + side]
                 for k in range(count if m.code[own, 4] >= stage else 0):
-                    slope = call_at(m.numbers[i], v[a, k], v[max(b, 0), k], v[m.code[i, 3], k], 1 + side)
+                    slope = _special(m.numbers[i], v[a, k], v[max(b, 0), k], v[m.code[i, 3], k], 1 + side)
                     s[own, k] += s[i, k] * slope if abs(s[i, k] * slope) < inf else 0.0
             continue
         for side in range(1 + (b >= 0)):

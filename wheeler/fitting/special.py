@@ -10,13 +10,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import cfunc, float64, int64, njit
-from numba.extending import intrinsic
 from numpy import inf, nan
 
 SPECIAL: dict[str, Callable[[float, float, float, int], float]] = {}
-_SIGNATURE = float64(float64, float64, float64, int64)
+SIGNATURE = float64(float64, float64, float64, int64)
 _helper = njit(error_model="numpy")
 
 _NODES = 16  # Of the trapezoidal rule over a quarter turn, which is exact to rounding below _FAR.
@@ -43,17 +41,7 @@ def address_of(name: str) -> float:
 
 @cache
 def _compiled(name: str) -> Any:
-    return cfunc(_SIGNATURE, cache=True, error_model="numpy")(SPECIAL[name])
-
-
-@intrinsic
-def call_at(_: Any, address: Any, a: Any, b: Any, c: Any, wanted: Any) -> Any:
-    def lowering(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [arg.type for arg in args[1:]])
-        pointer = builder.inttoptr(builder.fptoui(args[0], ir.IntType(64)), kind.as_pointer())
-        return builder.call(pointer, args[1:])
-
-    return float64(float64, *_SIGNATURE.args), lowering
+    return cfunc(SIGNATURE, cache=True, error_model="numpy")(SPECIAL[name])
 
 
 def _special(function: Callable[..., float]) -> Callable[..., float]:
