@@ -13,9 +13,7 @@ from msgspec.structs import FieldInfo, asdict, fields, replace
 from wheeler.api.options import job_count, names_in
 from wheeler.data import Source
 from wheeler.errors import InputError, suggestion
-from wheeler.evaluation.scorer import POINTS
 from wheeler.inference.policy import Policy
-from wheeler.proposers.table import PROPOSERS
 from wheeler.runs.folder import Run
 from wheeler.runs.options import DataOptions, FitOptions, ModelOptions, Options, SearchOptions
 
@@ -51,9 +49,12 @@ def sort_keywords(
     `others` are the function's remaining keywords, which a mistyped one may have meant.
     """
     known = _fields(kinds)
-    for name in keywords.keys() - known.keys() - POINTS.keys():
-        hint = suggestion(name, [*known, *POINTS, "scorer", "optimizer", *others])
-        raise InputError(f"There is no option or plug-in point {name!r}. {hint}")
+    for name in keywords.keys() - known.keys():
+        from wheeler.evaluation.scorer import POINTS  # It loads Numba, which best and predict do without.
+
+        if name not in POINTS:
+            hint = suggestion(name, [*known, *POINTS, "scorer", "optimizer", *others])
+            raise InputError(f"There is no option or plug-in point {name!r}. {hint}")
     given = {name: _checked(known[name], keywords[name]) for name in known if keywords.get(name) is not None}
     return given, {name: keywords[name] for name in keywords.keys() - known.keys()}
 
@@ -128,6 +129,8 @@ def _carried_over(earlier: Options, given: Mapping[str, Any], files: tuple[str, 
 
 
 def _proposers(names: str | tuple[str, ...] | None, has_model: bool) -> tuple[str, ...]:
+    from wheeler.proposers.table import PROPOSERS  # These load Numba too.
+
     if names is None:
         return (*PROPOSERS, *["llm"] * has_model)
     spelt = ({"catalog": "catalogue"}.get(name, name) for name in map(str.lower, names_in(names)))
