@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+import wheeler
 from wheeler.fitting.problem import prepare
 
 pytest_plugins = ["browser"]
@@ -14,8 +15,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_sessionstart():
+def pytest_sessionstart(session):
     prepare()  # Compile once, and not in whichever tests come first.
+    if session.config.getoption("numprocesses", None):  # Or each worker might compile the integrator.
+        wheeler.fit(pd.DataFrame({"t": [0, 1, 2], "x": [4, 2, 1]}), "x' = -k*x", over="t")
 
 
 @pytest.fixture

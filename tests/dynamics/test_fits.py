@@ -31,7 +31,10 @@ def ponds():
     rng, frames = np.random.default_rng(0), []
     for pond in range(4):
         times = np.append(0, np.sort(rng.uniform(0, 2e4, 49)))
-        prey, predator = cycles(times, [(2 + pond) * 1e6, 1], **TRUTH) + rng.normal(size=(2, 50)) * [[2e4], [0.1]]
+        prey, predator = cycles(times, [(2 + pond) * 1e6, 1], **TRUTH) + rng.normal(size=(2, 50)) * [
+            [2e4],
+            [0.1],
+        ]
         frames.append(pd.DataFrame({"pond": pond, "time": times, "prey": prey, "predator": predator}))
     table = pd.concat(frames, ignore_index=True)
     return table.assign(predator=table.predator.mask(table.index % 3 == 1))
@@ -40,12 +43,14 @@ def ponds():
 @pytest.fixture(scope="module")
 def kept(ponds, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ponds") / "run"
-    return wheeler.fit(ponds, PREDATION, over="time", group_by="pond", derive="ratio = a/b", out=folder), folder
+    return wheeler.fit(
+        ponds, PREDATION, over="time", group_by="pond", derive="ratio = a/b", out=folder
+    ), folder
 
 
 @pytest.fixture(scope="module")
 def theophylline():
-    return pd.read_csv(EXAMPLES / "theophylline.csv").set_axis(["Subject", "Wt", "Dose", "Time", "conc"], axis=1)
+    return pd.read_csv(EXAMPLES / "theophylline.csv")
 
 
 @pytest.fixture(scope="module")
@@ -94,13 +99,21 @@ def test_chaos_is_followed():
 
     x, y, z = solve_ivp(lorenz, (0, 8), [2, 8, 12], "DOP853", times, rtol=1e-10, atol=1e-10).y + noise
     text = "x' = s*(y - x); y' = r*x - y - x*z; z' = x*y - b*z"
-    fitted = wheeler.fit(pd.DataFrame({"t": times, "x": x, "y": y, "z": z}), text, over="t", scorer="mse").fitted
-    assert fitted.theta[0, :3] == pytest.approx([10, 28, 8 / 3], rel=0.01) and fitted.overall["residual_sd"] < 0.11
+    fitted = wheeler.fit(
+        pd.DataFrame({"t": times, "x": x, "y": y, "z": z}), text, over="t", scorer="mse"
+    ).fitted
+    assert (
+        fitted.theta[0, :3] == pytest.approx([10, 28, 8 / 3], rel=0.01)
+        and fitted.overall["residual_sd"] < 0.11
+    )
 
 
 @pytest.mark.parametrize("options", [{"intervals": True}, {"shared": "ka", "test": "CL"}, {"scorer": "cv"}])
 def test_a_system_gives_what_its_closed_form_does(theophylline, options):
-    table, options = theophylline[theophylline.Subject <= 3], {"group_by": "Subject", "scorer": "mse"} | options
+    table, options = (
+        theophylline[theophylline.Subject <= 3],
+        {"group_by": "Subject", "scorer": "mse"} | options,
+    )
     formula = "Dose*ka/(V*ka - CL)*(exp(-CL/V*Time) - exp(-ka*Time))"
     expected = wheeler.fit(table, formula, require="ka > CL/V", **options).to_dict()
     found = wheeler.fit(table, ORAL, over="Time", **options).to_dict()
@@ -132,7 +145,10 @@ def test_rival_systems_are_compared(theophylline):
 
 def test_phenobarbital_agrees_with_nlme(infants):
     """The values are nlme's, with pdDiag and with pdSymm."""
-    for uncorrelated, logs, spreads in ((True, [-5.093, 0.343], [0.44, 0.45]), (False, [-4.993, 0.332], [0.49, 0.39])):
+    for uncorrelated, logs, spreads in (
+        (True, [-5.093, 0.343], [0.44, 0.45]),
+        (False, [-4.993, 0.332], [0.49, 0.39]),
+    ):
         population = infants(population=True, uncorrelated=uncorrelated).to_dict()["population"].values()
         assert np.log([each["typical"] for each in population]) == pytest.approx(logs, abs=0.01)
         assert [each["spread"] for each in population] == pytest.approx(spreads, abs=0.015)
@@ -151,7 +167,9 @@ def test_predictions_follow_new_times_and_new_doses(infants):
     clearance, volume = result.fitted.theta[0]
     left = np.exp(-clearance / volume * np.array([12.0, 24.0]))
     new = pd.DataFrame({"Subject": 1, "time": [0, 12, 24], "dose": [10, 5, None]})
-    assert result.predict(new).tolist() == pytest.approx(np.array([10, 10 * left[0] + 5, left @ [5, 10]]) / volume)
+    assert result.predict(new).tolist() == pytest.approx(
+        np.array([10, 10 * left[0] + 5, left @ [5, 10]]) / volume
+    )
     assert result.predict(new[1:2].drop(columns="dose")).tolist() == pytest.approx([25 * left[0] / volume])
     with pytest.raises(InputError, match="begins at time = 0"):
         result.predict(new.assign(time=[-1, 0, 1]))
@@ -164,9 +182,9 @@ def test_a_stored_system_predicts_from_its_own_starts_or_from_new_ones(ponds, ke
     group, times = result.to_dict()["groups"]["2"], np.array([0, 5e3, 3e4])
     new = pd.DataFrame({"pond": 2, "time": times})
     expected = cycles(times, list(group["initial"].values()), **group["constants"])
-    assert stored.predict(new).to_numpy().T == pytest.approx(expected, rel=1e-6)
+    assert pytest.approx(expected, rel=1e-6) == stored.predict(new).to_numpy().T
     restarted = stored.predict(new.assign(time=times - 7, prey=[1e6, None, None], predator=[3, None, None]))
-    assert restarted.to_numpy().T == pytest.approx(cycles(times, [1e6, 3], **group["constants"]), rel=1e-6)
+    assert pytest.approx(cycles(times, [1e6, 3], **group["constants"]), rel=1e-6) == restarted.to_numpy().T
     bands = stored.predict(ponds, band="prediction")
     assert bands.filter(like="predicted").equals(result.predict())
     assert 0.9 < ponds.prey.between(bands.lower_prey, bands.upper_prey).mean() < 0.995
@@ -176,7 +194,9 @@ def test_exports_hold_the_same_system(kept, infants):
     result, module = kept[0], {}
     exec(result.to_python(), module)
     expected = result.predict(pd.DataFrame({"pond": 1, "time": [0, 1e4]}))
-    assert module["predict"]([0, 1e4], 1)["prey"] == pytest.approx(expected.predicted_prey.to_numpy(), rel=1e-6)
+    assert module["predict"]([0, 1e4], 1)["prey"] == pytest.approx(
+        expected.predicted_prey.to_numpy(), rel=1e-6
+    )
     assert r"\mathrm{prey}' &= a \, \mathrm{prey} - b" in result.to_latex()
     assert str(result.to_sympy()[0].lhs) == "Derivative(prey(time), time)"
 
@@ -192,7 +212,9 @@ def test_the_phase_plane_has_each_groups_path(kept):
     assert np.array([path[0] for path in paths]) == pytest.approx(kept[0].fitted.theta[:, 4:])
 
 
-DECAY = pd.DataFrame({"g": [*"aaaaab"], "t": [0, 1, 1, 2, 3, 5], "x": [8, 4, 4, 2, 1, 7], "u": [1, 2, 2, 4, 7, 1]})
+DECAY = pd.DataFrame(
+    {"g": [*"aaaaab"], "t": [0, 1, 1, 2, 3, 5], "x": [8, 4, 4, 2, 1, 7], "u": [1, 2, 2, 4, 7, 1]}
+)
 
 
 def test_repeated_times_are_replicates_and_a_group_of_one_row_is_flagged():
@@ -205,7 +227,7 @@ def test_repeated_times_are_replicates_and_a_group_of_one_row_is_flagged():
 def test_a_group_with_no_finite_solution_fails_alone():
     table = DECAY.assign(x=[8, 4, 4, 2, 1, -7])
     groups = wheeler.fit(table, "x' = -k*x; x(0) = sqrt(3 - t)*c", over="t", group_by="g").to_dict()["groups"]
-    assert groups["a"]["failure"] is None and "runs away" in groups["b"]["failure"]
+    assert groups["a"]["failure"] is None and "not finite" in groups["b"]["failure"]
 
 
 @pytest.mark.parametrize(

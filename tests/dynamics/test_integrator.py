@@ -58,7 +58,9 @@ def test_values_are_scipys_and_sensitivities_are_their_derivatives(name):
     assert system.predict(X, theta) == pytest.approx(expected.T.ravel(), rel=1e-6, abs=1e-9)
 
     steps = np.diag(1e-4 * theta)
-    slopes = np.array([(system.predict(X, theta + h) - system.predict(X, theta - h)) / (2 * h.sum()) for h in steps])
+    slopes = np.array(
+        [(system.predict(X, theta + h) - system.predict(X, theta - h)) / (2 * h.sum()) for h in steps]
+    )
     errors = jacobian_at(system, X, np.tile(theta, (len(X), 1))).T - slopes
     assert (np.abs(errors).max(axis=1) < 1e-4 * np.abs(slopes).max(axis=1)).all()
 
@@ -79,12 +81,18 @@ def test_a_run_away_fails_alone():
 
 def test_doses_add_up_and_a_sample_listed_before_one_is_a_trough():
     nan = np.nan
-    table = {"t": [0, 1, 2, 2, 2, 2, 3], "dose": [8, nan, nan, 1, 1, nan, 4], "c": [nan, 1, 1, nan, nan, 1, 1]}
+    table = {
+        "t": [0, 1, 2, 2, 2, 2, 3],
+        "dose": [8, nan, nan, 1, 1, nan, 4],
+        "c": [nan, 1, 1, nan, nan, 1, 1],
+    }
     system, X = solved("A' = -k*A; c = A/V", table, dose="dose:A")
     assert system.predict(X, [np.log(2), 2]) == pytest.approx([2, 1, 2, 3])
 
 
-@pytest.mark.parametrize(("u", "areas"), [([1, 2, np.nan, 5], [1.5, 4.25, 8.5]), ([0, 2, np.nan, 0], [0, 2, 4])])
+@pytest.mark.parametrize(
+    ("u", "areas"), [([1, 2, np.nan, 5], [1.5, 4.25, 8.5]), ([0, 2, np.nan, 0], [0, 2, 4])]
+)
 def test_a_sampled_input_is_interpolated_and_a_switched_one_is_held(u, areas):
     system, X = solved("x' = a*u", {"t": [0, 1, 2, 3], "u": u, "x": 1.0}, inputs="u")
     assert system.predict(X, [1, 0])[1:] == pytest.approx(areas)

@@ -8,7 +8,17 @@ from msgspec import structs
 
 from wheeler.api.predictor import Predictor, warn_of_failures
 from wheeler.data import Dataset, Table
-from wheeler.data.courses import COURSE, SERIES, TIME, Events, Schedule, every_row, stacked, timed_rows
+from wheeler.data.courses import (
+    COURSE,
+    SERIES,
+    TIME,
+    Events,
+    Schedule,
+    every_row,
+    just_before,
+    stacked,
+    timed_rows,
+)
 from wheeler.errors import InputError
 from wheeler.fitting.dynamics.flow import Flow
 from wheeler.forms import Array
@@ -92,10 +102,11 @@ def _redirected(law: Curves, rows: Dataset, groups: Indices) -> System:
         old.doses[old.times < beginnings[old.courses]] = 0.0
         old = old._replace(times=np.maximum(old.times, beginnings[old.courses]))
     np.minimum.at(beginnings, old.courses, old.times)
-    for index in np.flatnonzero(np.nextafter(begun, np.inf) < beginnings[courses]):
+    for index in np.flatnonzero(begun < just_before(beginnings[courses])):
+        label, beginning = rows.labels[index], round(beginnings[courses[index]], 100)
         raise InputError(
-            f"The group {rows.labels[index]!r} begins at {system.inputs[0]} = {beginnings[courses[index]]:z.6g}, "
-            f"so it has no prediction at {begun[index]:g}. Leave out that row, or give the states a start in it."
+            f"The group {label!r} begins at {system.inputs[0]} = {beginning:zg}, so it has no prediction at "
+            f"{begun[index]:g}. Leave out that row, or give the states a start in it."
         )
     both = Events(*map(np.concatenate, zip(old, new, strict=True)))
     flow = Flow(Schedule.of(both, timing), timing)

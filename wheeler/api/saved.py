@@ -61,6 +61,6 @@ class SavedFit(OfRun):
 
     def _how(self) -> dict[str, Any]:
         settings = msgspec.structs.asdict(self.run.manifest.options.fit)  # type: ignore[arg-type]
-        return {name: settings[name] for name in ("require", "covariates", "seed")} | bounds_setting(
-            self.curves[0].bounds
-        )
+        return {
+            name: settings[name] for name in ("require", "covariates", "uncorrelated", "seed")
+        } | bounds_setting(self.curves[0].bounds)

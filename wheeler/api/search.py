@@ -127,6 +127,8 @@ def _with_server(options: Options) -> "tuple[Options, Server | None]":
 
 
 def _dataset(data: Source, options: Options, specification: "llmsr.Specification | None") -> Dataset:
+    if options.data.over is not None:
+        raise InputError("search finds no differential equations. Write your own, for fit or compare --over.")
     table, roles = read(data, options.data, options.search.formulas)
     if specification and roles.inputs is None:
         by_position = specification.inputs_in(table, roles.target, roles.sigma)

@@ -25,7 +25,7 @@ from wheeler.fitting.effort import THOROUGH, Effort
 from wheeler.fitting.engine import fit
 from wheeler.forms import Array, Form
 from wheeler.forms.parser import sides_of
-from wheeler.forms.system import Smooth
+from wheeler.forms.system import Smooth, has_rates
 from wheeler.forms.transform import Transform
 from wheeler.inference.learning import Unknown
 from wheeler.models.model import Model
@@ -53,6 +53,8 @@ class Study:
         cls, data: Source, formulas: Sequence[str], roles: DataOptions, options: FitOptions, scorer: Scorer
     ) -> "Study":
         """An option that names a constant applies to each form that has it."""
+        if roles.over is None and any(map(has_rates, formulas)):
+            raise InputError("The form is a differential equation. Name the time with --over.")
         table, roles = read(data, roles, formulas, options.covariates)
         transforms: list[Transform | None] = [None] * len(formulas)
         covariates = tuple(map(table.find, split_names(table, options.covariates)))
@@ -63,15 +65,21 @@ class Study:
             )
             transforms = [transform_of(text, table.symbols, evaluator.dataset.target) for text in formulas]
         else:
+            if scorer.adapt:
+                raise InputError(
+                    f"The {scorer.name} scorer takes no differential equations. "
+                    "Write the gain and the offset yourself, as in y = gain*x + offset."
+                )
             dataset, systems = read_systems(formulas, table, roles)
             evaluator = evaluator_on(dataset, scorer)
-            written = [(evaluator.adapt(system), None) for system in systems]
+            written = [(system, None) for system in systems]
         forms = [form for form, _ in written]
         _check_names(forms, options)
         if options.shared and evaluator.proxy is None:
             raise InputError(f"--shared cannot be used with this scorer: {CANNOT_SHARE}.")
         drawn: dict[str, Any] = {
-            "population": options.population or bool(covariates),
+            "population": options.population or options.uncorrelated or bool(covariates),
+            "is_correlated": not options.uncorrelated,
             "covariates": covariates,
         }
         models, laws = [], {}

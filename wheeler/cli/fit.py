@@ -31,6 +31,9 @@ Population = Annotated[
 Covariates = Annotated[
     str | None, option("COL,...", "Test which constants depend on these columns. Implies --population.")
 ]
+Uncorrelated = Annotated[
+    bool, typer.Option("--uncorrelated", help="Draw each constant by itself. Implies --population.")
+]
 Dose = Annotated[
     list[str] | None, option("COL:STATE", "With --over: add each row's amount to a state. May be repeated.")
 ]
@@ -60,6 +63,7 @@ def fit(
     require: Require = None,
     population: Population = False,
     covariates: Covariates = None,
+    uncorrelated: Uncorrelated = False,
     derive: Derive = None,
     intervals: Intervals = False,
     level: Level = None,

@@ -23,6 +23,7 @@ def search(
     group_by: options.GroupBy = None,
     sigma: options.Sigma = None,
     sheet: options.Sheet = None,
+    over: Annotated[str | None, typer.Option(hidden=True)] = None,  # Only to be told that it is for fit.
     wide: options.Wide = None,
     where: options.Where = None,
     missing: options.Missing = None,

@@ -182,8 +182,13 @@ def _is_dosed(table: Columns, timing: Timing) -> np.ndarray:
     return np.any([np.zeros(len(table)), *amounts], axis=0)
 
 
+def just_before(times: Floats) -> Floats:
+    """By the least step that an integrator can divide by."""
+    return times - np.maximum(np.spacing(np.abs(times)), 1e-200)
+
+
 def _before_later_doses(times: Floats, courses: Floats, is_dosed: np.ndarray) -> Floats:
-    """A row listed before a dose of the same time is a trough, so its time becomes the float before."""
+    """A row listed before a dose of the same time is a trough, so it is moved to just before."""
     order = np.lexsort((times, courses))
     moments = np.cumsum(
         (np.diff(times[order], prepend=np.nan) != 0) | (np.diff(courses[order], prepend=-1) != 0)
@@ -192,7 +197,7 @@ def _before_later_doses(times: Floats, courses: Floats, is_dosed: np.ndarray) ->
     dosed = np.flatnonzero(is_dosed[order])[::-1]
     first_dose[moments[dosed]] = dosed
     troughs, times = order[np.arange(len(order)) < first_dose[moments]], times.copy()
-    times[troughs] = np.nextafter(times[troughs], -np.inf)
+    times[troughs] = just_before(times[troughs])
     return times
 
 

@@ -154,14 +154,15 @@ def _flattened(
     return plan, np.array(tape.code, float).reshape(-1, 6), np.array(plan.rules, float).reshape(-1, 7)
 
 
-class _CompilationNotice(event.Listener):
-    said = False
+class CompilationNotice(event.Listener):
+    def __init__(self, subject: str):
+        self.subject, self.said = subject, False
 
     def on_start(self, _: event.Event) -> None:
         if not self.said:
             self.said = True
             logging.getLogger("wheeler").warning(
-                "Compiling the fitting engine. This happens once, and takes some seconds."
+                "Compiling the %s. This happens once, and takes some seconds.", self.subject
             )
 
     def on_end(self, _: event.Event) -> None:
@@ -172,5 +173,5 @@ class _CompilationNotice(event.Listener):
 def prepare() -> None:
     """Load the kernels, compiling them on first use."""
     rows = Rows.of(Sample.single(np.ones((1, 0)), np.ones(1)))
-    with event.install_listener("numba:compile", _CompilationNotice()):
+    with event.install_listener("numba:compile", CompilationNotice("fitting engine")):
         Problem(Model(parse("a")), REFINE).solve(rows, Pass())

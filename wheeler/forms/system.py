@@ -105,6 +105,10 @@ def start_of(state: str) -> str:
     return f"{state}(0)"
 
 
+def has_rates(text: str) -> bool:
+    return bool(re.search(r"(^|;)\s*(\w+\s*['′’]+|d\w+\s*/\s*d\w+)\s*=", text))
+
+
 class Equations(NamedTuple):
     """A system's text, sorted by its left sides. Each maps a name to a right side."""
 
@@ -188,5 +192,5 @@ def _check(system: System) -> None:
     for name, graph in system.measured.items():
         if not input_names(graph) & system.rates.keys():
             raise InputError(
-                f"{name} = {to_text(graph)} uses no state. If it names one, give that a rate, as in A' = -k*A."
+                f"{name} = {to_text(graph)} uses no state. If it names one, give it a rate: A' = -k*A."
             )

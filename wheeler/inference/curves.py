@@ -10,6 +10,7 @@ import numpy as np
 
 from wheeler.data import Dataset
 from wheeler.data.attributes import attributes_of
+from wheeler.data.courses import SERIES
 from wheeler.data.names import symbols_for
 from wheeler.data.schema import Schema
 from wheeler.data.transformed import transformed
@@ -242,6 +243,8 @@ class Curves:
                 )
                 noise = scale * (stdtrit(tails, (1 + level) / 2) / stdtrit(CERTAIN, (1 + level) / 2)) ** 2
             noise = noise[groups] * scatter.variance_at(self.at(X, groups), groups)
+            if series := scatter.noise.series:
+                sigma = np.take([each.spread for each in series], X[:, SERIES].astype(np.int64))
             variance += noise * (1.0 if sigma is None else sigma**2)
         return reach[groups] * np.sqrt(variance)
 

@@ -39,6 +39,7 @@ class Model:
     other_rows: Form | None = None  # Beside a system: the form of the rows that are no measurements.
     population: bool = False  # Whether constants that would be each group's own are drawn from a population.
     covariates: tuple[str, ...] = ()  # Columns on which that population may depend.
+    is_correlated: bool = True  # Whether its constants may vary together.
     transform: Transform | None = None  # The function of the target that the form gives, as in log(y) = ...
 
     def role(self, name: str) -> Role:

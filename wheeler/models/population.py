@@ -71,7 +71,14 @@ class Population:
     terms: tuple[Term, ...] = ()
     coefficients: Array  # The intercepts, and then the terms' effects.
     covariance: Array  # Of the coordinates, between groups.
+    is_correlated: bool = True  # If not, that is diagonal.
     noise_variance: float  # Of a row of unit weight.
+
+    @property
+    def variances(self) -> int:
+        """How many spreads and correlations are fitted."""
+        drawn = int(self.is_drawn.sum())
+        return drawn * (drawn + 1) // 2 if self.is_correlated else drawn
 
     @np.errstate(all="ignore")
     def theta(self, coordinates: Array) -> Array:
@@ -177,7 +184,7 @@ class PopulationEstimate:
     def __post_init__(self) -> None:
         """It may come from a stranger's folder."""
         population = self.population
-        size, count, drawn = len(population.constants), len(population.owners), int(population.is_drawn.sum())
+        size, count = len(population.constants), len(population.owners)
         shapes = [
             *((each, (size,)) for each in (population.is_log, population.units, self.is_determined)),
             *((each, (size,)) for each in (self.hidden_variance, self.shrinkage)),
@@ -185,7 +192,7 @@ class PopulationEstimate:
             (population.covariance, (size, size)),
             (population.coefficients, (count,)),
             (self.coefficient_covariance, (count, count)),
-            (self.factor_covariance, (drawn * (drawn + 1) // 2 + 1,) * 2),
+            (self.factor_covariance, (population.variances + 1,) * 2),
         ]
         if any(array.shape != shape for array, shape in shapes) or not population.noise_variance > 0:
             raise ValueError("the population's arrays do not match its constants")

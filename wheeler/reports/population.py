@@ -102,7 +102,7 @@ def _varying(estimate: PopulationEstimate) -> list[int]:
 
 
 def _correlations(estimate: PopulationEstimate) -> list[TableBlock]:
-    if len(shown := _varying(estimate)) < 2:
+    if len(shown := _varying(estimate)) < 2 or not estimate.population.is_correlated:
         return []
     names = [Formula(estimate.population.constants[j]) for j in shown]
     columns = [

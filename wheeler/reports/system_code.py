@@ -1,4 +1,4 @@
-"""A system of differential equations as code: a Python module that needs NumPy and SciPy, or SymPy's equations."""
+"""A system of differential equations as code: a Python module that needs SciPy, or SymPy's equations."""
 
 from typing import Any
 
@@ -56,7 +56,8 @@ def predict(times, group{default}, events=None, start=None):
 
         if begin > times.max():
             break
-        span, options = (begin, min(end, times.max())), {{"rtol": 1e-10, "atol": {least:.0e}, "dense_output": True}}
+        span = begin, min(end, times.max())
+        options = {{"rtol": 1e-10, "atol": {least:.0e}, "dense_output": True}}
         solved = solve_ivp(lambda t, y: at(rates, t, y), span, np.add(state, doses), "LSODA", **options)
         for place in np.ndindex(times.shape):
             if begin <= times[place] < end and times[place] <= solved.t[-1]:

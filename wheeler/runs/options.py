@@ -88,6 +88,7 @@ class FitOptions(msgspec.Struct, frozen=True, kw_only=True):
     require: str | tuple[str, ...] = ()
     population: bool = False
     covariates: Names = ()
+    uncorrelated: bool = False
     seed: int = 0
     jobs: int | None = None
 

@@ -42,7 +42,7 @@ class Sides(msgspec.Struct, frozen=True):
         return "; ".join(map(" = ".join, self.equations))
 
     def added_to(self, document: dict[str, Any], initial: Mapping[str, Array]) -> dict[str, Any]:
-        """A submission's JSON with the equations in place of an expression, and starts apart from constants."""
+        """A submission's JSON with equations for its expression, and with starts apart from constants."""
         groups, starts = document.pop("groups"), self.fitted_starts
         columns = {
             state: np.where(np.isfinite(each), each, np.array(None)).tolist()

@@ -42,12 +42,12 @@ class Flow:
 
     def _solved(self, system: System, X: Array, theta: Array, derivatives: bool) -> Array:
         """Neighbouring rows that have the same theta are integrated together."""
-        from wheeler.fitting.dynamics.runs import FINE, Runs
+        from wheeler.fitting.dynamics.runs import TIRELESS, Runs
 
         result = np.empty((len(X), 1 + derivatives * theta.shape[1]))
         if len(X):
             bits = theta.view(np.int64)  # So that NaN equals itself.
             is_new = np.append(True, (bits[1:] != bits[:-1]).any(axis=1))
             runs = Runs.of(system, X, is_new.cumsum() - 1, *np.zeros((2, len(X))))
-            result[runs.order] = runs.solved(theta[is_new], FINE, derivatives)
+            result[runs.order] = runs.solved(theta[is_new], TIRELESS, derivatives)
         return result

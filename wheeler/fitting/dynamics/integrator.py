@@ -6,8 +6,6 @@ steps as the states, and so are the exact derivatives of the values that are ret
 """
 
 import math
-import zlib
-from pathlib import Path
 
 import numpy as np
 from numpy import inf, nan
@@ -26,9 +24,11 @@ RUNNING, DONE, STIFF, TOO_LONG, RAN_AWAY = range(5)
 
 # A solution is the states, and then their derivatives by each constant in turn.
 _SIZE, _STAGES = MAX_STATES * (MAX_CONSTANTS + 1), 7
-_HUGE = 1e100
+_HUGE = 1e100  # A state beyond this has run away.
 _FAINT = 1e-5  # Below this share of its peak, a state's error is judged absolutely.
-_UNSTABLE, _STIFF_STEPS, _LONG_WAY = 3.25, 12, 300  # Hairer and Wanner's test, with so many steps to go.
+# Hairer and Wanner's test: a run is stiff if step*eigenvalue is often near the edge of stability, far from
+# its end.
+_UNSTABLE, _STIFF_STEPS, _LONG_WAY = 2.6, 12, 300
 _JUMPS = 50  # Steps in a row that may be of the least size, as at a jump in a rate.
 _NEWTON_STEPS = 7
 
@@ -60,16 +60,14 @@ WORKSPACE = np.dtype(
         ("steps", "i8", (LANES,)),
         ("unstable", "i8", (LANES,)),
         ("jumps", "i8", (LANES,)),
-        # Numba's cache would not notice a change to what this file imports, but for the machine's own mark.
-        (f"version_{zlib.crc32(Path(__file__).read_bytes())}_{MAX_STATES}", "i8"),
     ],
     align=True,
 )
 Workspace = Machine
 
-# The columns of `runs`, and of `rows`.
+# The columns of `runs`, and of `rows`. A run's values go to `out` from its place onwards.
 FIRST_ROW, LAST_ROW, FIRST_KNOT, LAST_KNOT, PLACE = range(5)
-TIME, PART, STATE, TARGET, WEIGHT = range(5)
+TIME, REGISTER, STATE, TARGET, WEIGHT = range(5)  # The state is -1 where a formula is measured.
 
 
 @pasted
@@ -93,7 +91,7 @@ def _differentiate(m: Machine, w: Workspace, register: int) -> None:
 
 @kernel
 def _chain(m: Machine, w: Workspace, solution: Array, out: Array, first: int) -> None:
-    """From `slopes` to derivatives by the constants, through the states. They lie a solution's stride apart."""
+    """From `slopes` to derivatives by the constants, through the states. They are spaced as in a solution."""
     n = w.states
     for k in range(0, w.count, WIDTH):
         for j in range(w.constants):
@@ -105,7 +103,7 @@ def _chain(m: Machine, w: Workspace, solution: Array, out: Array, first: int) ->
 
 @kernel
 def _rates(m: Machine, w: Workspace, parts: np.ndarray, solution: Array, stage: int, implicit: float) -> None:
-    """The solution's rates, as those of a stage. With `implicit`, also I - implicit*step*Jacobian, factored."""
+    """The solution's rates, as those of a stage. With `implicit`, also Newton's matrix, factored."""
     n, a = w.states, w.matrix
     _evaluate(m, w, solution, parts[-1])
     for i in range(n):
@@ -202,7 +200,7 @@ def _implicit_stage(m: Machine, w: Workspace, parts: np.ndarray, weights: Array,
 
 @kernel
 def _set_inputs(m: Machine, w: Workspace, inputs: np.ndarray, knots: Array, share: float) -> None:
-    """Time and the drivers, at a share of each lane's step. A knot has its time, its drivers, their slopes."""
+    """Time and the drivers, at a share of each lane's step. A knot has a time, drivers and slopes."""
     drivers = len(inputs) - 1
     for j in range(drivers + 1):
         for lane in range(w.count * (inputs[j] >= 0)):
@@ -236,11 +234,7 @@ def _judge(w: Workspace, method: Array, lane: int) -> None:
         w.now[i, lane], w.rates[i, lane] = w.trial[i, lane], w.rates[last * _SIZE + i, lane]
     for i in range(n):
         w.peak[i, lane] = max(w.peak[i, lane], abs(w.now[i, lane]))
-    if (
-        not method[1, 1]
-        and step * rise > 0.8 * _UNSTABLE * run
-        and w.end[lane] - w.time[lane] > _LONG_WAY * step
-    ):
+    if not method[1, 1] and step * rise > _UNSTABLE * run and w.end[lane] - w.time[lane] > _LONG_WAY * step:
         w.unstable[lane] += 1
         if w.unstable[lane] > _STIFF_STEPS + w.steps[lane] // 4:
             w.status[lane] = STIFF
@@ -311,7 +305,7 @@ def _record(m: Machine, w: Workspace, runs: np.ndarray, rows: Array, gain: float
     for lane in range(len(runs)):
         while w.status[lane] == RUNNING and rows[w.row[lane], TIME] <= w.time[lane]:
             row, place = w.row[lane], w.place[lane]
-            register, state = int(rows[row, PART]), int(rows[row, STATE])
+            register, state = int(rows[row, REGISTER]), int(rows[row, STATE])
             if state < 0 and register != evaluated:
                 _evaluate(m, w, w.now, register + 1)
                 _differentiate(m, w, register)

@@ -64,7 +64,7 @@ class Loss:
         return fits
 
     def _penalties(self, groups: Indices, theta: Array) -> Array | float:
-        """Each that is below zero counts as the residual of one more row. Each has one of X's last columns."""
+        """Each that is below zero counts as the residual of one more row. Their inputs end X."""
         total: Array | float = 0.0
         for column, penalty in enumerate(self.model.penalties, -len(self.model.penalties)):
             form = Form(penalty, tuple(input_names(penalty)), order=self.system.constants)

@@ -7,18 +7,21 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numba.core import event
 
 from wheeler.data.courses import COURSE, SERIES, TIME
 from wheeler.fitting.dynamics import integrator
 from wheeler.fitting.dynamics.methods import EXPLICIT, IMPLICIT
 from wheeler.fitting.kernels.machine import this_threads_machine
+from wheeler.fitting.problem import CompilationNotice
 from wheeler.fitting.tape import Tape
 from wheeler.forms import Array, Node
-from wheeler.forms.graph import add, constant, input_names, substitute
+from wheeler.forms.graph import add, constant, input_names, substitute, walk
+from wheeler.forms.operators import COMPARISONS
 from wheeler.forms.system import System
 from wheeler.models.sample import Indices, Sample
 
-_local = threading.local()
+_local, _NOTICE = threading.local(), CompilationNotice("integrator")
 
 
 class Accuracy(NamedTuple):
@@ -26,7 +29,8 @@ class Accuracy(NamedTuple):
     steps: int  # A run that needs more than so many, for each 50 stops, is given up.
 
 
-FINE, FAIR, ROUGH = Accuracy(1e-9, 50_000), Accuracy(1e-6, 1_000), Accuracy(1e-4, 200)
+FINE, FAIR, ROUGH = Accuracy(1e-9, 4_000), Accuracy(1e-6, 1_000), Accuracy(1e-4, 200)
+TIRELESS = Accuracy(FINE.tolerance, 1_000_000)  # For predictions, which may reach far beyond the last row.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,26 +93,40 @@ class Runs:
         sizes = np.ceil(horizon * (runs[:, integrator.LAST_ROW] - firsts)).astype(np.int64)
         runs[:, integrator.LAST_ROW] = firsts + sizes
         runs[:, integrator.PLACE] = sizes.cumsum() - sizes
+        out = self._run(runs, theta[owners], accuracy, gain, derivatives)
+        # A tape cannot tell how a jump in a rate moves, so differences stand in for those derivatives.
+        for j in _flattened(self.system).switching if derivatives else ():
+            shift = np.zeros((len(runs), theta.shape[1]))
+            shift[:, j] = accuracy.tolerance**0.4 * np.where(theta[owners, j], theta[owners, j], 1.0)
+            up, down = (
+                self._run(runs, theta[owners] + each, accuracy, gain, False) for each in (shift, -shift)
+            )
+            out[:, 1 + j] = (up - down)[:, 0] / (2 * shift[:, j].repeat(sizes))
+        return runs, owners, out
+
+    def _run(self, runs: Indices, theta: Array, accuracy: Accuracy, gain: float, derivatives: bool) -> Array:
+        """With a theta for each run. Those that prove stiff are run again by the implicit method."""
+        sizes = runs[:, integrator.LAST_ROW] - runs[:, integrator.FIRST_ROW]
         out = np.empty((sizes.sum(), 1 + derivatives * theta.shape[1]))
         tape, status = _flattened(self.system), np.full(len(runs), integrator.RAN_AWAY)
         if not hasattr(_local, "workspace"):
             _local.workspace = np.zeros(1, integrator.WORKSPACE)
-
-        pending = np.flatnonzero(np.isfinite(theta).all(axis=1)[owners])
+        pending = np.flatnonzero(np.isfinite(theta).all(axis=1))
         # The implicit method's estimate of its error is of lower order, and so the more cautious.
         for method, tolerance in ((EXPLICIT, accuracy.tolerance), (IMPLICIT, accuracy.tolerance**0.9)):
             if len(pending):
                 ends = np.empty(len(pending), np.int64)
-                integrator.integrate(
-                    *(this_threads_machine(), _local.workspace, tape.code, len(self.system.rates)),
-                    *(tape.inputs, tape.parts, method, self.knots, self.rows, runs[pending]),
-                    *(theta[owners[pending]], (tolerance, float(gain), accuracy.steps), out, ends),
-                )
+                with event.install_listener("numba:compile", _NOTICE):
+                    integrator.integrate(
+                        *(this_threads_machine(), _local.workspace, tape.code, len(self.system.rates)),
+                        *(tape.inputs, tape.parts, method, self.knots, self.rows, runs[pending]),
+                        *(theta[pending], (tolerance, float(gain), accuracy.steps), out, ends),
+                    )
                 status[pending] = ends
                 pending = pending[ends == integrator.STIFF]
         if (has_failed := status != integrator.DONE).any():
             out[has_failed.repeat(sizes)] = np.nan
-        return runs, owners, out
+        return out
 
 
 class _Flat(NamedTuple):
@@ -116,6 +134,7 @@ class _Flat(NamedTuple):
     inputs: Indices  # The registers of time and the drivers, or -1 for those that are not used.
     parts: Indices  # Those of the rates and of the starts, and last the end of the rates' instructions.
     measured: Indices
+    switching: list[int]  # The constants that can move a jump in a rate.
 
 
 @lru_cache(maxsize=64)
@@ -133,7 +152,18 @@ def _flattened(system: System) -> _Flat:
         np.array([leaves.index(name) if name in used else -1 for name in system.inputs]),
         np.array([*registers[:states], *registers[-states:], registers[:states].max() + 1]),
         registers[states:-states],
+        _switching(system),
     )
+
+
+def _switching(system: System) -> list[int]:
+    """Those in a comparison; or all, if it compares a state."""
+    tests = [
+        node for rate in system.rates.values() for node in walk(rate) if node.op in (*COMPARISONS, "sign")
+    ]
+    is_by_state = any(input_names(test) & system.rates.keys() for test in tests)
+    named = {name for test in tests for name in test.constants}
+    return [j for j, name in enumerate(system.constants) if is_by_state or name in named]
 
 
 def gram_of(system: System, sample: Sample) -> Callable[[Array, Array | None], Array]:

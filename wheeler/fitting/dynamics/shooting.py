@@ -1,8 +1,8 @@
 """Least squares on a system's trajectories, for each group by itself, with no starting values.
 
 A trajectory under wrong constants soon parts from the data, and then says nothing of how to improve them.
-So at first each measured state is drawn towards each of its measurements, by a share called the *gain*. With a
-gain of 1 the system only has to predict one row ahead, which has few local minima. The gain is then lowered
+So at first each measured state is drawn towards each of its measurements, by a share called the *gain*. With
+a gain of 1 the system only has to predict one row ahead, which has few local minima. The gain is then lowered
 to 0. Where that is too great a leap, as in chaos, the free trajectory is lengthened little by little.
 """
 

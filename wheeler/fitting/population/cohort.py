@@ -122,9 +122,9 @@ class PopulationFit:
     @property
     def parameters(self) -> int:
         """Typical values, effects, spreads and correlations, and the noise's level unless it is known."""
-        model, drawn = self.cohort.model, int(self.population.is_drawn.sum())
+        model = self.cohort.model
         coefficients = len(self.population.coefficients) - len(model.fixed)
-        return coefficients + drawn * (drawn + 1) // 2 + (not model.noise.is_known)
+        return coefficients + self.population.variances + (not model.noise.is_known)
 
     def merit(self, bonus: float = 0.0) -> tuple[int, float]:
         """To choose among fits of one sample: the groups that are fitted, and then their evidence."""

@@ -207,20 +207,21 @@ class Factor:
     places: Indices  # The constants that are drawn.
     size: int  # Of all constants.
     parameters: Array
+    below: tuple[Indices, Indices]  # The entries below the diagonal that are free: all or none.
 
     @classmethod
     def of(cls, population: Population) -> "Factor":
         places = np.flatnonzero(population.is_drawn)
         lower = np.linalg.cholesky(population.covariance[places[:, None], places])
-        rows, columns = _below_diagonal(len(places))
+        rows, columns = _below_diagonal(len(places) * population.is_correlated)
         parameters = np.append(np.log(lower.diagonal()), lower[rows, columns] / lower.diagonal()[rows])
-        return cls(places, len(population.constants), parameters)
+        return cls(places, len(population.constants), parameters, (rows, columns))
 
     @cached_property
     def lower(self) -> Array:
         count = len(self.places)
         unit, lower = np.eye(count), np.zeros((self.size, count))
-        unit[_below_diagonal(count)] = self.parameters[count:]
+        unit[self.below] = self.parameters[count:]
         lower[self.places] = np.exp(self.parameters[:count, None]) * unit
         return lower
 
@@ -231,7 +232,7 @@ class Factor:
     def derivatives(self) -> Array:
         """Of the covariance, flattened, by each parameter."""
         count, lower = len(self.places), self.lower
-        rows, columns = _below_diagonal(count)
+        rows, columns = self.below
         changes = np.zeros((len(self.parameters), self.size, count))
         changes[np.arange(count), self.places] = lower[self.places]
         changes[count + np.arange(len(rows)), self.places[rows], columns] = lower[self.places[rows], rows]
@@ -240,7 +241,7 @@ class Factor:
 
     def prior(self) -> tuple[Array, Array]:
         """The gradient and curvature of -ln cosh of each logarithm, and of ln det of the correlations."""
-        count, rows = len(self.places), _below_diagonal(len(self.places))[0]
+        count, rows = len(self.places), self.below[0]
         logarithms, entries = self.parameters[:count], self.parameters[count:]
         stiffness = 2 * _INDEPENDENCE / (1 + np.bincount(rows, entries**2, count)[rows])
         gradient = np.append(-_BARRIER * np.tanh(logarithms), -stiffness * entries)

@@ -76,6 +76,7 @@ def begun(cohort: Cohort, theta: Array) -> PopulationFit:
         units=units,
         coefficients=centre / units,
         covariance=np.diag(1.0 * is_drawn),
+        is_correlated=model.is_correlated,
         noise_variance=float(np.mean(cohort.sample.weights * cohort.sample.y**2)) or 1.0,
     )
     if not (first := cohort.at(rough, theta)).found.any():
