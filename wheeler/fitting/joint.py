@@ -88,6 +88,7 @@ def _descend(
     def refit(values: Array, starts: Array | None, effort: Effort) -> Fits:
         return fit_separately(model.fixing(dict(zip(names, values, strict=True))), rows, effort, starts)
 
+    resolution = 1e-11 if isinstance(model.form, Form) else 1e-7  # Of the loss. An integrator's is coarser.
     values = np.nan_to_num(guess[shared], nan=1.0).clip(low, high)
     fits, damping = refit(values, starts, effort), 1e-4
     for _ in range(steps):
@@ -100,7 +101,7 @@ def _descend(
         if not (np.isfinite(system).all() and np.isfinite(unit * pull).all()):
             break
         step = unit * np.linalg.lstsq(system, unit * pull)[0]
-        if step @ pull <= 1e-11 * _badness(fits)[1] + 1e-30 * rows.scale.sum():
+        if step @ pull <= resolution * _badness(fits)[1] + 1e-30 * rows.scale.sum():
             return fits
         moved = (values + step).clip(low, high)
         trial = refit(moved, fits.theta, replace(effort, draws=0, patience=1, keep_branch=True))

@@ -106,7 +106,7 @@ class Curves:
         if data.labels != fitted.labels or data.inputs != tuple(columns.inputs.values()):
             raise InputError("The run is damaged: its table does not match its log. Restore it from a copy.")
         curves = cls(form_of(fitted, columns), fitted, data, basis)
-        if transform := curves.transform:
+        if (transform := curves.transform) and isinstance(curves.form, Form):
             return replace(curves, form=replace(curves.form, graph=transform.applied(curves.form.graph)))
         return curves
 
