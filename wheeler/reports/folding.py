@@ -77,6 +77,8 @@ class Pieces:
         pieces: list[ET.Element] = []
         for term in _split(list(_atoms(ET.fromstring(f"<mrow>{mathml}</mrow>"))), is_fine=False):
             pieces += _split(list(term), is_fine=True) if _ems(term) > _LONG_TERM else [term]
+        for piece in pieces:  # Or a browser takes a sign and a word for one operator, and spaces them so.
+            ET.SubElement(piece, "mn")
         texts = [Markup(ET.tostring(piece, "unicode", short_empty_elements=False)) for piece in pieces]
         return cls(texts, round(max(map(_ems, pieces)), 1))
 
