@@ -118,7 +118,9 @@ def test_a_bad_policy_lists_the_good_ones(text):
 def itemised(*entries):
     """As a run of today has them."""
     constant = entry(0, 1, 2, origin="baseline")
-    return [replace(e, charges=e.charges or Charges(size=e.complexity, inputs=1)) for e in (constant, *entries)]
+    return [
+        replace(e, charges=e.charges or Charges(size=e.complexity, inputs=1)) for e in (constant, *entries)
+    ]
 
 
 def test_only_the_forms_under_the_last_noise_count():

@@ -95,6 +95,7 @@ def test_rounding_two_fitted_numbers_saves_nothing(search):
     rounded = wheeler.submit(run, "a/(2 + x)**1.5").fitted
     assert rounded.charges.loose == 1
     assert wheeler.submit(run, "a/(b + x)**1.5").fitted.charges.loose == 0
+    assert wheeler.submit(run, "a/(b + x)**1.47 + 0.13*a/b**1.47").fitted.charges.loose == 3
 
 
 def test_two_laws_are_told_apart(search):

@@ -8,11 +8,13 @@ from wheeler import tuning
 from wheeler.fitting.engine import fits_at
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form, Node, simplify
-from wheeler.forms.graph import complexity, input_names, walk
+from wheeler.forms.graph import complexity, input_names
 from wheeler.forms.units import freed
 from wheeler.models.sample import Sample
 from wheeler.models.scatter import Scatter
 from wheeler.runs.submission import Charges, Submission
+
+_PLAIN = {top / bottom * math.pi**k for top in range(5) for bottom in range(1, 5) for k in (-1, 0, 1)}
 
 
 @np.errstate(all="ignore")
@@ -21,22 +23,26 @@ def charges_of(form: Form, fitted: Submission, sample: Sample | None, learnt_noi
     canonical, drawn = simplify(form.graph)[0], len(form.constants) * bool(fitted.population)
     looseness = _looseness(form, fitted, sample) if sample else np.zeros(0)
     added = complexity(simplify(freed(form.graph).graph)[0]) - complexity(canonical) if looseness.any() else 0
+    odd = _count_odd_numbers(form.graph)
     return Charges(
         size=min(form.complexity, complexity(canonical)),
         inputs=len(input_names(form.graph)),
-        loose=round(float(looseness.sum()) + sum(map(_has_odd_exponent, walk(form.graph))), 2),
-        loose_size=round(float(max(added, 0) and added * looseness.mean()), 2),
+        loose=round(float(looseness.sum()) + odd, 2),
+        loose_size=round(float(max(added, 0) and added * looseness.mean()) + odd, 2),
         learnt_noise=learnt_noise,
         spreads=drawn * (drawn + 1) // 2,
         unsound=_count_unsound(fitted, sample) if sample and not drawn else 0,
     )
 
 
-def _has_odd_exponent(node: Node) -> bool:
-    """Whether it is a power such as x**0.765625, which no theory gives, and only trial and error finds."""
-    if node.op != "power" or node.args[1].op != "number":
-        return False
-    return all(abs(math.remainder(node.args[1].value * parts, 1)) > 1e-6 for parts in (2, 3))
+def _count_odd_numbers(node: Node) -> int:
+    """Those that theories seldom give, and that were more likely found by trial: x**0.77, or exp(0.13*x)."""
+    if node.op == "power" and node.args[1].op == "number":
+        is_odd = all(abs(math.remainder(node.args[1].value * parts, 1)) > 1e-6 for parts in (2, 3))
+        return is_odd + _count_odd_numbers(node.args[0])
+    if node.op == "number":
+        return not any(math.isclose(abs(node.value), plain) for plain in _PLAIN)
+    return sum(map(_count_odd_numbers, node.args))
 
 
 def _looseness(form: Form, fitted: Submission, sample: Sample) -> Array:
