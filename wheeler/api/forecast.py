@@ -108,7 +108,7 @@ def _redirected(law: Curves, rows: Dataset, groups: Indices) -> System:
             f"The group {label!r} begins at {system.inputs[0]} = {beginning:zg}, so it has no prediction at "
             f"{begun[index]:g}. Leave out that row, or give the states a start in it."
         )
-    both = Events(*map(np.concatenate, zip(old, new, strict=True)))
+    both = Events._make(map(np.concatenate, zip(old, new, strict=True)))
     flow = Flow(Schedule.of(both, timing), timing)
     given = {**system.given, **{state: variable(f"the new {start_of(state)}") for state in starts}}
     return replace(

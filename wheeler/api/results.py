@@ -18,6 +18,7 @@ from wheeler.api.reading import read_new_rows
 from wheeler.data import Dataset, Source, Table
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError, suggestion
+from wheeler.forms import Form
 from wheeler.forms.system import System
 from wheeler.inference.curves import Curves, form_of, positions
 from wheeler.models.model import Bounds
@@ -455,7 +456,7 @@ class SearchResult(Findings, OfRun):
 
     def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
         curves = super()._curves_of(fitted, basis)
-        if self.run.manifest.format == 1:
+        if self.run.manifest.format == 1 and isinstance(curves.form, Form):
             return replace(curves, fitted=with_noise(fitted, curves.form, curves.data))
         return curves
 

@@ -82,8 +82,8 @@ class Study:
             "is_correlated": not options.uncorrelated,
             "covariates": covariates,
         }
-        models, laws = [], {}
-        for (form, law), transform in zip(written, transforms, strict=True):
+        models, laws = [], dict[str | None, str | None]()
+        for form, (_, law), transform in zip(forms, written, transforms, strict=True):
             own = _with_limits_of(law, table.symbols, options) if law else options
             models.append(replace(_model(form, forms, own, scorer), transform=transform, **drawn))
             laws[form.expression] = law and law.law.name

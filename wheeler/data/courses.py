@@ -80,16 +80,12 @@ def stacked(data: Dataset, timing: Timing) -> Dataset:
     series, course = (first_free(name, "{}_{}", values) for name in ("series", "course"))
     target = measured[0] if count == 1 else first_free("value", "{}_{}", values)
     values[series], values[course] = np.arange(float(count)).repeat(length), np.tile(courses, count)
-    values[target] = np.concatenate([columns[name] for name in measured])
+    values[target] = y = np.concatenate([columns[name] for name in measured])
     symbols = symbols_for(values)
     schema = Schema.of(symbols, target, (over, series, course), data.group_by, data.schema.sigma)
 
     rows = (data.rows + length * np.arange(count)[:, None]).ravel()
-    rows = rows[
-        np.lexsort(
-            (values[target][rows], rows // length, columns[over][rows % length], courses[rows % length])
-        )
-    ]
+    rows = rows[np.lexsort((y[rows], rows // length, columns[over][rows % length], courses[rows % length]))]
     return replace(
         data,
         table=replace(table, values=values, symbols=symbols),

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wheeler.fitting.sweep import DEPENDENT, eliminate
-from wheeler.forms import Array, Form
+from wheeler.forms import Array
 from wheeler.forms.jacobian import jacobian_at
+from wheeler.forms.system import Smooth
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import CERTAIN
 from wheeler.models.sample import Indices, Mask
@@ -29,7 +30,7 @@ class Information(NamedTuple):
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, form: Form, theta: Array, scatter: Scatter) -> "Information":
+    def of(cls, form: Smooth, theta: Array, scatter: Scatter) -> "Information":
         sample, drift, size = scatter.sample, scatter.noise.drift, theta.shape[1]
         order, linked = sample.sequence(drift.along) if drift else (np.arange(len(sample.y)), None)
         gram, lagged = np.zeros((2, len(sample), size, size))

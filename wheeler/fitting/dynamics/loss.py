@@ -63,14 +63,14 @@ class Loss:
         fits.converged[:] = trials.converged
         return fits
 
-    def _penalties(self, groups: Indices, theta: Array) -> Array | float:
+    def _penalties(self, groups: Indices, theta: Array) -> Array:
         """Each that is below zero counts as the residual of one more row. Their inputs end X."""
-        total: Array | float = 0.0
+        total = np.zeros(())
         for column, penalty in enumerate(self.model.penalties, -len(self.model.penalties)):
             form = Form(penalty, tuple(input_names(penalty)), order=self.system.constants)
             X = self.sample.X[self.sample.offsets[groups], column, None]
             value = form.predict(X, theta)
-            total = total + _products(jacobian_at(form, X, theta), -value, 1.0 * (value < 0))
+            total = total + _products(jacobian_at(form, X, theta), -value, (value < 0).astype(float))
         return total
 
     def _other_rows(self, groups: Indices, theta: Array) -> Array | float:

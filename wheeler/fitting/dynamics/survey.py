@@ -104,7 +104,7 @@ class Survey:
         """By group, as `log_sizes` takes them. A size that a group lacks is the others' median."""
         sample, (begun, drivers, doses) = self.sample, self._courses
         span = np.maximum.reduceat(sample.X[:, TIME], sample.offsets[:-1]) - begun
-        series, e = np.sqrt(self._means(self._measurements**2)), np.full(len(sample), np.e)
-        sizes = np.log(np.column_stack([e, span, span, drivers, series, doses[:, doses.any(axis=0)]]))
+        series, unit = np.sqrt(self._means(self._measurements**2)), np.exp(np.ones(len(sample)))
+        sizes = np.log(np.column_stack([unit, span, span, drivers, series, doses[:, doses.any(axis=0)]]))
         typical = np.ma.median(np.ma.masked_invalid(sizes), axis=0).filled(0.0)
         return np.where(np.isfinite(sizes), sizes, typical)
