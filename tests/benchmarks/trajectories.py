@@ -68,6 +68,6 @@ if __name__ == "__main__":
         spent *= args.groups / len(theirs)
         worse = (ours[: len(theirs)] > 1.0001 * np.array(theirs)).sum()
         print(
-            f"SciPy, {method}: {spent:.1f} s, or {spent / seconds:.0f} and {spent / learning:.0f} times that. "
+            f"SciPy, {method}: {spent:.1f} s, {spent / seconds:.0f} and {spent / learning:.0f} times ours. "
             f"Wheeler's loss is higher in {worse} of {len(theirs)} groups"
         )
