@@ -1,11 +1,13 @@
 """Any form that parses can be printed, logged, reopened, exported and predicted from, to the same values."""
 
+import html
 import re
 import xml.etree.ElementTree as ET
 
 import msgspec
 import numpy as np
 import pytest
+import scipy.special
 import sympy
 from formulas import formulas
 from hypothesis import assume, example, given, settings
@@ -14,6 +16,7 @@ import wheeler
 from wheeler.data.schema import Schema
 from wheeler.forms import evaluate, parse
 from wheeler.forms.graph import walk
+from wheeler.forms.operators import FUNCTIONS
 from wheeler.inference.curves import form_of
 from wheeler.reports.code import to_python, to_sympy
 from wheeler.reports.typeset import LATEX, MATHML
@@ -27,6 +30,14 @@ X, COLUMNS = np.transpose(list(INPUTS.values())), Schema("y", "y", {name: name f
 
 # What typeset mathematics is read back with.
 MATHEMATICS = vars(np) | {
+    "erf": scipy.special.erf,
+    "erfc": scipy.special.erfc,
+    "Gamma": scipy.special.gamma,
+    "Γ": scipy.special.gamma,
+    "J_0": scipy.special.j0,
+    "J_1": scipy.special.j1,
+    "W": lambda x: scipy.special.lambertw(x).real,
+    "voigt": scipy.special.voigt_profile,
     "ln": np.log,
     "log_2": np.log2,
     "log_10": np.log10,
@@ -37,7 +48,7 @@ MATHEMATICS = vars(np) | {
     "cases": lambda yes, condition, no: np.where(condition, yes, no),
 }
 FROM_LATEX = {
-    r"\\log_\{(\d+)\}": r"log_\1",
+    r"\\?(log|J)_\{(\d+)\}": r"\1_\2",
     r"\\operatorname\{(\w+)\}": r"\1",
     r"\\sqrt\[3\]": "cbrt",
     r"\\begin\{cases\}": "cases(",
@@ -112,7 +123,9 @@ def logged_and_reopened(form, theta):
 
 
 @settings(max_examples=250)
-@given(formulas(leaves=LEAVES))
+# SymPy's Voigt profile divides by the Gaussian width, so that function is tried only where it is positive.
+@given(formulas([name for name in FUNCTIONS if name != "voigt"], LEAVES))
+@example("np*voigt(x - law, a, b)")
 @example("a/(b*(E - law))*(exp(-law*x) - exp(-E*x))*np/K_m")
 @example("a*2**where(x < 1, -1, 70) + log(10**20*10)")
 @example("2*pi*x/(2*pi)**a - 6.283185307179586**b")
@@ -175,4 +188,9 @@ def test_a_run_gives_its_winner_to_every_output(text, grouped, tmp_path):
     assert module_of(result.to_python())["predict"](*(rows[name] for name in used), "g1") == expected
     assert sympy.lambdify(sympy.symbols(used), result.to_sympy("g1"))(*rows[used].to_numpy().T) == expected
     assert LATEX.formula(form.graph) in result.to_latex()
-    assert MATHML.formula(form.graph) in result._repr_html_()
+    # The page folds a long formula, which moves its tags and keeps its symbols.
+    symbols, page = (
+        html.unescape(re.sub("<[^>]*>", "", each))
+        for each in (MATHML.formula(form.graph), result._repr_html_())
+    )
+    assert symbols in page

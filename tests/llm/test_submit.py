@@ -25,7 +25,8 @@ def test_several_processes_submit_at_once(begin, cli, tmp_path):
             pool.map(lambda job: cli("submit", run, job[0], "--json", "--jobs", 1, input=job[1]), jobs)
         )
     printed = [json.loads(each.stdout) for each in done]
-    assert sorted(each["id"] for each in printed) == [2, 3, 4]
+    assert len({each["id"] for each in printed}) == 3
+    assert [entry.id for entry in Run(run).log.entries()] == list(range(len(Run(run).log.entries())))
     assert all(Run(run).log[each["id"]].to_dict() == each for each in printed)
     assert wheeler.best(run).winner.id == printed[2]["id"]
     prompt = cli("prompt", run).stdout
@@ -51,9 +52,10 @@ def test_a_submission_that_wins_is_refitted_on_held_out_groups(begin, springs):
 )
 def test_what_is_refused_is_not_logged(begin, text):
     run = begin()
+    logged = (run / "submissions.jsonl").read_bytes()
     with pytest.raises(wheeler.InputError):
         wheeler.submit(run, text)
-    assert len(Run(run).log.entries()) == 2
+    assert (run / "submissions.jsonl").read_bytes() == logged
 
 
 def test_a_built_in_scorer_carries_over_and_a_users_must_be_named_again(begin, tmp_path):

@@ -13,7 +13,7 @@ from wheeler import WheelerRegressor
 
 
 def test_scikit_learns_own_checks():
-    check_estimator(WheelerRegressor(max_forms=25, proposers=["evolve"]), on_skip=None)
+    check_estimator(WheelerRegressor(max_forms=100, proposers=["evolve"]), on_skip=None)
 
 
 def test_a_search_finds_each_groups_constants(kinetics):

@@ -55,9 +55,8 @@ class Size(NamedTuple):
         """`itemised` is False in a run from before the log kept each form's `charges`."""
         own, shared = len(entry.constants) - len(entry.shared), len(entry.shared)
         spreads = entry.charges.spreads if entry.charges else 0
-        if (
-            spreads
-        ):  # The evidence has paid for each group's constants. Their typical values are like shared ones.
+        # The evidence has paid for each group's constants. Their typical values are like shared ones.
+        if spreads:
             own, shared = 0, own + shared
         if entry.origin == "baseline":
             return cls(own, shared, is_baseline=True, spreads=spreads)
@@ -65,7 +64,7 @@ class Size(NamedTuple):
         if not (itemised and (charges := entry.charges)):
             complexity = entry.complexity * (1 - tuning.LISTED_DISCOUNT * listed - named)
             return cls(own, shared, complexity, entry.frequencies)
-        complexity: float = charges.size
+        complexity = charges.size
         if listed:  # It is one of a short list, however long its formula.
             parts = own + shared + charges.inputs + tuning.LISTED_SPELLING * charges.size
             is_as_listed = entry.origin == "user" or bool(entry.law)

@@ -80,7 +80,7 @@ def choose(
         winner=placed(verdict.winner),
         classic=placed(verdict.classic),
         select=select,
-        policy=policy and str(policy),
+        policy=None if policy is None else str(policy),
         merit=merit,
         fit=fit,
         baseline=places[0],

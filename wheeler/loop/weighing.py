@@ -125,7 +125,7 @@ def _fixed_weights(model: Model, sample: Sample, theta: Array) -> Array | None:
 
 def _pooled_weights(model: Model, sample: Sample, theta: Array) -> Array:
     """For one curve through all groups: each row scatters about it as the groups' curves do there."""
-    found = np.isfinite(theta).all(axis=1)
+    found = np.asarray(np.isfinite(theta).all(axis=1))
     curves = [
         model.form.predict(sample.X, theta[g]) for g in sample.representatives(tuning.SPREAD_CURVES, found)
     ]
