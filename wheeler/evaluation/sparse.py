@@ -47,4 +47,4 @@ def without_population(fitted: Submission, sample: Sample) -> Submission:
 def _log_likelihood(squares: float, sample: Sample) -> Array:
     """Each group's part, by its rows, of that of Gaussian noise with this sum of squares in all."""
     variance = max(squares, 1e-14 * sample.scale.sum()) / len(sample.y)
-    return (sample.sums(np.log(sample.weights)) - sample.sizes * np.log(2 * np.pi * np.e * variance)) / 2
+    return (sample.sums(np.log(sample.weights)) - sample.sizes * (1 + np.log(2 * np.pi * variance))) / 2
