@@ -28,7 +28,7 @@ def test_several_processes_submit_at_once(begin, cli, tmp_path):
     assert len({each["id"] for each in printed}) == 3
     assert [entry.id for entry in Run(run).log.entries()] == list(range(len(Run(run).log.entries())))
     assert all(Run(run).log[each["id"]].to_dict() == each for each in printed)
-    assert wheeler.best(run).winner.id == printed[2]["id"]
+    assert wheeler.best(run).expression == printed[2]["expression"]
     prompt = cli("prompt", run).stdout
     assert "> Springs." in prompt
     assert "equation_v1(x, v, params):\n    return params[0]*x + params[1]*v + params[2]*x**3" in prompt
