@@ -62,6 +62,8 @@ def submit(
         scorer, spec: The run's own module or specification, if it was scored by one.
     """
     # A prompt needs no engine, so these wait.
+    from filelock import FileLock
+
     from wheeler.api import llmsr
     from wheeler.api.holdout import split
     from wheeler.api.objective import evaluator_for
@@ -71,31 +73,43 @@ def submit(
     from wheeler.loop.winners import as_in_log, refit_winners
 
     opened = Run.of_search(run)
-    entries, options, inputs = opened.log.entries(), opened.manifest.options, opened.manifest.columns.inputs
-    if not entries:
-        raise InputError(f"{opened.path} holds no submission yet. Begin it with search --resume.")
-    needs_spec = options.scorer.name == options.statement.spec  # A plain `evaluate` became a built-in.
-    specification = llmsr.specification(spec, opened if needs_spec else None)
-    scorer, optimizer, _ = llmsr.choose_scorer(specification, opened, scorer, optimizer, points)
-    searched, held_out = split(evaluator_for(opened, scorer, optimizer, **points), opened.manifest.held_out)
-    searched = as_in_log(entries, searched)
-    known = {e.form(tuple(inputs)).key for e in entries if e.expression} | logged_programs(opened.log)
-    text = form if isinstance(form, str) else _text_of(Path(form))
-    chosen = searched.adapt(_read(text, Question(searched.dataset, options.statement), known))
-    chosen, starts = searched.visible(chosen)
-    effort = replace(
-        FINALIST if is_explored_roughly(searched) else PROPOSED, seed=checked_seed(seed), jobs=job_count(jobs)
-    )
-    try:
-        logged = opened.log.append(replace(searched.evaluate(chosen, effort, starts), origin="submitted"))
-    finally:
-        SHARED.stop()
-    if choose([*entries, logged], opened.manifest.likelihood, PENALIZE).winner == len(entries):
-        finish(opened, searched, seed=effort.seed, jobs=effort.jobs)
-    entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)
-    ranking = choose(entries, opened.manifest.likelihood, PENALIZE).ranking
-    if (last := [e.id for e in entries[logged.id + 1 :] if e.is_repeat_of(logged)]) and last[-1] in ranking:
-        logged = opened.log[last[-1]]  # It leads, and so has been fitted once more.
+    # Submissions take turns: one that wins may change the noise, and a form judged under the old one is out.
+    with FileLock(opened.path / ".submit.lock"):
+        entries, options, inputs = (
+            opened.log.entries(),
+            opened.manifest.options,
+            opened.manifest.columns.inputs,
+        )
+        if not entries:
+            raise InputError(f"{opened.path} holds no submission yet. Begin it with search --resume.")
+        needs_spec = options.scorer.name == options.statement.spec  # A plain `evaluate` became a built-in.
+        specification = llmsr.specification(spec, opened if needs_spec else None)
+        scorer, optimizer, _ = llmsr.choose_scorer(specification, opened, scorer, optimizer, points)
+        searched, held_out = split(
+            evaluator_for(opened, scorer, optimizer, **points), opened.manifest.held_out
+        )
+        searched = as_in_log(entries, searched)
+        known = {e.form(tuple(inputs)).key for e in entries if e.expression} | logged_programs(opened.log)
+        text = form if isinstance(form, str) else _text_of(Path(form))
+        chosen = searched.adapt(_read(text, Question(searched.dataset, options.statement), known))
+        chosen, starts = searched.visible(chosen)
+        effort = replace(
+            FINALIST if is_explored_roughly(searched) else PROPOSED,
+            seed=checked_seed(seed),
+            jobs=job_count(jobs),
+        )
+        try:
+            logged = opened.log.append(replace(searched.evaluate(chosen, effort, starts), origin="submitted"))
+        finally:
+            SHARED.stop()
+        if choose([*entries, logged], opened.manifest.likelihood, PENALIZE).winner == len(entries):
+            finish(opened, searched, seed=effort.seed, jobs=effort.jobs)
+        entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)
+        ranking = choose(entries, opened.manifest.likelihood, PENALIZE).ranking
+        if (last := [e.id for e in entries[logged.id + 1 :] if e.is_repeat_of(logged)]) and last[
+            -1
+        ] in ranking:
+            logged = opened.log[last[-1]]  # It leads, and so has been fitted once more.
     _report_standing(logged.id, ranking, chosen.key in known)
     return FitResult(logged, searched.dataset, searched)
 
