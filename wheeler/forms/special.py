@@ -1,7 +1,5 @@
 """Real-valued versions of SciPy's functions. The Python export copies them, so each stands alone."""
 
-import math
-
 import numpy as np
 
 
@@ -10,7 +8,7 @@ def lambertw(x: np.ndarray) -> np.ndarray:
     from scipy import special
 
     w = special.lambertw(x, tol=1e-12)
-    return np.where(x == -1 / math.e, -1.0, np.where(w.imag == 0, w.real, np.nan))[()]
+    return np.where(x == -np.exp(-1), -1.0, np.where(w.imag == 0, w.real, np.nan))[()]
 
 
 def voigt(x: np.ndarray, sigma: np.ndarray, gamma: np.ndarray) -> np.ndarray:
