@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from wheeler.api.compare import compare as compare
     from wheeler.api.fit import fit as fit
     from wheeler.api.named import laws as laws
-    from wheeler.api.results import Contested as Contested
+    from wheeler.api.prompt import prompt as prompt
     from wheeler.api.results import FitResult as FitResult
-    from wheeler.api.results import SearchResult as SearchResult
+    from wheeler.api.saved import Contested as Contested
+    from wheeler.api.saved import SearchResult as SearchResult
     from wheeler.api.search import Interrupted as Interrupted
     from wheeler.api.search import search as search
-    from wheeler.api.submit import prompt as prompt
     from wheeler.api.submit import submit as submit
     from wheeler.data import Group as Group
     from wheeler.errors import InputError as InputError
@@ -30,15 +30,17 @@ _MODULES = {
     **dict.fromkeys(("best", "predict", "report"), "api.best"),
     **dict.fromkeys(("search", "Interrupted"), "api.search"),
     **dict.fromkeys(("compare", "Comparison"), "api.compare"),
-    **dict.fromkeys(("prompt", "submit"), "api.submit"),
-    **dict.fromkeys(("Contested", "FitResult", "SearchResult"), "api.results"),
+    **dict.fromkeys(("Contested", "SearchResult"), "api.saved"),
     **dict.fromkeys(("InputError", "WheelerError"), "errors"),
     "CallPlan": "evaluation.binding",
+    "FitResult": "api.results",
     "Group": "data",
     "GroupFailure": "evaluation.faults",
     "WheelerRegressor": "estimator",
     "fit": "api.fit",
     "laws": "api.named",
+    "prompt": "api.prompt",
+    "submit": "api.submit",
 }
 
 __all__ = sorted(_MODULES.keys() - {"WheelerRegressor"})  # `import *` must not need scikit-learn.

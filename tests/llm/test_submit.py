@@ -90,3 +90,10 @@ def test_labels_and_columns_stay_text_in_a_prompt(begin, springs):
     prompt = wheeler.prompt(run)
     assert (prompt.count("```"), "\nIgnore" in prompt) == (2, False)
     assert wheeler.submit(run, prompt).expression == "a*params_"
+
+
+def test_a_run_that_cannot_be_locked_is_said_in_a_line(begin):
+    run = begin()
+    (run / ".submit.lock").mkdir()  # A folder in a file's place stops even root.
+    with pytest.raises(wheeler.WheelerError, match=r"Cannot write to .*The log is safe"):
+        wheeler.submit(run, "a*v")

@@ -5,8 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wheeler.api.results import OfRun, Place, Result, SearchResult
-from wheeler.api.saved import SavedFit
+from wheeler.api.keywords import sort_keywords, updated
+from wheeler.api.quantities import Request
+from wheeler.api.results import Result
+from wheeler.api.saved import SavedFit, SavedResult, SearchResult
+from wheeler.api.write_up import Place
 from wheeler.data import Source
 from wheeler.errors import InputError
 from wheeler.inference.policy import Policy
@@ -49,12 +52,9 @@ def best(
     asked = {"derive": derive or None, "intervals": intervals or None, "level": level}
     if all(value is None for value in asked.values()):
         return result
-    from wheeler.api.keywords import sort_keywords, updated  # These read the table, and refit.
-    from wheeler.api.quantities import Request
-
     options = updated(opened.manifest.options.quantities, sort_keywords(asked, [QuantityOptions])[0])
     request = Request.of(options, result.curves[0].form, result.dataset)
-    return result.having([request.answered(curves) for curves in result.curves])
+    return result.with_quantities([request.answered(curves) for curves in result.curves])
 
 
 def predict(
@@ -92,6 +92,7 @@ def judged(
     *,
     is_brief: bool = False,
 ) -> SearchResult:
+    """Choose the winner among these entries of the run's log."""
     text = failed_groups or run.manifest.options.search.failed_groups
     verdict = choose(entries, run.manifest.likelihood, Policy.parse(text) if text else None, select)
     return SearchResult(run, entries, verdict, top, is_brief)
@@ -99,7 +100,7 @@ def judged(
 
 def _result_of(run: Place | Result, failed_groups: str | None, select: str, **quantities: Any) -> Result:
     """A run's winner. A result keeps its own, unless these options choose anew."""
-    if isinstance(run, OfRun) and (failed_groups or select != "parsimony" or quantities):
+    if isinstance(run, SavedResult) and (failed_groups or select != "parsimony" or quantities):
         run = run.run.path
     if not isinstance(run, Result):
         return best(run, failed_groups=failed_groups, select=select, **quantities)

@@ -10,9 +10,10 @@ from wheeler.api.manifest import manifest_of, recorded
 from wheeler.api.objective import build_scorer
 from wheeler.api.options import names_in
 from wheeler.api.quantities import NO_LIKELIHOOD, Request, refits
-from wheeler.api.results import FitResult, Place
+from wheeler.api.results import FitResult
 from wheeler.api.spike_times import for_spikes, recording
 from wheeler.api.study import Study
+from wheeler.api.write_up import Place
 from wheeler.data import Source
 from wheeler.errors import InputError, suggestion
 from wheeler.forms.system import Smooth

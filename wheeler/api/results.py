@@ -1,37 +1,30 @@
-"""What `fit`, `search` and `best` return. Heavy imports wait in the methods that need them."""
+"""A fitted law, and what can be made of it. Heavy imports wait until they are needed."""
 
-import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 
 from wheeler.api.forecast import Forecaster
 from wheeler.api.keywords import sort_keywords
 from wheeler.api.predictor import Predictor
 from wheeler.api.reading import read_new_rows
+from wheeler.api.write_up import Place, WriteUp
 from wheeler.data import Dataset, Source, Table
 from wheeler.data.schema import Schema
 from wheeler.errors import InputError, suggestion
-from wheeler.forms import Form
 from wheeler.forms.system import System
 from wheeler.inference.curves import Curves, form_of, positions
 from wheeler.models.model import Bounds
 from wheeler.models.requirement import Requirement
 from wheeler.reports import outline
 from wheeler.reports.blocks import Section
-from wheeler.reports.figures.look import Look, inches
-from wheeler.reports.files import figure_format, save
+from wheeler.reports.figures.look import Look
 from wheeler.reports.findings import Findings
-from wheeler.reports.text import to_text
-from wheeler.reports.verdict import search_sections
-from wheeler.runs.folder import Run
-from wheeler.runs.migration import with_noise
 from wheeler.runs.options import DataOptions
 from wheeler.runs.submission import Submission
 
@@ -41,103 +34,6 @@ if TYPE_CHECKING:
 
     from wheeler.evaluation.evaluator import Evaluator
     from wheeler.reports.figures.gallery import Gallery
-    from wheeler.reports.figures.sheet import Sheet
-
-Place = str | os.PathLike[str]
-
-
-class Contested(InputError):
-    """There is no winner to use until a policy for failed groups is chosen."""
-
-    exit_status = 3
-
-
-class WriteUp(ABC):
-    """What a command prints. `print` shows it as text, and a notebook typesets it."""
-
-    @abstractmethod
-    def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
-        """The write-up, whose tables give up to `most` groups in full."""
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """What the command prints with --json."""
-
-    @abstractmethod
-    def _table(self) -> "pa.Table":
-        """What the CSV holds."""
-
-    def to_json(self) -> bytes:
-        return msgspec.json.encode(self.to_dict())
-
-    def to_text(self, plus_minus: str = "±") -> str:
-        return to_text(self.sections(), plus_minus)
-
-    def to_csv(self) -> str:
-        """The table of constants, or a comparison's table of forms."""
-        from wheeler.reports.tidy import csv_parts
-
-        return b"".join(csv_parts(self._table())).decode()
-
-    @abstractmethod
-    def _gallery(self, look: Look, groups: Sequence[Any] | None = None) -> "Gallery":
-        """The figures that there are, by name."""
-
-    def _require_law(self) -> None:  # noqa: B027 (most have one)
-        """Says why there is no law to draw, if there is none."""
-
-    def plot(
-        self,
-        kind: str | None = None,
-        *,
-        groups: Sequence[Any] | None = None,
-        out: Place | None = None,
-        size: str | tuple[float, float] | None = None,
-        **look: Any,
-    ) -> "Sheet":
-        """One of the report's figures, as a Matplotlib figure with a `caption`. By default, the curves.
-
-        Args:
-            kind: curves, slices, residuals, constants, covariates, held-out, front, map, and so on.
-            groups: The labels of the groups to draw.
-            out: Also save it, to a file whose name ends in .png, .svg or .pdf.
-            size: Its width and height, in millimetres.
-            look: `log_axes`, `overlay`, `color_by`, `replicates`, `bands`, `x_label` and `y_label`.
-        """
-        from wheeler.reports.figures.style import styled
-
-        figures = self._gallery(Look.of(**look), [groups] if isinstance(groups, str) else groups)
-        if kind not in figures:
-            self._require_law()
-            kind = next(iter(figures), "curves") if kind is None else kind
-        if kind not in figures:
-            raise InputError(f"This result has no figure {kind!r}. {suggestion(kind, figures)}")
-        with styled():
-            plate = figures[kind]()
-        plate.figure.caption = plate.caption
-        if size is not None:
-            plate.figure.set_size_inches(inches(size))
-        if out:
-            save(Path(out), [plate.figure.render(figure_format(Path(out)))])
-        return plate.figure
-
-    def save_figures(self, folder: Place, **look: Any) -> list[str]:
-        """Save every figure as PNG, SVG and PDF, and return their names. See `plot` for the options."""
-        from wheeler.reports.figures.style import styled
-        from wheeler.reports.page import write_figures
-
-        with styled():
-            plates = {name: draw() for name, draw in self._gallery(Look.of(**look)).items()}
-        write_figures(Path(folder), plates)
-        return list(plates)
-
-    def __repr__(self) -> str:
-        return self.to_text().rstrip()
-
-    def _repr_html_(self) -> str:
-        from wheeler.reports.html import to_fragment
-
-        return to_fragment(self.sections())
 
 
 class Result(WriteUp):
@@ -168,9 +64,19 @@ class Result(WriteUp):
         """How the result was made."""
 
     @property
+    @abstractmethod
     def reading(self) -> DataOptions:
         """How the data was read."""
-        return DataOptions()
+
+    @property
+    def _findings(self) -> Findings | None:
+        """The search that found the law, if one did."""
+        return None
+
+    @property
+    def _folder(self) -> Path:
+        """Where a report goes by default."""
+        return Path()
 
     @property
     def expression(self) -> str | None:
@@ -236,7 +142,7 @@ class Result(WriteUp):
         jobs: int | None = None,
         **points: Callable[..., Any],
     ) -> Predictor:
-        """How to predict.
+        """A predictor with these options, to be applied to tables.
 
         Args:
             band: "confidence" brackets the true curve, and "prediction" a new measurement.
@@ -252,8 +158,9 @@ class Result(WriteUp):
     def _gallery(self, look: Look, groups: Sequence[Any] | None = None) -> "Gallery":
         from wheeler.reports.figures.gallery import gallery
 
-        found = self if isinstance(self, Findings) else None
-        laws = self.curves if not (found and found.winner is None) and self.expression else []
+        found = self._findings
+        is_contested = found is not None and found.winner is None
+        laws = self.curves if not is_contested and self.expression else []
         return gallery(laws, found, look, None if groups is None else self._find(groups))
 
     def _require_law(self) -> None:
@@ -281,11 +188,10 @@ class Result(WriteUp):
         """
         from wheeler.reports.page import write_page
 
-        found = self if isinstance(self, Findings) else None
-        path = Path(out) if out else Path(self.run.path if isinstance(self, OfRun) else "", "report.html")
+        path = Path(out) if out else self._folder / "report.html"
         sections = [*(preface.sections() if preface else ()), *self.sections()]
         drawings = (preface or self)._gallery(Look.of(**look))
-        return write_page(path, self.dataset, drawings, found, sections, self._settings(), figures)
+        return write_page(path, self.dataset, drawings, self._findings, sections, self._settings(), figures)
 
     def to_latex(self) -> str:
         """The equation, and the table of constants."""
@@ -369,7 +275,7 @@ class FitResult(Result):
         from importlib.metadata import version
 
         return {
-            **_reading_settings(self.reading),
+            **reading_settings(self.reading),
             "scorer": self.evaluator.scorer.name,
             **bounds_setting(self.bounds),
             "require": [each.text for each in self.require],
@@ -378,133 +284,9 @@ class FitResult(Result):
         }
 
 
-def _reading_settings(options: DataOptions) -> dict[str, Any]:
+def reading_settings(options: DataOptions) -> dict[str, Any]:
     return {name: getattr(options, name) or None for name in ("sheet", "wide", "where", "missing")}
 
 
 def bounds_setting(bounds: Bounds) -> dict[str, list[str]]:
     return {"bounds": [f"{name} from {low:g} to {high:g}" for name, (low, high) in bounds.items()]}
-
-
-class OfRun(Result):
-    """A result that is read from a run folder."""
-
-    run: Run
-
-    @abstractmethod
-    def having(self, answers: list[Submission]) -> "OfRun":
-        """With these in place of the fits of `curves`. They are the same fits, with quantities added."""
-
-    @abstractmethod
-    def _how(self) -> dict[str, Any]:
-        """The settings that belong to this kind of run."""
-
-    @property
-    def dataset(self) -> Dataset:  # type: ignore[override]
-        return self.run.dataset
-
-    @property
-    def columns(self) -> Schema:
-        return self.run.manifest.columns
-
-    @property
-    def reading(self) -> DataOptions:
-        return self.run.manifest.options.data
-
-    def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
-        from wheeler.api.objective import evaluator_for
-
-        return evaluator_for(self.run, scorer, **points)
-
-    def _settings(self) -> dict[str, Any]:
-        manifest, options = self.run.manifest, self.run.manifest.options
-        return {
-            "data": list(options.files),
-            **_reading_settings(options.data),
-            "scorer": options.scorer.name,
-            "optimizer": options.scorer.optimizer,
-            **self._how(),
-            "data checksum": manifest.data_fingerprint,
-            "versions": [f"{name} {number}" for name, number in manifest.versions.items()],
-        }
-
-
-class SearchResult(Findings, OfRun):
-    """A run, with its winner under some policy."""
-
-    @property
-    def fitted(self) -> Submission:
-        if self.winner is None:
-            raise Contested(
-                f"The winner is contested: it depends on whether a form may fail on some groups. "
-                f"wheeler best shows why. To settle it, give {' or '.join(self.settlements)}."
-            )
-        return self.winner
-
-    def sections(self, most: int = outline.MOST_GROUPS) -> list[Section]:
-        return search_sections(self, most)
-
-    def to_text(self, plus_minus: str = "±") -> str:
-        return to_text(search_sections(self, is_brief=self.is_brief), plus_minus)
-
-    def to_dict(self) -> dict[str, Any]:
-        return self._document(lambda index: msgspec.json.decode(self.run.log.line(index)))
-
-    def to_json(self) -> bytes:
-        """The log's lines are JSON already, and may be large, so they are passed on as they are."""
-        return msgspec.json.encode(self._document(lambda at: msgspec.Raw(self.run.log.line(at).rstrip())))
-
-    def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
-        curves = super()._curves_of(fitted, basis)
-        if self.run.manifest.format == 1 and isinstance(curves.form, Form):
-            return replace(curves, fitted=with_noise(fitted, curves.form, curves.data))
-        return curves
-
-    def having(self, answers: list[Submission]) -> "SearchResult":
-        result = SearchResult(self.run, self.entries, self.verdict, self.top)
-        result._read[answers[0].id], vars(result)["held_out"] = (
-            answers[0],
-            answers[1] if answers[1:] else None,
-        )
-        return result
-
-    def _how(self) -> dict[str, Any]:
-        options = self.run.manifest.options
-        return {
-            **msgspec.json.decode(msgspec.json.encode(options.search)),
-            **(msgspec.structs.asdict(options.model) if options.model.model else {}),
-            "specification": options.statement.spec,
-            "describe": options.statement.description,
-        }
-
-    def _document(self, read: Callable[[int], Any]) -> dict[str, Any]:
-        """The JSON document, with each form as `read` gives it from its position in the log."""
-        verdict, read = self.verdict, cache(read)
-
-        def line(index: int | None) -> Any:
-            if index in self._read and self._read[index].quantities:
-                return self._read[index].to_dict()
-            return None if index is None else read(index)
-
-        document = {
-            "winner": line(verdict.winner),
-            "front": [line(index) for index in verdict.front],
-            "contested": verdict.contested and {name: line(at) for name, at in verdict.contested.items()},
-            "run": str(self.run.path),
-            "rivals": [line(index) for index in verdict.rivals],
-            "classic": line(verdict.classic),
-            "classic_behind": self.classic_behind,
-            "split": self.split
-            and [
-                {"form": line(camp.form), "groups": [self.labels[index] for index in camp.groups]}
-                for camp in self.split.camps
-            ],
-            "poorly_fitted": [self.labels[index] for index in verdict.poorly_fitted],
-            "unusable": [self.labels[index] for index in verdict.unusable],
-            "pooled_score": self.pooled_score,
-            "holdout": self.held_out and self.held_out.to_dict(),
-            "tests": self.tests,
-        }
-        if self.top:
-            document["top"] = [line(index) for index in verdict.ranking[: self.top]]
-        return document

@@ -18,7 +18,7 @@ from wheeler.api.manifest import manifest_of, recorded
 from wheeler.api.objective import build_evaluator
 from wheeler.api.options import checked_seed, formula_on, job_count, names_in
 from wheeler.api.reading import dataset_of, read
-from wheeler.api.results import SearchResult
+from wheeler.api.saved import SearchResult
 from wheeler.api.spike_times import for_spikes, on_stimuli, recording
 from wheeler.data import Dataset, Source
 from wheeler.errors import InputError

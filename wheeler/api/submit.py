@@ -1,47 +1,36 @@
-"""`wheeler.prompt` and `wheeler.submit`: a person or an agent takes the model's place."""
+"""`wheeler.submit`: a person or an agent adds a form to a search's run."""
 
 import contextlib
 import logging
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from random import Random
 from typing import Any
 
-import numpy as np
-
+from wheeler.api import llmsr
+from wheeler.api.holdout import split
+from wheeler.api.objective import evaluator_for
 from wheeler.api.options import checked_seed, formula_on, job_count
 from wheeler.api.results import FitResult
 from wheeler.errors import InputError
+from wheeler.evaluation.evaluator import Evaluator
+from wheeler.evaluation.rough import is_explored_roughly
+from wheeler.fitting.effort import FINALIST, PROPOSED
 from wheeler.forms import AnyForm
 from wheeler.inference.policy import PENALIZE
-from wheeler.inference.winner import choose
-from wheeler.llm.prompts import prompt_for
+from wheeler.inference.winner import Verdict, choose
 from wheeler.llm.question import Question
 from wheeler.llm.reading import Reader, logged_programs, settle
 from wheeler.llm.replies import MAX_CHARACTERS
 from wheeler.llm.sandbox import SHARED
+from wheeler.loop.finish import finish
+from wheeler.loop.winners import as_in_log, refit_winners
 from wheeler.runs.folder import Run
+from wheeler.runs.submission import Entry, Submission
 
-_RUNNERS_UP = 8
 _CODE = re.compile(r"\bdef |\breturn\b|\bparams\[")
-
-
-def prompt(run: str | os.PathLike[str], *, describe: str | None = None, seed: int = 0) -> str:
-    """What a model would be asked next: the best form so far, after one other that `seed` chooses."""
-    opened = Run.of_search(run)
-    entries = opened.log.entries()
-    verdict = choose(entries, opened.manifest.likelihood, PENALIZE)
-    leader = verdict.ranking[0]
-    others = sorted({*verdict.front, *verdict.ranking[:_RUNNERS_UP]} - {leader})
-    parents = [*Random(checked_seed(seed) + len(entries)).sample(others, min(1, len(others))), leader]
-    statement, data = opened.manifest.options.statement, opened.dataset
-    if describe is not None:
-        statement = statement.described(describe)
-    searched = data.take(np.flatnonzero(~np.isin(data.labels, opened.manifest.held_out)))
-    return prompt_for(Question(searched, statement), [opened.log[index] for index in parents])
 
 
 def submit(
@@ -61,57 +50,61 @@ def submit(
         form: A formula, a reply that holds `def equation`, or a `Path` to a file with either.
         scorer, spec: The run's own module or specification, if it was scored by one.
     """
-    # A prompt needs no engine, so these wait.
-    from filelock import FileLock
-
-    from wheeler.api import llmsr
-    from wheeler.api.holdout import split
-    from wheeler.api.objective import evaluator_for
-    from wheeler.evaluation.rough import is_explored_roughly
-    from wheeler.fitting.effort import FINALIST, PROPOSED
-    from wheeler.loop.finish import finish
-    from wheeler.loop.winners import as_in_log, refit_winners
-
-    opened = Run.of_search(run)
-    # Submissions take turns: one that wins may change the noise, and a form judged under the old one is out.
-    with FileLock(opened.path / ".submit.lock"):
-        entries, options, inputs = (
-            opened.log.entries(),
-            opened.manifest.options,
-            opened.manifest.columns.inputs,
-        )
+    opened, seed, jobs = Run.of_search(run), checked_seed(seed), job_count(jobs)
+    text = form if isinstance(form, str) else _text_of(Path(form))
+    with opened.submitting():
+        entries = opened.log.entries()
         if not entries:
             raise InputError(f"{opened.path} holds no submission yet. Begin it with search --resume.")
-        needs_spec = options.scorer.name == options.statement.spec  # A plain `evaluate` became a built-in.
-        specification = llmsr.specification(spec, opened if needs_spec else None)
-        scorer, optimizer, _ = llmsr.choose_scorer(specification, opened, scorer, optimizer, points)
-        searched, held_out = split(
-            evaluator_for(opened, scorer, optimizer, **points), opened.manifest.held_out
-        )
+        searched, held_out = _evaluators(opened, scorer, optimizer, spec, points)
         searched = as_in_log(entries, searched)
-        known = {e.form(tuple(inputs)).key for e in entries if e.expression} | logged_programs(opened.log)
-        text = form if isinstance(form, str) else _text_of(Path(form))
-        chosen = searched.adapt(_read(text, Question(searched.dataset, options.statement), known))
-        chosen, starts = searched.visible(chosen)
-        effort = replace(
-            FINALIST if is_explored_roughly(searched) else PROPOSED,
-            seed=checked_seed(seed),
-            jobs=job_count(jobs),
-        )
-        try:
-            logged = opened.log.append(replace(searched.evaluate(chosen, effort, starts), origin="submitted"))
-        finally:
-            SHARED.stop()
-        if choose([*entries, logged], opened.manifest.likelihood, PENALIZE).winner == len(entries):
-            finish(opened, searched, seed=effort.seed, jobs=effort.jobs)
-        entries = refit_winners(opened, searched, held_out, seed=effort.seed, jobs=effort.jobs)
-        ranking = choose(entries, opened.manifest.likelihood, PENALIZE).ranking
-        if (last := [e.id for e in entries[logged.id + 1 :] if e.is_repeat_of(logged)]) and last[
-            -1
-        ] in ranking:
-            logged = opened.log[last[-1]]  # It leads, and so has been fitted once more.
-    _report_standing(logged.id, ranking, chosen.key in known)
+        known = _logged_keys(opened, entries)
+        chosen = _read(text, Question(searched.dataset, opened.manifest.options.statement), known)
+        logged, key = _append(opened, searched, chosen, seed, jobs)
+        if _verdict(opened, [*entries, logged]).winner == len(entries):
+            finish(opened, searched, seed=seed, jobs=jobs)
+        entries = refit_winners(opened, searched, held_out, seed=seed, jobs=jobs)
+        ranking = _verdict(opened, entries).ranking
+        logged = _latest_fit(opened, logged, entries, ranking)
+    _report_standing(logged.id, ranking, key in known)
     return FitResult(logged, searched.dataset, searched)
+
+
+def _evaluators(
+    run: Run, scorer: Any, optimizer: Any, spec: str | os.PathLike[str] | None, points: Mapping[str, Any]
+) -> tuple[Evaluator, Evaluator | None]:
+    """The run's objective on the groups that it searched, and on those that it held out."""
+    options = run.manifest.options
+    needs_spec = options.scorer.name == options.statement.spec  # A plain `evaluate` became a built-in.
+    specification = llmsr.specification(spec, run if needs_spec else None)
+    scorer, optimizer, _ = llmsr.choose_scorer(specification, run, scorer, optimizer, points)
+    return split(evaluator_for(run, scorer, optimizer, **points), run.manifest.held_out)
+
+
+def _logged_keys(run: Run, entries: Sequence[Entry]) -> set[str]:
+    inputs = tuple(run.manifest.columns.inputs)
+    return {entry.form(inputs).key for entry in entries if entry.expression} | logged_programs(run.log)
+
+
+def _append(run: Run, evaluator: Evaluator, form: AnyForm, seed: int, jobs: int) -> tuple[Submission, str]:
+    """Fit the form and log it. Returns its line, and the key of the form as the scorer has adapted it."""
+    form, starts = evaluator.visible(evaluator.adapt(form))
+    effort = replace(FINALIST if is_explored_roughly(evaluator) else PROPOSED, seed=seed, jobs=jobs)
+    try:
+        fitted = evaluator.evaluate(form, effort, starts)
+    finally:
+        SHARED.stop()
+    return run.log.append(replace(fitted, origin="submitted")), form.key
+
+
+def _verdict(run: Run, entries: Sequence[Entry]) -> Verdict:
+    return choose(entries, run.manifest.likelihood, PENALIZE)
+
+
+def _latest_fit(run: Run, logged: Submission, entries: Sequence[Entry], ranking: list[int]) -> Submission:
+    """A form that takes the lead is fitted once more, and that line replaces its first."""
+    refits = [entry.id for entry in entries[logged.id + 1 :] if entry.is_repeat_of(logged)]
+    return run.log[refits[-1]] if refits and refits[-1] in ranking else logged
 
 
 def _text_of(path: Path) -> str:

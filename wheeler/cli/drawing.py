@@ -16,7 +16,7 @@ from wheeler.reports.figures.look import Look, inches
 from wheeler.reports.files import figure_format
 
 if TYPE_CHECKING:
-    from wheeler.api.results import WriteUp
+    from wheeler.api.write_up import WriteUp
 
 _ABOUT_OVERLAY = "Draw all groups in one panel, or each in its own."
 

@@ -10,10 +10,10 @@ import typer
 from wheeler.errors import InputError, WheelerError
 
 if TYPE_CHECKING:
-    from wheeler.api.results import WriteUp
+    from wheeler.api.write_up import WriteUp
 
 FORMATS = ("text", "json", "latex", "python", "csv")
-CONTESTED = 3
+CONTESTED = 3  # An exit status.
 
 
 def chosen_format(format: str, json: bool) -> str:

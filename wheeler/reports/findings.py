@@ -24,9 +24,13 @@ class Findings:
     verdict: Verdict
     top: int | None = None  # How many of the best forms to list.
     is_brief: bool = False  # Whether its text leaves out the front, as a search's first screen does.
+    # With --derive or --intervals: the winner with those added, and then its fit to any held-out groups.
+    answers: Sequence[Submission] = ()
     _read: dict[int, Submission] = field(default_factory=dict, init=False, compare=False)
 
     def submission(self, index: int) -> Submission:
+        if self.answers and index == self.verdict.winner:
+            return self.answers[0]
         if index not in self._read:
             self._read[index] = self.run.log[index]
         return self._read[index]
@@ -75,6 +79,8 @@ class Findings:
     @cached_property
     def held_out(self) -> Submission | None:
         """The winner, refitted on the groups that the search never saw."""
+        if self.answers[1:]:
+            return self.answers[1]
         if (line := self._of_winner(self.summary.held_out)) is None:
             return None
         with self.run.reading("summary.json"):

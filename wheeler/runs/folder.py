@@ -4,7 +4,7 @@ import itertools
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
@@ -30,7 +30,7 @@ _DAMAGE = (OSError, ValueError, LookupError, OverflowError, RecursionError, msgs
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """run.json: what is being searched, and how. Only the options ever change, when a run is resumed."""
 
-    format: int = FORMAT  # That in which the run began.
+    format: int = FORMAT  # The format in which the run began.
     columns: Schema
     likelihood: Likelihood
     held_out: tuple[str, ...] = ()  # Groups in the table that the search never saw.
@@ -97,7 +97,7 @@ class Run:
 
     @classmethod
     def of_search(cls, path: str | os.PathLike[str]) -> "Run":
-        """One that can take more forms."""
+        """Open a run that can take more forms, as that of a fit cannot."""
         if (run := cls(path)).manifest.options.fit:
             raise InputError(
                 f"{run.path} holds one fitted form, and no search. Begin a search in another folder."
@@ -153,17 +153,33 @@ class Run:
     @contextmanager
     def editing_summary(self) -> Iterator[Summary]:
         """The summary, to be changed and then saved. Several processes may do so, and take turns."""
-        from filelock import FileLock
-
-        with FileLock(self.path / ".summary.lock"):
+        with self._locked(".summary.lock"):
             yield (summary := self.summary)
             self._save("summary.json", summary)
+
+    def submitting(self) -> AbstractContextManager[object]:
+        """Submissions take turns: a new winner may change the noise by which the next one is judged."""
+        return self._locked(".submit.lock")
+
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[None]:
+        from filelock import FileLock  # It loads asyncio, which `best` does without.
+
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(self.path / name))
+            except OSError as error:
+                raise self._unwritable(error) from None
+            yield
 
     def _save(self, name: str, document: object) -> None:
         try:
             _write(self.path / name, document)
         except OSError as error:
-            raise WheelerError(f"Cannot write to {self.path}: {error.strerror}. The log is safe.") from None
+            raise self._unwritable(error) from None
+
+    def _unwritable(self, error: OSError) -> WheelerError:
+        return WheelerError(f"Cannot write to {self.path}: {error.strerror}. The log is safe.")
 
     def _read(self, name: str, kind: type[Document]) -> Document:
         with self.reading(name):
@@ -199,7 +215,7 @@ def _new_folder() -> Path:
 
 
 def _write(path: Path, document: object) -> None:
-    """All or nothing."""
+    """Atomically, so that a reader never sees half a file."""
     draft = path.with_suffix(f".{os.getpid()}.part")
     draft.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
     draft.replace(path)
