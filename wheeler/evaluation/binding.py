@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from wheeler.data import Group
 from wheeler.evaluation.faults import Misdefined
 from wheeler.fitting.context import Optimizer
+from wheeler.fitting.losses import PredictionLoss
 from wheeler.forms import Array
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 
 Equation = Callable[[Array, ArrayLike], Array]
-PredictionLoss = Callable[[Any, Array], float]
 
 
 @dataclass(frozen=True, slots=True)

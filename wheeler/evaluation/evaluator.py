@@ -313,7 +313,7 @@ class Evaluator:
             )
             for index, (group, first) in enumerate(zip(self._groups, proxy.first_calls, strict=True))
         ]
-        return Job(model, self.scorer, effort, proxy.ignored, self.rough_steps), cases
+        return Job(model, self.scorer, effort, proxy.ignored, self.rough_steps, proxy.has_loss), cases
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Evaluator, (self.dataset, self.scorer, self.noise, self.population)

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wheeler.data import Group
-from wheeler.evaluation.binding import BoundForm, CallPlan, Fitted, PredictionLoss
+from wheeler.evaluation.binding import BoundForm, CallPlan, Fitted
 from wheeler.evaluation.faults import GroupFailure, number_from
 from wheeler.evaluation.job import Case, Job, Squares, not_finite
-from wheeler.evaluation.objective import Minimum, Objective
+from wheeler.evaluation.minima import Minimum
+from wheeler.evaluation.objective import Objective
 from wheeler.fitting.context import Optimizer
 from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
+from wheeler.fitting.losses import PredictionLoss
 from wheeler.fitting.optimizers import NEVER_MOVED, ON_THE_ENGINE, optimizer_name
 from wheeler.fitting.reweighting import reweighted
 from wheeler.forms import Array
@@ -27,8 +29,9 @@ FELL_SHORT = "In some groups the optimizer stopped short of the least squares th
 class Fitter:
     """Serves one group's calls of `fit`, on the engine where it can, and remembers the last."""
 
-    def __init__(self, job: Job, case: Case):
-        self.job, self.case = job, case
+    def __init__(self, job: Job, case: Case, foreseen: Minimum | None = None):
+        """`foreseen` is the answer to the first call, if that has been found along with other groups'."""
+        self.job, self.case, self._foreseen = job, case, foreseen
         self.last: Fits | None = None
         self.was_plain = False  # Whether that fit was to all rows, with no loss or weights of the scorer's.
         self.luck = math.nan  # Of that fit, if it was by a loss of the scorer's.
@@ -58,13 +61,17 @@ class Fitter:
         if not len(group):
             raise GroupFailure("fit() was given no rows")
         optimize = optimizer_name(optimizer) if isinstance(optimizer, str) else optimizer or scorer.optimize
+        foreseen = self._take_foreseen(group, loss) if weights is None and optimize == "auto" else None
         if loss is None and weights is None and (metric := scorer.metric):
             loss = lambda pred, _: number_from(metric, pred, plan.observed)  # noqa: E731
 
         squares = None if loss else Squares.of(group, weights, np.size(plan.observed))
-        self.luck = math.nan
+        self.luck, predicted, self._foreseen = math.nan, None, None
         if squares is None:
-            found, self.luck = self._under_loss(Objective(job, self.case, group, plan, loss, None), optimize)
+            self.by_optimizer = True
+            found, self.luck, predicted = foreseen or self._under_loss(
+                Objective(job, self.case, group, plan, loss, None), optimize
+            )
         elif self.case.answer and scorer.is_row_by_row and optimize in ON_THE_ENGINE:
             found = self._on_the_engine(squares.counted(), self.case.answer)
         else:
@@ -76,15 +83,25 @@ class Fitter:
             squares and scorer.is_row_by_row and squares.equals(Squares.of(self.case.group))
         )
         used, noise = (squares.weights, job.model.noise) if squares else (None, EVEN)
-        return Fitted(theta.copy(), plan.predict(theta), float(found.loss[0]), plan.observed, used, noise)
+        predicted = plan.predict(theta) if predicted is None else predicted
+        return Fitted(theta.copy(), predicted, float(found.loss[0]), plan.observed, used, noise)
+
+    def _take_foreseen(self, group: Group, loss: PredictionLoss | None) -> Minimum | None:
+        """Unless the scorer asks for something else this time, as one that draws its rows by lot does."""
+        if not (minimum := self._foreseen) or not self.case.first_call.has_rows_of(Squares(group, None)):
+            return None
+        if loss is None:
+            return minimum
+        least = number_from(loss, np.array(minimum.predicted), minimum.fit.theta[0].copy())
+        return minimum if math.isclose(least, minimum.fit.loss[0]) else None
 
     def _under_loss(self, objective: Objective, optimize: str | Optimizer) -> Minimum:
-        answer, steps, self.by_optimizer = self.case.answer, self.job.rough_steps, True
+        answer, steps = self.case.answer, self.job.rough_steps
         if steps is None or not answer:
             return objective.minimise(optimize, self.rng, self.notes)
         if not answer.found[0]:
             raise GroupFailure(not_finite(self.job.model, self.job.effort))
-        return objective.minimise_roughly(answer, steps)
+        return objective.minimise_roughly(steps)
 
     def _on_the_engine(self, squares: Squares, answer: Fits) -> Fits:
         job, first = self.job, self.case.first_call

@@ -80,6 +80,7 @@ class Job:
     effort: Effort
     ignored: Ignored = NOTHING
     rough_steps: int | None = None  # While exploring: a Python loss gets so many steps from the engine's fit.
+    has_loss: bool = False  # Whether the scorer's first fit is by such a loss, of predictions by row.
 
     @cached_property
     def bound(self) -> BoundForm:
@@ -101,7 +102,7 @@ class Job:
         return self.model.fixing(own) if own else self.model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.model, self.scorer, self.effort, self.ignored, self.rough_steps)
+        return Job, (self.model, self.scorer, self.effort, self.ignored, self.rough_steps, self.has_loss)
 
 
 def not_finite(model: Model, effort: Effort) -> str:

@@ -2,19 +2,22 @@
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wheeler.data import Group
-from wheeler.evaluation.binding import CallPlan, PredictionLoss, regression
+from wheeler.evaluation.binding import CallPlan, regression
 from wheeler.evaluation.faults import GroupFailure, Misdefined, number_from
 from wheeler.evaluation.job import Case, Job, Squares
+from wheeler.evaluation.minima import Minimum, roughly, row_losses, with_errors
 from wheeler.evaluation.spikes import SpikeLoss, spike_train
-from wheeler.fitting.context import Context, Loss, Optimizer
+from wheeler.fitting.context import Context, Optimizer
 from wheeler.fitting.fits import Fits
 from wheeler.fitting.geometry import central_differences, natural_axes, normal_equations
+from wheeler.fitting.losses import BATCH_ROWS, PredictionLoss, RowLosses, is_usable
 from wheeler.fitting.optimizers import (
     NEVER_MOVED,
     ON_THE_ENGINE,
@@ -22,20 +25,9 @@ from wheeler.fitting.optimizers import (
     USES_EVOLUTION,
     is_smooth_minimum,
 )
-from wheeler.fitting.quasi_newton import descend
 from wheeler.fitting.tangent import Tangent
 from wheeler.forms import Array, Form
-from wheeler.forms.jacobian import jacobian_at
-
-_STILL_LINEAR = 2e-3
-_FAINTEST = 1e-100  # The squares of fainter predictions underflow, and a ratio of them can be anything.
-
-
-class Minimum(NamedTuple):
-    """One group's fit."""
-
-    fit: Fits
-    luck: float = math.nan  # By how much a needless constant would lower its loss.
+from wheeler.models.sample import Sample
 
 
 class Objective:
@@ -55,8 +47,6 @@ class Objective:
         self.low, self.high = job.model.limits(np.array([case.index]))[0]
         self._is_limited = bool(job.model.bounds or job.model.fixed)
         self._is_formula = job.scorer.is_row_by_row and isinstance(job.model.form, Form)
-        self._last: tuple[bytes | None, Any] = None, None
-        self._linear_at: tuple[Array, Array, Array] | None = None
         is_spike_train = isinstance(loss, SpikeLoss) and job.scorer.bind is spike_train
         self._is_compiled = is_spike_train and isinstance(job.model.form, Form)
 
@@ -99,27 +89,20 @@ class Objective:
         if not self.loss:
             found.gram[0] = normal_equations(self.residuals, theta)
             return Minimum(found)
-        tangent = None if self.job.rough_steps is not None else self._tangent(theta)
-        precision = tangent and tangent.precision(self._loss_at, is_smooth=USES_EVOLUTION not in notes)
-        if not precision:
+        if self.job.rough_steps is not None or not (tangent := self._tangent(theta)):
             return Minimum(found)
-        found.gram[0] = 0  # The normal equations that would give these errors, with noise of variance 1.
-        found.gram[0, :-1, :-1], found.gram[0, -1, -1] = precision.matrix, count - precision.rank
-        return Minimum(found, precision.luck)
+        return with_errors(tangent, found.loss, np.ones(1, bool), USES_EVOLUTION not in notes)[0]
 
-    def minimise_roughly(self, answer: Fits, steps: int) -> Minimum:
-        """A few steps from the engine's fit, whose errors will do."""
-        theta = answer.theta[0]
-        if steps and (tangent := self._tangent(theta)):
-            theta, least, *_ = descend(self, theta, tangent.axes, lambda _: self, steps, hurried=True)
-        else:
-            least = self(theta)
-        if least == math.inf:
+    def minimise_roughly(self, steps: int) -> Minimum:
+        [minimum] = roughly(self._by_row, [self.case], steps)
+        if minimum.fit.loss[0] == math.inf:
             raise GroupFailure("the loss is not finite at the least-squares fit")
-        # What a perfect prediction would not lose is noise, of which each constant can fit a row's share.
-        noise, spare = least - self._loss_at(self.group.y, theta), max(len(self.group) - len(theta), 1)
-        found = Fits.of(theta[None], np.array([least]), answer.observations, answer.gram)
-        return Minimum(found, noise / spare if 0 <= noise < math.inf else math.nan)
+        return minimum
+
+    @cached_property
+    def _by_row(self) -> RowLosses:
+        first, own = self.case.first_call, Squares(self.group, None)
+        return row_losses(self.job, [self.case], [first if first.has_rows_of(own) else own], [self._loss_at])
 
     def _clipped(self, theta: ArrayLike) -> Array:
         values = np.asarray(theta, dtype=float)
@@ -130,68 +113,37 @@ class Objective:
 
     def _predict(self, theta: Array) -> Any:
         self.job.effort.check_time()
-        if not self._is_formula:
-            return self.plan.predict(theta)
-        if (key := theta.tobytes()) != self._last[0]:  # A gradient is asked for where the loss just was.
-            self._last = key, self.plan.predict(theta)
-        return self._last[1].copy()  # A metric may write to it.
+        return self.plan.predict(theta)
 
     def _loss_at(self, pred: Any, theta: Array) -> float:
         assert self.loss
-        if isinstance(pred, np.ndarray):
-            flat = pred.ravel()
-            size = flat @ flat  # One pass shows what is not finite, too large to square, or too faint.
-            if not size < math.inf or (self.job.ignored.gain and size < _FAINTEST**2 and flat.any()):
-                return math.inf
+        if isinstance(pred, np.ndarray) and not is_usable(np.abs(pred).max(initial=0), self.job.ignored):
+            return math.inf
         value = number_from(self.loss, pred, theta)
         return value if math.isfinite(value) else math.inf
-
-    def _jacobian(self, theta: Array, predicted: Array) -> Array:
-        """The last one will do while the constants have hardly moved, as in the last steps of a descent."""
-        if not self._is_formula:
-            return np.nan_to_num(central_differences(self._predict, theta).T, posinf=0, neginf=0)
-        if self._linear_at:
-            centre, before, jacobian = self._linear_at
-            if (np.abs(step := theta - centre) <= _STILL_LINEAR * np.abs(centre)).all():
-                error = predicted - before - (change := jacobian @ step)
-                if error @ error <= _STILL_LINEAR**2 * (change @ change):
-                    return jacobian
-        assert isinstance(self.model.form, Form)
-        jacobian = jacobian_at(self.model.form, self.group.X, theta[None].repeat(len(predicted), axis=0))
-        self._linear_at = theta.copy(), predicted.copy(), jacobian
-        return jacobian
 
     def _tangent(self, theta: Array) -> Tangent | None:
         """None unless there is a prediction for each observation, which changes smoothly."""
         if self.plan.piecewise_constant or not len(theta):
             return None
+        if self._is_formula:
+            return Tangent.at(self._by_row, theta[None])
         predicted, observed = self._predict(theta), self.plan.observed
         if not (isinstance(predicted, np.ndarray) and predicted.ndim == 1 and np.isfinite(predicted).all()):
             return None
-        if predicted.shape != np.shape(observed) or np.asarray(observed).dtype.kind not in "iuf":
+        if (
+            not len(predicted)
+            or predicted.shape != np.shape(observed)
+            or np.asarray(observed).dtype.kind not in "iuf"
+        ):
             return None
         try:
-            jacobian = self._jacobian(theta, predicted) * (self.low < self.high)
+            jacobian = np.nan_to_num(central_differences(self._predict, theta).T, posinf=0, neginf=0)
         except ValueError:  # The number of predictions changed.
             return None
-        first = self.case.first_call
-        weights = first.weights if self._is_formula and first.has_rows_of(Squares(self.group, None)) else None
-        return Tangent(theta, predicted, jacobian, np.asarray(observed, float), weights, self.job.ignored)
-
-    def _linearised(self, centre: Array) -> Loss:
-        """The loss of the form's tangent, from its exact derivatives."""
-        centre = self._clipped(centre)
-        jacobian = self._jacobian(centre, predicted := self._predict(centre))
-
-        def loss(theta: Array) -> float:
-            theta = self._clipped(theta)
-            return (
-                math.inf
-                if self._breaks(theta)
-                else self._loss_at(predicted + jacobian @ (theta - centre), theta)
-            )
-
-        return loss
+        sample = Sample.single(np.empty((len(predicted), 0)), np.asarray(observed, float))
+        losses = replace(self._by_row, sample=sample)
+        return Tangent(losses, theta[None], predicted, jacobian * (self.low < self.high))
 
     def _context(self, rng: np.random.Generator, notes: list[str]) -> Context:
         low, high, case, answer = self.low, self.high, self.case, self.case.answer
@@ -208,7 +160,7 @@ class Objective:
             start = known.copy() if is_better else start
             is_trusted = is_better or case.given is not None  # Ones are a mere guess.
             if is_trusted and self.loss and self._is_formula and (tangent := self._tangent(start)):
-                axes = tangent.axes
+                axes = tangent.axes[0][:, tangent.axes[0].any(axis=0)]
             elif is_trusted and self.plan.guide is not None:
                 axes = natural_axes(answer.gram[0], start, answer.squares[0], low < high)
         return Context(
@@ -220,8 +172,12 @@ class Objective:
             low=low,
             high=high,
             axes=axes,
-            tangent=self._linearised if self.loss and self._is_formula else None,
-            of_many=self._of_many if self._is_compiled else None,
+            copies=self._copies if self.loss and self._is_formula else None,
+            of_many=self._of_trains
+            if self._is_compiled
+            else self._of_many
+            if self.loss and self._is_formula
+            else None,
             lent=case.lent,
             residuals=None if self.loss else self._permitted_residuals,
             weights=self.weights,
@@ -230,7 +186,14 @@ class Objective:
             notes=notes,
         )
 
+    def _copies(self, count: int) -> RowLosses:
+        return self._by_row.take(np.zeros(count, np.int64))
+
     def _of_many(self, thetas: Array) -> Array:
+        parts = np.array_split(thetas, min(len(thetas) * len(self.group) // BATCH_ROWS + 1, len(thetas)))
+        return np.concatenate([self._copies(len(part)).at(part, np.ones(len(part), bool)) for part in parts])
+
+    def _of_trains(self, thetas: Array) -> Array:
         assert isinstance(self.loss, SpikeLoss) and isinstance(self.model.form, Form)
         self.job.effort.check_time()
         losses = self.loss.of_many(self.model.form, thetas)

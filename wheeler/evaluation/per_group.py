@@ -13,6 +13,7 @@ from wheeler.evaluation.binding import BoundForm
 from wheeler.evaluation.faults import GroupFailure, Misdefined, describe, number_from, plug_ins_running
 from wheeler.evaluation.fitter import Fitter
 from wheeler.evaluation.job import Case, Job
+from wheeler.evaluation.minima import Minimum, first_minima, shares_of
 from wheeler.evaluation.record import Scored
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.engine import fits_at
@@ -65,7 +66,9 @@ def score_groups(job: Job, cases: Sequence[Case]) -> list[Outcome]:
     if not (doubtful and lenders.size):
         return outcomes
     lenders = lenders[np.lexsort(lenders.T)][evenly_spread(len(lenders), _MOST_LENDERS)]
-    again = _score_all(job, [replace(cases[index], lent=list(lenders)) for index in doubtful])
+    starts = [fits.theta[index] if fits.found[index] else cases[index].given for index in doubtful]
+    retried = zip(doubtful, starts, strict=True)
+    again = _score_all(job, [replace(cases[index], given=own, lent=list(lenders)) for index, own in retried])
     for index, second in zip(doubtful, again, strict=True):
         if not second.failure and not second.score - SAME_LOSS * abs(second.score) <= outcomes[index].score:
             outcomes[index] = second
@@ -88,20 +91,26 @@ def _stand_out(fits: Fits) -> Mask:
 def _score_all(job: Job, cases: Sequence[Case]) -> list[Outcome]:
     """In this process for as long as what remains would not repay starting others."""
     with plug_ins_running():
-        outcomes = [score_group(job, cases[0])]  # Not timed, since it pays for imports too.
+        first, *others = shares_of(job, cases)
+        outcomes = _score_together(job, first)  # Not timed, since it pays for imports too.
         began = time.perf_counter()
-        for done in range(1, len(cases)):
-            outcomes.append(score_group(job, cases[done]))
+        for share in others:
+            outcomes += _score_together(job, share)
             left = len(cases) - len(outcomes)
-            seconds_left = (time.perf_counter() - began) / done * left
+            seconds_left = (time.perf_counter() - began) / (len(outcomes) - len(first)) * left
             if job.effort.jobs > 1 and left > 1 and seconds_left > _WORTH_PROCESSES:
                 return outcomes + _in_processes(job, cases[-left:])
     return outcomes
 
 
-def score_group(job: Job, case: Case) -> Outcome:
+def _score_together(job: Job, cases: Sequence[Case]) -> list[Outcome]:
+    minima = first_minima(job, cases)
+    return [score_group(job, case, minima.get(case.index)) for case in cases]
+
+
+def score_group(job: Job, case: Case, foreseen: Minimum | None = None) -> Outcome:
     job.effort.check_time()
-    fit = Fitter(job, case)
+    fit = Fitter(job, case, foreseen)
     try:
         if not math.isfinite(score := number_from(job.scorer.score, job.bound, case.group, fit)):
             raise GroupFailure(f"score() returned {score}")
@@ -159,7 +168,7 @@ def _constrain(job: Job, group: Group, fit: Fitter) -> None:
 
 def _score_share(job: Job, cases: Sequence[Case]) -> list[Outcome]:
     with plug_ins_running():
-        return [score_group(job, case) for case in cases]
+        return [outcome for share in shares_of(job, cases) for outcome in _score_together(job, share)]
 
 
 def _in_processes(job: Job, cases: Sequence[Case]) -> list[Outcome]:

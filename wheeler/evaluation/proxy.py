@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wheeler.data import Group
-from wheeler.evaluation.binding import BoundForm, PredictionLoss
+from wheeler.evaluation.binding import BoundForm
 from wheeler.evaluation.faults import plug_ins_running
 from wheeler.evaluation.job import Squares
 from wheeler.evaluation.probing import RowLoss, ignored_by
@@ -24,6 +24,7 @@ from wheeler.evaluation.spikes import spike_train
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
+from wheeler.fitting.losses import PredictionLoss
 from wheeler.fitting.reweighting import first_weights
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import AnyForm, Array, Form
@@ -58,7 +59,7 @@ class Proxy:
         with plug_ins_running():
             if scorer.is_row_by_row:
                 calls = _first_calls(scorer, bound, groups)
-                sample = _joined(calls, [call.group.y for call in calls])
+                sample = joined(calls, [call.group.y for call in calls])
                 some = sample.representatives(_PROBED_GROUPS)
                 losses = {index: loss for index in some if (loss := first_loss(scorer, form, groups[index]))}
                 ignored = ignored_by(list(losses.values()), [calls[index].group.y for index in losses])
@@ -72,7 +73,7 @@ class Proxy:
             guides, counts = zip(*(_guide(bound, group) for group in groups), strict=True)
         targets = [group.y if guide is None else guide for group, guide in zip(groups, guides, strict=True)]
         is_near = any(guide is not None for guide in guides)
-        return cls(calls, _joined(calls, targets), EVEN, is_near, np.array(counts))
+        return cls(calls, joined(calls, targets), EVEN, is_near, np.array(counts))
 
     def answer(self, model: Model, effort: Effort, starts: Array | None) -> Fits:
         """The engine's fit. It is lent any gain or offset that the loss ignores and the form lacks."""
@@ -104,17 +105,20 @@ class _Asked(BaseException):
     """Stops a scorer at its first call of `fit`, even inside `except Exception`."""
 
 
-class _Call(NamedTuple):
+class Call(NamedTuple):
+    """The arguments of a call of `fit`."""
+
     rows: Group
     weights: Any = None
     loss: PredictionLoss | None = None
+    optimizer: Any = None
 
 
-def _stop(form: BoundForm, group: Group, *, weights: Any = None, loss: Any = None, **_: Any) -> None:
-    raise _Asked(_Call(group, weights, loss))
+def _stop(form: BoundForm, group: Group, **keywords: Any) -> None:
+    raise _Asked(Call(group, **keywords))
 
 
-def _first_call(scorer: Scorer, form: BoundForm, group: Group) -> _Call | None:
+def first_call(scorer: Scorer, form: BoundForm, group: Group) -> Call | None:
     """None if the scorer raises an error first, or fits by itself."""
     with suppress(Exception, SystemExit):
         try:
@@ -127,7 +131,7 @@ def _first_call(scorer: Scorer, form: BoundForm, group: Group) -> _Call | None:
 def _first_calls(scorer: Scorer, form: BoundForm, groups: Sequence[Group]) -> list[Squares]:
     calls = [Squares.of(group) for group in groups]
     for index, group in enumerate(groups):
-        rows, weights, _ = _first_call(scorer, form, group) or _Call(group)
+        rows, weights, *_ = first_call(scorer, form, group) or Call(group)
         if index == 0 and rows is group and weights is None:
             break  # It fits plainly, or else by itself, which may be slow.
         with suppress(Exception):
@@ -140,7 +144,7 @@ def first_loss(scorer: Scorer, form: AnyForm, group: Group) -> RowLoss | None:
     call = (
         None
         if isinstance(scorer.score, LossScore)
-        else _first_call(scorer, BoundForm(Model(form), None), group)
+        else first_call(scorer, BoundForm(Model(form), None), group)
     )
     if not call or call.weights is not None or not (call.loss or scorer.metric):
         return None
@@ -166,7 +170,7 @@ def _guide(form: BoundForm, group: Group) -> tuple[Array | None, int]:
         return None, len(group)
 
 
-def _joined(calls: Sequence[Squares], targets: Sequence[Array]) -> Sample:
+def joined(calls: Sequence[Squares], targets: Sequence[Array]) -> Sample:
     weights = [np.ones(len(each.group)) if each.weights is None else each.weights for each in calls]
     X, offsets = np.concatenate([each.group.X for each in calls]), np.cumsum([0, *map(len, targets)])
     return Sample(X, np.concatenate(targets), offsets, np.concatenate(weights))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from wheeler.fitting.context import Context, Loss
+from wheeler.fitting.context import Context
 from wheeler.fitting.geometry import central_differences
+from wheeler.fitting.losses import Loss
 from wheeler.forms import Array
 
 STEPS = 2_000

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wheeler.data import Group
+from wheeler.fitting.losses import Loss, RowLosses
 from wheeler.forms import Array
-
-Loss = Callable[[Array], float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +27,8 @@ class Context:
     low: Array
     high: Array
     axes: Array | None = None  # Columns: steps of like effect on the fit. None if the start is a mere guess.
-    tangent: Callable[[Array], Loss] | None = (
-        None  # Gives the loss as if predictions were linear about there.
-    )
-    of_many: Callable[[Array], Array] | None = (
-        None  # Gives the losses of a stack of thetas, far more quickly.
-    )
+    copies: Callable[[int], RowLosses] | None = None  # Gives the loss so many times over, to call at once.
+    of_many: Callable[[Array], Array] | None = None  # Gives the losses of a stack of thetas, more quickly.
     lent: Sequence[Array] = ()  # What other groups found, if this one's first fit is in doubt.
     residuals: Callable[[Array], Array] | None = None  # If the loss is the sum of their squares.
     weights: Array | None = None  # Those that multiply the squared residuals, if any.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from wheeler.fitting.context import Context, Loss
+from wheeler.fitting.context import Context
+from wheeler.fitting.losses import Loss
 from wheeler.forms import Array
 
 _DECADES = 6  # Constants are drawn from 1e-6 to 1e6.

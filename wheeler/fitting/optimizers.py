@@ -7,13 +7,15 @@ import scipy  # It loads scipy.optimize, which is slow, only on first use.
 
 from wheeler.errors import InputError, suggestion
 from wheeler.fitting.adam import adam
-from wheeler.fitting.context import Context, Loss, Optimizer
+from wheeler.fitting.context import Context, Optimizer
 from wheeler.fitting.differential_evolution import differential_evolution, scatter
-from wheeler.fitting.quasi_newton import Descent, descend
+from wheeler.fitting.losses import BATCH_ROWS, Loss, SameLoss
+from wheeler.fitting.quasi_newton import Descents, descend
+from wheeler.fitting.tangent import Tangent
 from wheeler.forms import Array
 
 RESTARTS = 6
-_FAR = 3.0  # Axes from the least-squares fit, where the sum of squares is ten times the least.
+FAR = 3.0  # Axes from the least-squares fit, where the sum of squares is ten times the least.
 _MOST_LENT = 2
 SAME_LOSS = 1e-5  # A fit must be better by this share to displace the one that least squares led to.
 _STEPS_A_CONSTANT, _HURRIED_STEPS = 40, 6
@@ -34,14 +36,12 @@ def auto(loss_fn: Loss, ctx: Context) -> Array:
     if ctx.residuals:
         return levenberg_marquardt(loss_fn, ctx)
     best = _descend(loss_fn, ctx.start, ctx)
-    if (
-        ctx.axes is None or ctx.lent or best.distance > _FAR
-    ):  # Least squares may have led to the wrong valley.
-        for start in _promising(loss_fn, ctx):
-            other = best if start is ctx.start else _descend(loss_fn, start, ctx)
+    if ctx.axes is None or ctx.lent or best.distance[0] > FAR:  # Least squares may be in the wrong valley.
+        for start in _rivals(loss_fn, best.loss[0], ctx):
+            other = _descend(loss_fn, start, ctx)
             if other.loss + SAME_LOSS * abs(other.loss) < best.loss:
                 best = other
-    return best.theta
+    return best.theta[0]
 
 
 def levenberg_marquardt(loss_fn: Loss, ctx: Context) -> Array:
@@ -132,17 +132,44 @@ def _promising(loss_fn: Loss, ctx: Context) -> list[Array]:
     return [point for point in points.values() if loss_fn(point) < np.inf]
 
 
-def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Descent:
+def most_steps(constants: int, hurried: bool) -> int:
+    """Of BFGS."""
+    return (_HURRIED_STEPS if hurried else _STEPS_A_CONSTANT) * constants
+
+
+def is_inside(theta: Array, low: Array, high: Array) -> Any:
+    """Whether no constant that is free is at a bound, or beyond it."""
+    return ((low < theta) & (theta < high) | (low == high)).all(axis=-1)
+
+
+def _rivals(loss_fn: Loss, least: float, ctx: Context) -> list[Array]:
+    """Other starts. Against a fit from least squares, they must first overtake it in a short descent."""
+    starts = [start for start in _promising(loss_fn, ctx) if start is not ctx.start]
+    if ctx.axes is None or not starts:
+        return starts
+    together = max(BATCH_ROWS // len(ctx.group), 1)
+    heats = [_bfgs(loss_fn, starts[k : k + together], ctx, True) for k in range(0, len(starts), together)]
+    return [theta for heat in heats for theta in heat.theta[heat.loss < least - SAME_LOSS * abs(least)]]
+
+
+def _bfgs(loss_fn: Loss, starts: list[Array], ctx: Context, hurried: bool) -> Descents:
+    thetas, steps = np.array(starts), most_steps(len(ctx.start), hurried)
+    if ctx.copies and ctx.axes is not None:
+        losses = ctx.copies(len(starts))
+        return descend(losses, thetas, Tangent.at(losses, losses.clipped(thetas)).axes, steps, hurried)
+    axes = np.array(list(map(ctx.steps_at, starts)))
+    return descend(ctx.copies(len(starts)) if ctx.copies else SameLoss(loss_fn), thetas, axes, steps, hurried)
+
+
+def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Descents:
     """BFGS, and then a simplex if that ends against a bound or stalls."""
-    axes = ctx.steps_at(start)
-    steps = (_HURRIED_STEPS if ctx.hurried else _STEPS_A_CONSTANT) * len(start)
-    found = descend(loss_fn, start, axes, ctx.tangent or (lambda _: loss_fn), steps, ctx.hurried)
-    theta = found.theta.clip(ctx.low, ctx.high)
-    is_inside = ((ctx.low < theta) & (theta < ctx.high) | (ctx.low == ctx.high)).all()
-    if ((found.converged or ctx.hurried) and is_inside) or found.loss == np.inf:
-        return found
-    theta = _simplex(loss_fn, theta, (axes if is_inside else ctx.steps_at(theta)) / 20, ctx)
-    return found._replace(theta=theta, loss=loss_fn(theta))
+    found = _bfgs(loss_fn, [start], ctx, ctx.hurried)
+    theta = found.theta[0].clip(ctx.low, ctx.high)
+    inside = is_inside(theta, ctx.low, ctx.high)
+    if not ((found.converged[0] or ctx.hurried) and inside) and found.loss[0] < np.inf:
+        theta = _simplex(loss_fn, theta, ctx.steps_at(start if inside else theta) / 20, ctx)
+        found.theta[0], found.loss[0] = theta, loss_fn(theta)
+    return found
 
 
 def _simplex(loss_fn: Loss, start: Array, steps: Array, ctx: Context) -> Array:

@@ -1,0 +1,165 @@
+"""Fits under a scorer's own loss, for many groups side by side.
+
+A scorer asks for one group's fit at a time. But its first call of `fit` can be foreseen, and most groups need
+no more than a descent from the engine's fit. Those are made here, together. The rest are left to `Objective`.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wheeler.evaluation.job import Case, Job, Squares
+from wheeler.evaluation.proxy import first_call, joined
+from wheeler.fitting.fits import Fits
+from wheeler.fitting.losses import BATCH_ROWS, PredictionLoss, RowLosses, slices_of
+from wheeler.fitting.optimizers import FAR, is_inside, most_steps
+from wheeler.fitting.quasi_newton import descend
+from wheeler.fitting.tangent import Tangent
+from wheeler.forms import Array, Form
+from wheeler.models.sample import Mask
+
+_WITNESSES = 8  # Groups whose luck is measured in a rough fit. It is nearly the same share in all.
+_SHARE_SECONDS, _USUAL_CALLS = 0.5, 200  # A share of groups takes about so long, at so many calls a group.
+
+
+class Minimum(NamedTuple):
+    """One group's fit."""
+
+    fit: Fits
+    luck: float = math.nan  # By how much a needless constant would lower its loss.
+    predicted: Array | None = None  # If they are at hand.
+
+
+def row_losses(
+    job: Job, cases: Sequence[Case], rows: Sequence[Squares], functions: Sequence[PredictionLoss]
+) -> RowLosses:
+    limits = job.model.limits(np.array([case.index for case in cases]))
+    sample = joined(rows, [each.group.y for each in rows])
+    return RowLosses(job.model, sample, functions, limits, job.ignored, job.effort)
+
+
+def shares_of(job: Job, cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
+    """The groups to score together. Where processes may have to share the work, a slow loss gets fewer."""
+    most = len(cases) if _can_be_foreseen(job) else 1
+    if most > 1 and job.effort.jobs > 1 and (loss := _foreseen(job, cases[0])):
+        began = time.perf_counter()
+        loss(cases[0].first_call.group.y.copy(), np.ones(len(job.model.form.constants)))
+        most = int(_SHARE_SECONDS / (_USUAL_CALLS * (time.perf_counter() - began) + 1e-6)) + 1
+    first = rows = 0
+    for place, case in enumerate(cases):
+        rows += len(case.group)
+        if place > first and (rows > BATCH_ROWS or place - first >= most):
+            yield cases[first:place]
+            first, rows = place, len(case.group)
+    yield cases[first:]
+
+
+def first_minima(job: Job, cases: Sequence[Case]) -> dict[int, Minimum]:
+    """By index: the answers to the groups' first calls of `fit`, as far as they can be found together."""
+    foreseen = [(case, loss) for case in cases if _can_be_foreseen(job) and (loss := _foreseen(job, case))]
+    if not foreseen:
+        return {}
+    cases, functions = zip(*foreseen, strict=True)
+    losses = row_losses(job, cases, [case.first_call for case in cases], functions)
+    if job.rough_steps is None:
+        minima, is_done = _in_full(losses, cases)
+    else:
+        minima = roughly(losses, cases, job.rough_steps)
+        is_done = np.array([minimum.fit.loss[0] < math.inf for minimum in minima])
+    is_done &= [not loss.has_raised for loss in functions]
+    return {case.index: minimum for case, minimum, done in zip(cases, minima, is_done, strict=True) if done}
+
+
+def roughly(losses: RowLosses, cases: Sequence[Case], steps: int) -> list[Minimum]:
+    """A few steps from the engine's fits, whose errors will do."""
+    answers, everyone = [case.answer for case in cases if case.answer], np.ones(len(cases), bool)
+    theta = np.concatenate([answer.theta for answer in answers])
+    if steps and theta.size:
+        theta = losses.clipped(descend(losses, theta, Tangent.at(losses, theta).axes, steps, True).theta)
+    predicted = losses.predict(theta)
+    least = losses.of_predictions(predicted.copy(), theta, everyone & losses.model.holds(theta))
+    # What a perfect prediction would not lose is noise, of which each constant can fit a row's share.
+    witnesses = np.array([case.index < _WITNESSES for case in cases])
+    noise = least - losses.of_predictions(losses.sample.y.copy(), theta, witnesses)
+    luck = np.where((noise >= 0) & (noise < math.inf), noise, np.nan)
+    luck /= (losses.sample.sizes - theta.shape[1]).clip(1)
+    fits = Fits.of(theta, least, losses.sample.sizes, np.concatenate([answer.gram for answer in answers]))
+    return _one_by_one(losses, fits, luck, predicted)
+
+
+def with_errors(tangent: Tangent, least: Array, wanted: Mask, is_smooth: bool = True) -> list[Minimum]:
+    """Each gets the normal equations that would give the sandwich's errors, with noise of variance 1."""
+    sizes, precision = tangent.losses.sample.sizes, tangent.precision(wanted, is_smooth)
+    fits = Fits.of(tangent.theta, least, sizes)
+    known = ~np.isnan(precision.matrix).any(axis=(1, 2))
+    fits.gram[known] = 0
+    fits.gram[known, :-1, :-1], fits.gram[known, -1, -1] = (
+        precision.matrix[known],
+        (sizes - precision.rank)[known],
+    )
+    return _one_by_one(tangent.losses, fits, precision.luck, tangent.predicted)
+
+
+def _in_full(losses: RowLosses, cases: Sequence[Case]) -> tuple[list[Minimum], Mask]:
+    """With them, which need no other start, no simplex and no gradient-free search."""
+    theta, hurried = (
+        np.concatenate([case.answer.theta for case in cases if case.answer]),
+        losses.effort.hurried,
+    )
+    if (is_given := np.array([case.given is not None for case in cases])).any():
+        given = np.array(
+            [own if case.given is None else case.given for case, own in zip(cases, theta, strict=True)]
+        )
+        given = losses.clipped(np.nan_to_num(given, nan=1.0))
+        theta = np.where((losses.at(given, is_given) < losses.at(theta, is_given))[:, None], given, theta)
+    axes = Tangent.at(losses, theta).axes
+    found = descend(losses, theta, axes, most_steps(theta.shape[1], hurried), hurried)
+    is_done = (found.converged | hurried) & np.isfinite(found.loss) & (found.distance <= FAR)
+    is_done &= is_inside(found.theta, losses.limits[:, 0], losses.limits[:, 1])
+    if (stayed := is_done & (found.distance == 0)).any():  # At a smooth minimum, or on a plateau.
+        here, there = (losses.at(theta + reach * axes.sum(axis=2), stayed) for reach in (0.1, 0.1 + 1e-7))
+        is_done &= ~stayed | (here != there)
+    return with_errors(Tangent.at(losses, found.theta), found.loss, is_done), is_done
+
+
+def _one_by_one(losses: RowLosses, fits: Fits, luck: Array, predicted: Array) -> list[Minimum]:
+    rows = enumerate(zip(luck.tolist(), slices_of(losses.sample), strict=True))
+    return [Minimum(fits[group : group + 1], each, predicted[own]) for group, (each, own) in rows]
+
+
+def _can_be_foreseen(job: Job) -> bool:
+    form = job.model.form
+    return job.has_loss and isinstance(form, Form) and len(form.constants) > len(job.model.fixed)
+
+
+class _Guarded:
+    """A loss whose errors are left for when the scorer asks for the fit in earnest."""
+
+    def __init__(self, function: PredictionLoss, observed: Array | None):
+        """A metric takes what was `observed` in place of theta."""
+        self._function, self._observed, self.has_raised = function, observed, False
+
+    def __call__(self, predicted: Array, theta: Array) -> float:
+        try:
+            value = float(self._function(predicted, theta if self._observed is None else self._observed))
+        except (Exception, SystemExit):
+            self.has_raised = True
+            return math.inf
+        return value if math.isfinite(value) else math.inf
+
+
+def _foreseen(job: Job, case: Case) -> _Guarded | None:
+    """The loss of the scorer's first fit, if that is a usual one and the engine has a start for it."""
+    if case.lent or not (case.answer and math.isfinite(case.answer.loss[0])):
+        return None
+    call, scorer = first_call(job.scorer, job.bound, case.group), job.scorer
+    if not call or call.weights is not None or (call.optimizer or scorer.optimize) != "auto":
+        return None
+    if not case.first_call.has_rows_of(Squares(call.rows, None)):
+        return None
+    if call.loss:
+        return _Guarded(call.loss, None)
+    return _Guarded(scorer.metric, call.rows.y) if scorer.metric else None
