@@ -8,7 +8,7 @@ demo: .venv/wheeler-installed
 	$(BIN)/wheeler search docs/examples/theophylline.csv --target conc --inputs Time --group-by Subject
 
 test: .venv/dev-installed
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -22,7 +22,7 @@ test-oldest: | $(BIN)/pip
 	$(BIN)/uv venv --quiet --allow-existing .venv/oldest
 	$(BIN)/uv pip install --quiet --python .venv/oldest --resolution lowest-direct --editable '.[cluster,sklearn]'
 	$(BIN)/uv pip install --quiet --python .venv/oldest pytest pytest-xdist hypothesis openpyxl playwright hatchling
-	.venv/oldest/bin/pytest -n 2 --dist loadfile
+	.venv/oldest/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

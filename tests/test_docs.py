@@ -2,17 +2,27 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from command import run_here
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)", re.MULTILINE)
+# One call of wheeler, with nothing in it that a shell would expand or redirect.
+PLAIN = re.compile(r"""wheeler(?:[\w\s./,:=%+-]|\\\n|"[^"$`\\]*"|'[^']*')*(?:#.*)?""")
+
+
+def run(command):
+    if PLAIN.fullmatch(command):
+        return run_here(shlex.split(command.replace("\\\n", ""), comments=True)[1:], Path.cwd())
+    return subprocess.run(command, shell=True, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -23,12 +33,13 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
     monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Workers take longer to start than these searches to run.
     namespace = {"__name__": "__main__"}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
         for command in COMMAND.findall(code) if language == "console" else ():
-            done = subprocess.run(command, shell=True, capture_output=True, text=True)
+            done = run(command)
             expected = re.search(r"# exits (\d+)", command)
             assert done.returncode == (int(expected[1]) if expected else 0), f"{command}\n{done.stderr}"
 

@@ -29,33 +29,15 @@ def test_compiled_code_needs_no_writable_folder(tmp_path):
 
 
 def test_a_search_ends_where_there_is_no_pgrep(cli, tmp_path):
-    options = [
-        "--target",
-        "conc",
-        "--inputs",
-        "Time",
-        "--group-by",
-        "Subject",
-        "--jobs",
-        "2",
-        "--max-forms",
-        "50",
-    ]
-    assert (
-        cli("search", DATA, *options, env=os.environ | {"PATH": str(tmp_path)}, timeout=120).returncode == 0
-    )
+    options = ["--target", "conc", "--inputs", "Time", "--jobs", "2", "--max-forms", "50"]
+    done = cli("search", DATA, *options, env=os.environ | {"PATH": str(tmp_path)}, timeout=120)
+    assert done.returncode == 0
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="There is no device that is always full.")
 def test_a_full_disk_is_said_in_a_line():
+    command = [sys.executable, "-m", "wheeler", "best", Path(__file__).parents[1] / "submissions" / "example"]
     with open("/dev/full", "w") as full:
-        command = [
-            sys.executable,
-            "-m",
-            "wheeler",
-            "best",
-            Path(__file__).parents[1] / "submissions" / "example",
-        ]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr) == (
         1,

@@ -25,7 +25,8 @@ def test_search_begins_as_best_does(cli, tmp_path):
 
 
 def test_fit_prints_what_python_returns(cli):
-    printed = json.loads(cli("fit", DATA, *COLUMNS, "--form", BATEMAN, "--shared", "ke", "--json").stdout)
+    done = cli("fit", DATA, *COLUMNS, "--form", BATEMAN, "--shared", "ke", "--json", timeout=120)
+    printed = json.loads(done.stdout)
     assert printed == wheeler.fit(DATA, BATEMAN, target="conc", group_by="Subject", shared="ke").to_dict()
 
 

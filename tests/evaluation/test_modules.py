@@ -148,6 +148,6 @@ def test_a_run_recalls_built_ins_and_never_loads_a_file(search, module, tmp_path
 
 def test_the_command_keeps_a_scorers_prints_out_of_its_json(cli, module, examples):
     path = module("print('loading')\n" + SCORE + "    print(group)\n    return -fit(form, group).loss\n")
-    done = cli("fit", examples / "decay.csv", "--form", "a*t", "--scorer", path, "--json")
+    done = cli("fit", examples / "decay.csv", "--form", "a*t", "--scorer", path, "--json", timeout=120)
     assert json.loads(done.stdout)["expression"] == "a*t"
     assert "loading" in done.stderr

@@ -59,7 +59,8 @@ def test_no_scheduler_is_a_clear_error(log_of, monkeypatch):
         log_of(scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
 
 
-def test_a_lost_scheduler_is_said_and_the_run_is_whole(grouped, tmp_path):
+def test_a_lost_scheduler_is_said_and_the_run_is_whole(grouped, tmp_path, monkeypatch):
+    monkeypatch.setattr("wheeler.loop.dask._CONNECT_SECONDS", 2)  # The client tries so long to reconnect.
     options = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(protocol="tcp://", **options) as cluster:
 
