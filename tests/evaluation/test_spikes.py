@@ -160,3 +160,11 @@ def test_rows_that_hold_several_spikes_are_split():
 def test_spike_times_that_do_not_match_their_traces_are_refused(cells, times, complaint):
     with pytest.raises(InputError, match=complaint):
         with_spikes(read_table(cells), read_table(pd.DataFrame(times)), "cell")
+
+
+def test_compare_weighs_spike_times_by_their_rates_and_lets_a_cell_fall_silent(cells):
+    times, forms = cells.query("spike == 1")[["cell", "time"]], ["a*log(x/b + 0.1)", RATE, "a*x"]
+    found = wheeler.compare(cells.drop(columns="spike"), forms, spike_times=times, **CELLS)
+    assert found.best.expression == RATE
+    assert np.allclose(np.median(found.best.fitted.theta, axis=0), [3, 45], rtol=0.05)
+    assert found.fits[0].expression.startswith("maximum(")

@@ -1,5 +1,6 @@
 """`wheeler.compare`: which of several known forms the data supports."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,10 +11,18 @@ import msgspec
 from wheeler.api.keywords import OF_FIT, listing_options, sort_keywords, updated
 from wheeler.api.objective import build_scorer
 from wheeler.api.quantities import NO_LIKELIHOOD
-from wheeler.api.results import FitResult, Place, WriteUp
+from wheeler.api.results import FitResult
+from wheeler.api.spike_times import for_spikes, recording
 from wheeler.api.study import Study
+from wheeler.api.write_up import Place, WriteUp
 from wheeler.data import Source
 from wheeler.errors import InputError
+from wheeler.evaluation.counts import as_mean_rates
+from wheeler.evaluation.evaluator import Evaluator
+from wheeler.evaluation.scorers import SCORERS
+from wheeler.evaluation.spikes import spike_train
+from wheeler.forms import Form
+from wheeler.forms.graph import call, number
 from wheeler.inference.comparison import Contest
 from wheeler.inference.learning import Unknown
 from wheeler.inference.nesting import Family
@@ -101,19 +110,27 @@ def compare(
     forms: Sequence[str] = (),
     scorer: Any = None,
     optimizer: Any = None,
+    spike_times: "Source | None" = None,
     **keywords: Any,
 ) -> Comparison:
     """Fit rival forms to the same rows under the same noise, and weigh them by their likelihood.
 
     `form`, or `forms`, has formulas and names of laws. The options are those of `fit`, and one that names a
-    constant applies to each form that has it.
+    constant applies to each form that has it. Spike trains are weighed by their mean rates.
     """
     texts = [text for each in (form, forms) for text in ([each] if isinstance(each, str) else each)]
     if len(texts) < 2:
         raise InputError("compare needs two forms or more. Give --form for each.")
     given, points = sort_keywords(keywords, OF_FIT)
-    built = build_scorer(scorer, optimizer, **points)
-    study = Study.of(data, texts, updated(DataOptions(), given), updated(FitOptions(), given), built)
+    roles = updated(DataOptions(), given)
+    if spike_times is not None:
+        (data, roles), scorer = recording(data, spike_times, roles), for_spikes(scorer, points)
+    study = Study.of(
+        data, texts, roles, updated(FitOptions(), given), build_scorer(scorer, optimizer, **points)
+    )
+    if study.evaluator.scorer.bind is spike_train:
+        study = _by_mean_rates(study)
+    built = study.evaluator.scorer
 
     def weighed(fits: list[FitResult]) -> Comparison:
         if not all(each.curves[0].has_bands or each.fitted.failed.all() for each in fits):
@@ -132,3 +149,18 @@ def compare(
             refit = study.fit(replace(model, noise=noise), Unknown.NOTHING)
             fits[place] = replace(refit, submission=replace(refit.fitted, misses=own.fitted.misses))
     return first if fits == first.fits else weighed(fits)
+
+
+def _by_mean_rates(study: Study) -> Study:
+    """A distance between trains has no likelihood, but the number of spikes under each stimulus has."""
+    logging.getLogger("wheeler").info("The forms are fitted to each trace's mean rate under each stimulus.")
+    rates = as_mean_rates(study.evaluator.dataset, study.evaluator.nearest.sample)
+    study = replace(study, evaluator=Evaluator(rates, SCORERS["mse"]))
+    sample, models, laws = study.evaluator.sample, [], dict(study.laws)
+    for model in study.models:
+        form, theta = model.form, study.fit(model, Unknown.NOTHING).fitted.theta
+        if isinstance(form, Form) and (form.predict(sample.X, sample.each(theta)) < 0).any():
+            form = replace(form, graph=call("maximum", form.graph, number(0)))  # The cell is silent there.
+            laws[form.expression] = laws[model.form.expression]
+        models.append(replace(model, form=form))
+    return replace(study, models=tuple(models), laws=laws)

@@ -10,13 +10,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from wheeler.data import Dataset
+from wheeler.data.columns import Columns
+from wheeler.data.names import first_free
 from wheeler.evaluation.record import Scored
 from wheeler.fitting.fits import Fits
 from wheeler.forms import AnyForm, Array
 from wheeler.models.model import Model, Role
+from wheeler.models.sample import Sample
 from wheeler.models.trace import Trace
 
 _PRIOR_BINS = 6  # The weight of the variance that the intervals suggest, against that which the bins show.
+
+
+def as_mean_rates(traces: Dataset, rates: Sample) -> Dataset:
+    """A table with a row for each bin of each trace: its inputs, its mean rate, and that rate's error."""
+    symbols = traces.table.symbols
+    rate, sigma = (first_free(name, "{}{}", {*symbols, *symbols.values()}) for name in ("rate", "sigma"))
+    values = dict(zip(traces.inputs, rates.X.T, strict=True)) | {rate: rates.y, sigma: rates.weights**-0.5}
+    table = Columns(values, {name: symbols.get(name, name) for name in values})
+    schema = type(traces.schema).of(table.symbols, rate, traces.inputs, (), sigma)
+    return Dataset(table, schema, traces.labels, rates.offsets, np.arange(len(rates.y)), {})
 
 
 @np.errstate(all="ignore")

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from wheeler.data import Dataset
-from wheeler.data.columns import Columns
-from wheeler.data.names import first_free
+from wheeler.evaluation.counts import as_mean_rates
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.faults import plug_ins_running
 from wheeler.evaluation.probing import equivalent_weights
@@ -80,7 +79,7 @@ def for_exploring(evaluator: Evaluator, pilots: Callable[[Dataset], Sequence[For
         return evaluator
     data, scorer = evaluator.dataset, replace(evaluator.scorer, optimize="auto")
     if evaluator.nearest.traces:
-        return Evaluator(_mean_rates(evaluator), SCORERS["even"])
+        return Evaluator(as_mean_rates(data, evaluator.nearest.sample), SCORERS["even"])
     if not evaluator.nearest.has_loss:
         return Evaluator(data, scorer)
     # A constraint says nothing of how rows are weighed, and may refuse every pilot.
@@ -96,20 +95,6 @@ def for_exploring(evaluator: Evaluator, pilots: Callable[[Dataset], Sequence[For
         rough = Rough(data, rough.scorer, _weights_near(rough, _curves(rough, closest)), 0)
     # Weights that had far to go are true only near the pilots, so other forms need steps of their own.
     return Rough(data, scorer, rough.weights, STEPS if first_gain > _GREAT_GAIN or gain > _SLIGHT_GAIN else 0)
-
-
-def _mean_rates(evaluator: Evaluator) -> Dataset:
-    """A row for each bin of each trace."""
-    data, rates = evaluator.dataset, evaluator.nearest.sample
-    symbols = dict(data.table.symbols)
-    sigma = first_free("sigma", "{}{}", {*symbols, *symbols.values()})
-    values = dict(zip(data.inputs, rates.X.T, strict=True)) | {
-        data.target: rates.y,
-        sigma: rates.weights**-0.5,
-    }
-    table = Columns(values, {name: symbols.get(name, name) for name in values})
-    schema = type(data.schema).of(table.symbols, data.target, data.inputs, (), sigma)
-    return Dataset(table, schema, data.labels, rates.offsets, np.arange(len(rates.y)), {})
 
 
 @np.errstate(all="ignore")

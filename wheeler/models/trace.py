@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,7 @@ class Trace:
     fired: Indices  # The rows with a spike.
 
     @classmethod
+    @lru_cache(maxsize=128)  # Every form is scored on the same groups.
     def of(cls, group: Group) -> "Trace":
         name = next((name for name in TIME_NAMES if name in group), None)
         times = np.array(group[name]) if name else np.arange(len(group), dtype=float)
