@@ -72,7 +72,7 @@ STILL = 0.1  # Standard errors. A last fit of the leader that moves it less is n
 
 # A task.
 BROOD, SLOW_BROOD = 100, 6  # Forms screened: some 20 ms of work. The second is for a scorer with no proxy.
-LISTED_FORMS = 200  # Of the catalogue, handed over at one asking: all the laws on the first input.
+LISTED_EVERY = 5  # Turns from one batch of EML trees, or of laws on other inputs, to the next.
 READY_FORMS = 50  # Ready-made forms in one task, so that the catalogue is spread over the workers.
 QUOTA, SLOW_QUOTA = 3, 1  # Forms of a brood that get a full fit. The second is for a scorer in Python.
 COSTLY_ROWS, COSTLY_QUOTA = 3000, 2  # With more rows, a full fit costs as much as screening 30 forms.
@@ -129,7 +129,7 @@ CLUSTER_STEP = 0.02  # Nats a row. Forms that differ by less in every group fall
 FROM_BUFFER = 0.2  # The share of broods whose parent the buffer draws. The rest go round the archive.
 TURN_SIZE_OFFSET = 8  # Added to a parent's complexity in taking turns, or the tiniest would get them all.
 MODEST = 22  # A complexity that every brood may reach. Large forms fit anything, and crowd the law out.
-CEILING_GROWTH = 1 / 6  # Times the root of the forms tried: large forms come once small ones are used up.
+CEILING_GROWTH = 1.5  # Times the root of the turns: large forms come once small ones are used up.
 HEADROOM, GIVEN_HEADROOM = 14, 1.5  # Room for one more term than the leader has; a given one may grow more.
 PARENT_HEADROOM = 6  # Any parent has room for one more factor.
 NODES_PER_COMPLEXITY = 0.75  # Drafts are measured in nodes, which is cheaper.
@@ -145,12 +145,20 @@ TRADE_OPERAND = 0.4  # In place of only dropping a term or factor.
 FACTOR_OUT = 0.3  # Of the terms that are not traded.
 
 # Enumeration.
-NEIGHBOUR_BROODS = 5  # Enough for all those of a form with one input. Of more, the smallest are tried.
+NEIGHBOUR_BROODS = 3  # Enough for each function around each part of most forms. The smallest go first.
+SMALL_FORMS_SHARE, NEIGHBOURS_SHARE = 1, 0.3  # The most of the turns that each takes.
+
+# Grafting.
+GRAFTING_SHARE = 0.7  # Of evolution's broods. It tries five times the forms, but of fewer kinds.
+HOSTS, HOSTS_PER_STONE, GRAFTED = 14, 2, 500  # In a task, and about how many forms they make.
+RACE_ROWS, RACE_ROWS_EACH = 32, 64  # The first round has groups that hold so many, and at most so many of each.
+RACE_SHARE, RACE_WINNERS = 0.1, 8  # Those that go on to all the screen's groups; and those that are built.
 
 # Pursuits.
-OPEN_EVERY = 200  # Forms between those that begin from scratch.
+PURSUIT_TURNS = 3  # One fits 100 to 300 forms.
+FIRST_PURSUIT = 18  # The turn by which the small forms of one input have been tried.
+OPENINGS_SHARE, PURSUITS_SHARE = 0.4, 0.3  # The most of the turns for those from scratch, and from a leader.
 FEW_INPUTS = 3  # With more, a law is likelier to be made of products than of terms in one input.
-PURSUE_EVERY = 500  # Forms from the start of one to that of the next. One fits 100 to 300.
 PATIENCE, TURNS_PER_PATIENCE = 4, 6  # Turns in a row that may find nothing better; and the most in all.
 ADDITIONS = 7  # Of a scan's best terms, so many are fitted in one turn.
 PURSUED_CONSTANTS, PURSUED_COMPLEXITY = 13, 80  # Room for a law, and for wrong terms that will go again.
@@ -183,6 +191,7 @@ SHARING_SLACK, MOST_SHARED = 5.0, 5  # Nats by which its worth may be misjudged;
 FIRST_SHARINGS, FORMS_PER_SHARING = 4, 1_000  # Joint fits are dear, so they keep in step with the budget.
 SHARING_EVERY = 40  # Tasks. A joint fit costs as much as a brood, and leads to no new structure.
 REDUCTION_BROODS, SHARING_QUOTAS = 2, 3  # A leader's simpler forms are likelier to win than a brood's.
+REDUCE_EVERY = 5  # Turns. Only the leader is reduced sooner.
 REDUCED_RANKS = 12  # Further behind, not even a form on the Pareto front is worth reducing.
 ROUND_NUMBERS = (0.5, 1, 2)  # What a constant may be snapped to. With more, any value would be near one.
 ROUND_ANGLES = (*ROUND_NUMBERS, math.pi, math.tau)

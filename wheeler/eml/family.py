@@ -8,7 +8,7 @@ and offset of the edge above have absorbed all they can. The tree is any weighte
 import itertools
 from collections.abc import Iterator, Sequence
 
-from wheeler.forms import Form, Node, canonical, constant_names
+from wheeler.forms import Form, Node, canonical, constant_names, shape_key
 from wheeler.forms.graph import (
     MINUS_ONE,
     ONE,
@@ -37,7 +37,7 @@ def forms(inputs: Sequence[str]) -> Iterator[Form]:
     """The smallest `MAX_FORMS` distinct members over these inputs, in order of complexity."""
     members: dict[str, Form] = {}
     for form in _candidates(tuple(inputs)):
-        members.setdefault(form.key, form)
+        members.setdefault(shape_key(form.graph), form)
         if len(members) == MAX_FORMS:
             break
     yield from sorted(members.values(), key=lambda member: member.complexity)

@@ -1,4 +1,4 @@
-"""One form, ready for the compiled solver: the only caller of the kernels."""
+"""One form, ready for the compiled solver."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -50,7 +50,7 @@ class Problem:
         """`wishes` are values, or NaN, whose signs and phases are to be preferred among equal fits."""
         assert isinstance(model.form, Form)
         self.model, self.form, self.effort, self._passes = model, model.form, effort, 0
-        self.plan, self.code, self.rules = _flattened(
+        self.plan, self.code, self.rules = flattened(
             self.form.graph, self.form.inputs, (*model.bounds, *model.fixed), model.penalties
         )
         tape = self.plan.tape
@@ -145,8 +145,8 @@ class Problem:
 
 
 @lru_cache(maxsize=256)
-def _flattened(
-    graph: Node, inputs: tuple[str, ...], limited: tuple[str, ...], penalties: tuple[Node, ...]
+def flattened(
+    graph: Node, inputs: tuple[str, ...], limited: tuple[str, ...] = (), penalties: tuple[Node, ...] = ()
 ) -> tuple[StartPlan, Array, Array]:
     """A form is often fitted many times over: group by group, or with new weights."""
     tape = Tape(graph, inputs, limited, penalties)

@@ -19,6 +19,8 @@ MAX_INSTRUCTIONS = 4 * MAX_NODES
 # An instruction's stage: what it depends on, and so when it has to be run again.
 FIXED, NONLINEAR, LINEAR = range(3)
 
+SLOT = "the slot"  # An input that stands for a piece with constants of its own. See splicing.py.
+
 
 def linear_constants(node: Node) -> list[str]:
     """Constants in which the node is jointly linear, so that least squares gives them directly."""
@@ -94,10 +96,10 @@ class Tape:
             register = self._known[op, a, b, c] = self._append(op, a, b, max(c, 0), stage, address)
         return register
 
-    def _leaf(self, op: int, index: int, value: float) -> int:
+    def _leaf(self, op: int, index: int, value: float, stage: int = FIXED) -> int:
         register = self._known.get((op, index, value))
         if register is None:
-            register = self._known[op, index, value] = self._append(op, index, -1, 0, FIXED, value)
+            register = self._known[op, index, value] = self._append(op, index, -1, 0, stage, value)
         return register
 
     def _number(self, value: float) -> int:
@@ -108,7 +110,8 @@ class Tape:
         if op == "constant":
             register = self.order.index(node.value)
         elif op == "input":
-            register = self._leaf(Op.input, self._inputs.index(node.value), 0)
+            stage = NONLINEAR if node.value == SLOT else FIXED
+            register = self._leaf(Op.input, self._inputs.index(node.value), 0, stage)
         elif op == "number":
             register = self._number(node.value)
         elif op == "add":

@@ -67,5 +67,6 @@ class Batch:
 
     digests: list[int] = field(default_factory=list)  # One for each form tried, in order.
     candidates: dict[int, Candidate] = field(default_factory=dict)  # By position among those.
+    glanced: list[int] = field(default_factory=list)  # Digests of the forms that the task fitted by itself.
     records: Array | float = -math.inf  # As in the snapshot, with this task's forms too.
     drafts: set[int] = field(default_factory=set)  # Digests of changes not worth making again.

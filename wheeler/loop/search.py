@@ -39,6 +39,7 @@ _logger = logging.getLogger("wheeler")
 class _InFlight(NamedTuple):
     pending: Pending
     deadline: float
+    forms: int  # About how many it will try.
     given: Proposal | None  # The task's one form, if that is from a person or a model.
 
 
@@ -53,7 +54,8 @@ class Search:
         self.space, self.buffer, self.random = worker.space, buffer, Random(plan.seed)
         self.began = self.deadline = math.inf
         self.evaluated = 1  # Of the forms tried, those that were fitted in full.
-        self.is_closing = self.out_of_time = False
+        self.is_closing = self.is_idle = self.out_of_time = False
+        self.turn = 0
         self._plan, self._worker, self._others, self._recorder = plan, worker, others, recorder
         self._given: dict[str, Candidate] = {}  # By key: the forms from a person or a model.
         self._learner = Learner(worker.evaluator)
@@ -61,7 +63,7 @@ class Search:
         self._forms_per_task = min(tuning.READY_FORMS, 2 * worker.brood)
         self._waiting: deque[Proposal] = deque()
         self._in_flight: deque[_InFlight] = deque()
-        self._is_seeding = True  # Until the forms that the search begins with are all in.
+        self.is_seeding = True  # Until the forms that the search begins with are all in.
         self._committed = self._barren = 0
         self._records: Array | float = -math.inf
         self._recent, self._queued, self._noted = Recent(), set[str](), set[str]()
@@ -88,7 +90,7 @@ class Search:
     @property
     def may_explore(self) -> bool:
         has_budget = min(self._plan.seconds, self._plan.max_forms) < math.inf or self._is_awaiting()
-        return has_budget and not self._is_seeding and self._barren <= tuning.BARREN_TASKS
+        return has_budget and not self.is_seeding and self._barren <= tuning.BARREN_TASKS
 
     def draw_parents(self) -> tuple[list[Candidate], int]:
         return self.buffer.draw()
@@ -111,8 +113,8 @@ class Search:
             self._fill(pool)
             if self._in_flight:
                 self._commit_next(_POLL_SECONDS)
-            elif self._is_seeding:
-                self._is_seeding = False
+            elif self.is_seeding:
+                self.is_seeding = False
             elif self._is_awaiting():
                 time.sleep(_IDLE_SECONDS)
             else:
@@ -123,7 +125,7 @@ class Search:
                 now = time.time()
                 left = max(self.deadline - now, 0) if self.deadline < math.inf else None
                 report(Progress(self.tried, now - self.began, left, self.ranking[0].fit))
-        self.out_of_time = self._is_seeding and self.tried < self._plan.max_forms
+        self.out_of_time = self.is_seeding and self.tried < self._plan.max_forms
 
         grace = time.time() + tuning.GRACE_SECONDS * (self.tried < self._plan.max_forms)
         while self._in_flight:
@@ -140,7 +142,7 @@ class Search:
         if self._proposers and time.time() < self.began + self._seconds() and (task := sharing.for_leader()):
             self._submit(pool, task)
             with contextlib.suppress(TimeoutError):
-                pending, deadline, _ = self._in_flight.popleft()
+                pending, deadline, *_ = self._in_flight.popleft()
                 patience = None if deadline == math.inf else deadline - time.time() + tuning.GRACE_SECONDS
                 for candidate in pending.result(patience).candidates.values():
                     self._consider(candidate)
@@ -198,20 +200,22 @@ class Search:
         while len(self._in_flight) < enough:
             if self._waiting:
                 self._submit_waiting(pool)
-            elif not (self._ask(pool, self._is_nearly_spent()) or self._ask(pool, is_closing=True)):
+            elif not (self._ask(pool, is_idle=False) or self._ask(pool, is_idle=True)):
                 return
 
     def _is_nearly_spent(self) -> bool:
         """Forms in flight count too, or the budget would be gone before the closing tasks were reached."""
-        promised = self.tried + self._worker.brood * len(self._in_flight)
+        promised = self.tried + sum(task.forms for task in self._in_flight)
+        promised += min(tuning.GRAFTED, self._plan.max_forms / 4)
         return max(self._spent(), promised / self._plan.max_forms) > tuning.CLOSING
 
-    def _ask(self, pool: Pool, is_closing: bool) -> bool:
-        self.is_closing = is_closing or not self.may_explore
+    def _ask(self, pool: Pool, is_idle: bool) -> bool:
+        self.is_idle = is_idle
+        self.is_closing = not self.is_seeding and (is_idle or self._is_nearly_spent() or not self.may_explore)
         self._sharing.is_due = self._spent() > tuning.LAST_REVIEW
         ready = [proposer for proposer in self._proposers if not proposer.is_waiting]
         # Until the first forms are all in, the leaders are not worth a joint fit.
-        if self._proposers and (self._sharing.is_due or not self._is_seeding):
+        if self._proposers and (self._sharing.is_due or not self.is_seeding):
             ready.insert(0, self._sharing)
         return any(self._accept(proposer.propose(self), pool, self._waiting.append) for proposer in ready)
 
@@ -234,7 +238,7 @@ class Search:
         forms = [waiting.popleft()]
         while waiting and len(forms) < self._forms_per_task and not (forms[0].keep or waiting[0].keep):
             forms.append(waiting.popleft())
-        task = Task(partial(_ready, forms), math.inf, tuning.READY_QUOTAS)
+        task = Task(partial(_ready, forms), math.inf, tuning.READY_QUOTAS, forms=len(forms))
         self._submit(pool, task, given=forms[0] if forms[0].keep else None)
 
     def _submit(self, pool: Pool, task: Task, given: Proposal | None = None) -> None:
@@ -252,7 +256,8 @@ class Search:
             bars = self._archive.bars(self.space.screened[: tuning.AUDITION_GROUPS])
             is_timed = self._plan.max_forms == math.inf
             snapshot = replace(snapshot, bars=bars, lead=self._archive.lead, is_timed=is_timed)
-        self._in_flight.append(_InFlight(pool.submit(task, snapshot), deadline, given))
+        self._in_flight.append(_InFlight(pool.submit(task, snapshot), deadline, task.forms, given))
+        self.turn += task.turns
 
     def _finish_given(self, pool: Pool) -> None:
         """Forms from a person or a model are logged whatever the budget."""
@@ -267,7 +272,7 @@ class Search:
 
     def _commit_next(self, timeout: float) -> bool:
         """Commit the oldest task, if it is done in time or is overdue."""
-        pending, deadline, given = self._in_flight[0]
+        pending, deadline, _, given = self._in_flight[0]
         try:
             batch = pending.result(timeout)
         except TimeoutError:
@@ -290,6 +295,9 @@ class Search:
             self._tried.add(own)
             if candidate:
                 self._consider(candidate)
+        for own in batch.glanced:
+            if self.tried < self._plan.max_forms:
+                self._tried.add(own)
         self._recent.update([*batch.drafts, *batch.digests])
         self._records = np.maximum(self._records, batch.records)
         self._barren = self._barren + 1 if self.tried == before else 0

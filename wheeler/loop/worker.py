@@ -62,8 +62,8 @@ class Worker:
         self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
         is_quick = evaluator.scorer.is_batched or evaluator.rough_steps == 0
         self._quota = tuning.QUOTA if is_quick else tuning.SLOW_QUOTA
-        self._is_sparing = evaluator.scorer.is_batched and len(evaluator.dataset.y) > tuning.COSTLY_ROWS
-        if self._is_sparing:
+        self._is_sparing = evaluator.scorer.is_batched and not evaluator.population
+        if evaluator.scorer.is_batched and len(evaluator.dataset.y) > tuning.COSTLY_ROWS:
             self._quota = tuning.COSTLY_QUOTA
         self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
         self.audition = (
@@ -157,10 +157,10 @@ class Worker:
         self, task: Task, entrants: list[Entrant], snapshot: Snapshot, quota: int
     ) -> Iterable[Entrant]:
         fits = self._screen.fits([entrant.screened for entrant in entrants])
-        shortlist = entrants if task.is_ranked else self._shortlist(entrants, fits, snapshot)
+        shortlist = entrants if task.is_ranked else self._shortlist(entrants, fits, snapshot, quota)
         return self.audition.heard(shortlist, entrants, fits, snapshot, quota) if self.audition else shortlist
 
-    def _shortlist(self, entrants: list[Entrant], fits: list[float], snapshot: Snapshot) -> list[Entrant]:
+    def _shortlist(self, entrants: list[Entrant], fits: list[float], snapshot: Snapshot, quota: int) -> list[Entrant]:
         """Those that reach their thresholds: given forms, then by Pareto rank, then by margin for size."""
         slack, passed = self._screen.slack, list[_Passed]()
         for entrant, fit in zip(entrants, fits, strict=True):
@@ -179,7 +179,7 @@ class Worker:
 
         passed.sort(key=priority)
         if self._is_sparing and passed:
-            passed = _with_few_stragglers(passed, snapshot)
+            passed = _with_few_stragglers(passed, snapshot, 1 + quota // 6)
         return [entrant for *_, entrant in passed]
 
     def _promote(self, proposal: Proposal, screened: Screened, snapshot: Snapshot) -> Candidate | None:
@@ -264,14 +264,14 @@ def _typical(fit: Submission) -> Array:
     return np.median(found, axis=0, keepdims=True) if len(found) else fit.theta[:1]
 
 
-def _with_few_stragglers(passed: list[_Passed], snapshot: Snapshot) -> list[_Passed]:
-    """Of the forms that are far behind the best so far, only the first, and the best classic law."""
+def _with_few_stragglers(passed: list[_Passed], snapshot: Snapshot, stragglers: int) -> list[_Passed]:
+    """Of the forms that are far behind the best so far, only the first few, and the best classic laws."""
     fits = [*snapshot.known, *((fit, size) for fit, size, *_ in passed)]
     goal = max(fit - tuning.NATS_PER_COMPLEXITY * size for fit, size in fits) - tuning.FAR_BEHIND
     behind = [one for one in passed if one.fit - tuning.NATS_PER_COMPLEXITY * one.size < goal]
     laws = sorted((one for one in behind if one.entrant.proposal.law), key=lambda one: -one.fit)
-    dropped = {one.entrant.position for one in behind[1:] if not one.entrant.proposal.keep}
-    dropped -= {one.entrant.position for one in laws[:1]}
+    dropped = {one.entrant.position for one in behind[stragglers:] if not one.entrant.proposal.keep}
+    dropped -= {one.entrant.position for one in laws[: min(stragglers, tuning.CLASSICS_KEPT)]}
     return [one for one in passed if one.entrant.position not in dropped]
 
 
@@ -286,7 +286,7 @@ def _is_new(made: set[int], recent: Recent, work: str) -> bool:
 def _count(batch: Batch, deadline: float, key: str) -> None:
     if time.time() > deadline:
         raise TimeoutError
-    batch.digests.append(digest(key))
+    batch.glanced.append(digest(key))
 
 
 def _is_apt(form: Form, snapshot: Snapshot) -> bool:

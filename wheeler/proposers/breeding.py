@@ -5,7 +5,7 @@ from collections import Counter
 from functools import partial
 
 from wheeler import tuning
-from wheeler.proposers.evolve import children
+from wheeler.proposers.evolve import Brood, children, grafts
 from wheeler.proposers.proposal import Candidate
 from wheeler.proposers.protocol import SearchView, Task
 
@@ -41,7 +41,10 @@ class Evolution:
         room = max(int(tuning.NODES_PER_COMPLEXITY * (largest + 1 - chosen.fit.complexity)), 0)
         far = min(tuning.FIRST_FAR + tuning.FAR_PER_BROOD * self._broods[chosen], tuning.MOST_FAR)
         self._broods[chosen] += 1
-        return Task(partial(children, chosen.parent, mate.parent, island, room, far), largest=largest)
+        brood = Brood(chosen.parent, mate.parent, island, room, far)
+        if search.space.proxy and not search.is_closing and random.random() < tuning.GRAFTING_SHARE:
+            return Task(partial(grafts, brood), largest=largest, forms=tuning.GRAFTED)
+        return Task(partial(children, brood), largest=largest)
 
     def _next_in_turn(self, ranking: list[Candidate]) -> Candidate:
         """Newcomers first; and the better and smaller a form, the more broods it gets."""
@@ -57,7 +60,7 @@ def _largest(search: SearchView) -> int:
     """A complexity between the modest one and a ceiling that rises with time, most often near the first."""
     leader = search.ranking[0]
     size = leader.fit.complexity
-    ceiling = min(tuning.MODEST + tuning.CEILING_GROWTH * math.sqrt(search.tried), size + tuning.HEADROOM)
+    ceiling = min(tuning.MODEST + tuning.CEILING_GROWTH * math.sqrt(search.turn), size + tuning.HEADROOM)
     if leader.keep:  # A form that was given may be large from the start.
         ceiling = max(ceiling, tuning.GIVEN_HEADROOM * size)
     extra = max(ceiling - tuning.MODEST, 0) * search.random.random() ** 2

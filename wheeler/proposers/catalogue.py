@@ -14,11 +14,11 @@ from wheeler.proposers.proposal import Proposal
 from wheeler.proposers.space import Space
 
 
-def classic_laws(space: Space) -> list[Proposal]:
-    """Each law on each input or pair of inputs, small forms first. All get the most telling inputs before any
-    gets others, so that a small budget still reaches every law."""
-    placed = (each for law in classics() if not law.like for each in enumerate(_placed(law, space)))
-    return [law for _, law in sorted(placed, key=lambda each: (each[0] > 0, each[1].form.complexity))]
+def classic_laws(space: Space, placings: slice = slice(None)) -> list[Proposal]:
+    """Each law on each input or pair of inputs, the most telling inputs and the smallest forms first."""
+    each = (enumerate(_placed(law, space, placings)) for law in classics() if not law.like)
+    ranked = sorted(itertools.chain(*each), key=lambda placed: (placed[0] > 0, placed[1].form.complexity))
+    return [law for _, law in ranked]
 
 
 def pilots(data: Dataset) -> list[Form]:
@@ -65,11 +65,11 @@ def _in_letters(graph: Node) -> str:
     return to_text(lettered(graph, ())[0])
 
 
-def _placed(law: Law, space: Space) -> Iterator[Proposal]:
+def _placed(law: Law, space: Space, placings: slice = slice(None)) -> Iterator[Proposal]:
     inputs, names = space.inputs, law.names(space.taken)
     positive = tuple(names[name] for name in law.positive)
     # The inputs are in order of relevance, so the choices among the first few come first.
     choices = itertools.permutations(range(min(len(inputs), tuning.MOST_PLACEMENTS)), len(law.slots))
-    for chosen in sorted(choices, key=max)[: tuning.MOST_PLACEMENTS]:
+    for chosen in sorted(choices, key=max)[: tuning.MOST_PLACEMENTS][placings]:
         graph = law.placed([inputs[rank] for rank in chosen], space.taken)
         yield Proposal(Form(graph, inputs), "catalogue", law.name, positive)

@@ -2,29 +2,22 @@
 
 import itertools
 from bisect import bisect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from random import Random
-
-import numpy as np
+from typing import NamedTuple
 
 from wheeler import tuning
-from wheeler.forms import Array, Node, evaluate, parse
+from wheeler.fitting.tape import SLOT
+from wheeler.forms import Node, parse
 from wheeler.forms.graph import call, constant, input_names, number, operands, substitute, variable
+from wheeler.proposers.grafting import Host, grafted
+from wheeler.proposers.pieces import COMMON, pieces_by_input, usable
 from wheeler.proposers.proposal import Parent, Proposal, Values, derived, simplified
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.sites import Path, replaced, sites, without
 from wheeler.proposers.space import Space
 
-# What `v` may be, how it may be joined to `u`, and what may be put around `u`: each with how often.
-# A function's argument always has a constant: only the data can show that to be 1.
-PIECES = {
-    "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
-    "exp(a*x)": 5, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2, "1 - exp(a*x)": 1.5,
-    "sqrt(1 + a*x)": 1, "(1 + a*x)**b": 0.7, "log(a*x)": 1.5, "log(1 + a*x)": 1.5,
-    "1/(a + x)": 2.5, "x/(a + x)": 2, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
-    "sin(a*x)": 2.5, "cos(a*x)": 2, "sin(a*x + b)": 2, "tanh(a*x)": 1.5, "x*z": 2, "x/z": 0.5,
-    "maximum(x + a, 0)": 1.2, "sqrt(maximum(x + a, 0))": 0.4, "minimum(x, a)": 0.3,
-}  # fmt: skip
+# How `v` may be joined to `u`, and what may be put around `u`: each with how often.
 GRAFTS = {"u + a*v": 6, "u*v": 5, "u/v": 1.5, "u*(1 + a*v)": 1.5, "u/(1 + a*v)": 3, "v": 4, "a*v": 1}
 WRAPS = {
     "a*u": 3, "u + a": 4, "u**a": 2, "u**2": 1.5, "sqrt(u)": 1.5, "1/u": 1, "1/(a + u)": 1, "u/(a + u)": 0.7,
@@ -50,29 +43,15 @@ class _Menu:
         return self.choices[bisect(self.cumulative, random.random() * self.cumulative[-1])]
 
 
-def usable_pieces(formulas: Mapping[str, float], inputs: Sequence[str], X: Array) -> dict[Node, float]:
-    """The formulas on each input, but for those that are seldom finite on these rows."""
-    columns, pieces = dict(zip(inputs, X.T, strict=True)), {}
-    for formula, weight in formulas.items():
-        template = parse(formula, "xz").graph
-        slots = sorted(input_names(template))
-        choices = list(itertools.permutations(inputs, len(slots)))
-        for chosen in choices:
-            leaves = {name: constant(f"piece {name}") for name in template.constants}
-            piece = substitute(template, leaves | dict(zip(slots, map(variable, chosen), strict=True)))
-            with np.errstate(all="ignore"):
-                values = evaluate(piece, columns | dict.fromkeys(piece.constants, 1.234e-50))
-            if np.isfinite(values).mean() > tuning.MOSTLY_FINITE:
-                pieces[piece] = weight / len(choices)
-    return pieces
-
-
 class _Menus:
     """The menus, with the pieces placed on this data's inputs."""
 
     def __init__(self, space: Space):
         self.inputs = space.inputs
-        pieces = usable_pieces(PIECES, space.inputs, space.sample.X)
+        pieces = {}
+        for formula, weight in COMMON.items():
+            nodes = list(usable(formula, "piece", space))
+            pieces |= {node: weight / len(nodes) for node in nodes}
         self.pieces = _Menu(pieces)
         # A swap is from a flatter menu, since the common pieces have mostly been tried.
         self.pieces_in = {
@@ -82,32 +61,55 @@ class _Menus:
         self.grafts, self.wraps = _Menu.of(GRAFTS), _Menu.of(WRAPS)
 
 
-def children(
-    parent: Parent, mate: Parent, island: int, room: int, far: float, context: Context
-) -> Iterator[Proposal]:
-    """Forms at most `room` nodes larger. Repeated drafts are dropped before simplifying, which is dear.
+class Brood(NamedTuple):
+    """What to breed from. Children are at most `room` nodes larger than the parent."""
 
-    With the chance `far`, a draft is two moves away: it is made from a stepping stone, which is never fitted.
-    """
-    graph, values = _prefixed(parent, "parent ")
-    mate_graph, mate_values = _prefixed(mate, "mate ")
-    values = {**values, **mate_values}
-    moves = _Moves(context.space.tool(_Menus), mate_graph, Random(context.seed))
-    home, most_nodes = _Places(graph), graph.size + room
-    for _ in range(tuning.STONES):
-        stone, places = graph, home
-        known: Values = values
-        if moves.random.random() < far:
-            stones = [moves.apply(graph, home) for _ in range(1 + (room < tuning.LITTLE_ROOM))]
-            stone = min(stones, key=lambda node: node.size)
-            if stone.size > most_nodes - 2:  # No room for an operator and its operand.
-                continue
-            stone, known = simplified(stone, values)
-            places = _Places(stone)
+    parent: Parent
+    mate: Parent
+    island: int
+    room: int
+    far: float  # The chance that a child is made from a stepping stone, one move away and never fitted.
+
+
+def children(brood: Brood, context: Context) -> Iterator[Proposal]:
+    """Repeated drafts are dropped before simplifying, which is dear."""
+    for moves, stone, places, values, most_nodes in _stones(brood, context):
         for _ in range(tuning.DRAFTS_PER_STONE):
             draft = moves.apply(stone, places)
             if draft.size <= most_nodes and context.is_new(draft.shape):
-                yield derived(draft, known, context.space.inputs, "evolve", island)
+                yield derived(draft, values, context.space.inputs, "evolve", brood.island)
+
+
+def grafts(brood: Brood, context: Context) -> list[Proposal]:
+    """As `children`, but the last move leaves a slot, and every piece of one input is tried there."""
+    pieces = context.space.tool(pieces_by_input)
+
+    def hosts() -> Iterator[Host]:
+        for moves, stone, places, values, most_nodes in _stones(brood, context):
+            for _ in range(tuning.HOSTS_PER_STONE):
+                if (host := moves.with_a_slot(stone, places)).size < most_nodes:
+                    name = moves.random.choice([*context.space.inputs, *sorted(input_names(stone))])
+                    yield Host(host, values, pieces[name])
+
+    return grafted(hosts(), brood.island, context)
+
+
+def _stones(brood: Brood, context: Context) -> Iterator[tuple["_Moves", Node, "_Places", Values, int]]:
+    """Graphs to make a last move from, with the values known, and the most nodes that it may lead to."""
+    graph, values = _prefixed(brood.parent, "parent ")
+    mate, mate_values = _prefixed(brood.mate, "mate ")
+    values = {**values, **mate_values}
+    moves = _Moves(context.space.tool(_Menus), mate, Random(context.seed))
+    home, most_nodes = _Places(graph), graph.size + brood.room
+    for _ in range(tuning.STONES):
+        if moves.random.random() >= brood.far:
+            yield moves, graph, home, values, most_nodes
+            continue
+        stones = [moves.apply(graph, home) for _ in range(1 + (brood.room < tuning.LITTLE_ROOM))]
+        stone = min(stones, key=lambda node: node.size)
+        if stone.size <= most_nodes - 2:  # There is room for an operator and its operand.
+            stone, known = simplified(stone, values)
+            yield moves, stone, _Places(stone), known, most_nodes
 
 
 def _prefixed(parent: Parent, prefix: str) -> tuple[Node, Values]:
@@ -143,6 +145,10 @@ class _Moves:
         else:
             return self.alter(graph, *random.choice(places.all), places)
         return replaced(graph, path, new)
+
+    def with_a_slot(self, graph: Node, places: _Places) -> Node:
+        path, part = self.random.choice([((), graph), *places.varying])
+        return replaced(graph, path, self.fill(self.menus.grafts.pick(self.random), u=part, v=variable(SLOT)))
 
     def piece(self, places: _Places) -> Node:
         chance = self.random.random()

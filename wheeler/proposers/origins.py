@@ -26,21 +26,22 @@ def multiplied_out(parent: Parent, space: Space) -> list[Change]:
     return [(add(*terms_of(graph)), values) for graph, values in fitted(parent, space)]
 
 
+def power_laws(space: Space) -> list[Change]:
+    return space.tool(Products).power_laws() if space.tool(Logarithms).inputs else []
+
+
+def functions_of_products(space: Space) -> list[Change]:
+    return list(space.tool(Products).functions_of_products()) if space.tool(Logarithms).inputs else []
+
+
 def products(space: Space) -> list[Change]:
-    if not space.tool(Logarithms).inputs:
-        return []
-    regression = space.tool(Products)
-    return [*regression.power_laws(), *regression.functions_of_products()]
+    return [*power_laws(space), *functions_of_products(space)]
 
 
 def power_of_a_sum(degree: float, space: Space) -> Iterator[Change]:
     """The power law, written as a root or a denominator, and with a second term in there."""
     bench = space.tool(Workbench)
-    if not space.tool(Logarithms).inputs:
-        return
-    for product, _ in space.tool(Products).power_laws()[
-        : 2 if degree % 1 else 1
-    ]:  # A root halves whole exponents.
+    for product, _ in power_laws(space)[: 2 if degree % 1 else 1]:  # A root halves whole exponents.
         body = multiply(*[factor for factor in product.args if factor.varies])
         inside = multiply(constant("inside"), power(body, number(1 / degree)))
         graph = multiply(constant("outside"), power(inside, number(degree)))

@@ -33,6 +33,8 @@ class Task:
     largest: int = tuning.MAX_COMPLEXITY
     retries: bool = False  # Whether forms that were tried lately are tried again.
     is_ranked: bool = False  # The forms come best first, by better evidence than the screen has.
+    forms: int = tuning.BROOD  # About how many it will try.
+    turns: int = 1  # About how long it takes, beside a brood.
 
 
 class SearchView(Protocol):
@@ -40,6 +42,7 @@ class SearchView(Protocol):
 
     random: Random  # Draw from this alone, so that a seed repeats the search.
     is_closing: bool  # Simplify the leaders: the budget is nearly spent, or there is nothing else to do.
+    is_idle: bool  # No proposer had anything when last asked, so none need wait for its turn.
 
     @property
     def space(self) -> Space: ...
@@ -49,6 +52,14 @@ class SearchView(Protocol):
 
     @property
     def tried(self) -> int: ...
+    @property
+    def turn(self) -> int:
+        """The work handed out so far, in broods' worth of time. It is a clock that a seed repeats."""
+
+    @property
+    def is_seeding(self) -> bool:
+        """Whether the forms that the search begins with are still coming in."""
+
     @property
     def may_explore(self) -> bool:
         """Whether a proposer that never runs out may go on. Not before the first forms are all in."""
@@ -75,12 +86,17 @@ class Proposer(Protocol):
 
 @dataclass
 class Listed:
-    """A proposer with a list of forms. It gives them a few hundred at a time, so that others get turns."""
+    """A proposer with a list of forms. Unless it is `first`, it waits for the seeds, and takes turns."""
 
     forms: Callable[[Space], Iterable[Proposal]]
+    first: bool = False
     is_waiting = False
     _rest: Iterator[Proposal] | None = None
+    _due = 0
 
     def propose(self, search: SearchView) -> Iterable[Proposal]:
-        self._rest = self._rest or iter(self.forms(search.space))
-        return list(itertools.islice(self._rest, tuning.LISTED_FORMS))
+        is_early = search.is_seeding or (search.turn < self._due and search.may_explore and not search.is_idle)
+        if is_early and not self.first:
+            return ()
+        self._rest, self._due = self._rest or iter(self.forms(search.space)), search.turn + tuning.LISTED_EVERY
+        return list(itertools.islice(self._rest, tuning.READY_FORMS))

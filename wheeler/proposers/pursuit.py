@@ -19,7 +19,7 @@ from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import cheapest
 from wheeler.proposers.steps import Method, without_idle_terms
-from wheeler.proposers.workbench import Change, Draft, Workbench
+from wheeler.proposers.workbench import Change, Draft, Workbench, dominated_by
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Pursuit:
     closely: bool = False  # On far more rows than the screen has, which then gets no say in what is found.
 
     def as_task(self) -> Task:
-        return Task(self, math.inf, retries=True, is_ranked=self.closely)
+        turns = tuning.PURSUIT_TURNS * (1 + self.closely)
+        return Task(self, math.inf, retries=True, is_ranked=self.closely, turns=turns)
 
     def __call__(self, context: Context) -> list[Proposal]:
         space, proposals = context.space.closer if self.closely else context.space, []
@@ -98,9 +99,8 @@ class _Drafts:
     def _layers(self) -> list[tuple[int, int, str]]:
         """For each form, best first: how many better ones are no larger, its size, and its key."""
         keys = sorted(self._fitted, key=lambda key: -self._fitted[key].nats)
-        sizes = np.array([self._fitted[key].form.complexity // tuning.SIZE_GRAIN for key in keys])
-        better = np.tril(sizes <= sizes[:, None], -1).sum(axis=1)
-        return list(zip(better.tolist(), sizes.tolist(), keys, strict=True))
+        nats, sizes = np.array([(self._fitted[k].nats, self._fitted[k].form.complexity) for k in keys]).reshape(-1, 2).T
+        return list(zip(dominated_by(nats, sizes).tolist(), (sizes // tuning.SIZE_GRAIN).tolist(), keys, strict=True))
 
     def next(self, kind: str) -> Draft | None:
         """A form from which no pursuit of this kind has stepped lately."""

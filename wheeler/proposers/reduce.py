@@ -40,6 +40,7 @@ class Reduction:
 
     def __init__(self) -> None:
         self._reduced: set[Candidate] = set()
+        self._due = 0  # For any but the leader.
 
     def propose(self, search: SearchView) -> Task | tuple[()]:
         parents = [(member, member.parent) for member in search.ranking if member.parent]
@@ -49,10 +50,12 @@ class Reduction:
                 is_due = rank < tuning.CLOSING_LEADERS or member in laws
             else:
                 is_due = rank < tuning.LEADERS or (not member.dominated_by and rank < tuning.REDUCED_RANKS)
+                is_due &= not search.is_seeding and (rank == 0 or search.turn >= self._due)
             if is_due and member not in self._reduced:
                 self._reduced.add(member)
+                self._due = search.turn + tuning.REDUCE_EVERY
                 # One of these may have been tried before, but not from so good a start.
-                return Task(partial(reductions, parent, member.fit), tuning.REDUCTION_BROODS, retries=True)
+                return Task(partial(reductions, parent, member.fit), tuning.REDUCTION_BROODS, retries=True, forms=10)
         return ()
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from wheeler import tuning
 from wheeler.forms.graph import input_names
 from wheeler.proposers import origins
-from wheeler.proposers.enumeration import count_small_forms, neighbours, small_forms
+from wheeler.proposers.enumeration import neighbours, small_forms, small_hosts, wrapped
 from wheeler.proposers.proposal import Candidate
 from wheeler.proposers.protocol import SearchView, Task
 from wheeler.proposers.pursuit import Pursuit
@@ -15,30 +15,44 @@ from wheeler.proposers.spelling import terms_of
 from wheeler.proposers.steps import ANY, SERIES, SUMS, WITHIN
 
 
-class Openings:
-    """Pursuits from scratch. With several inputs they go between the classic laws, which have one or two."""
+class _Paced:
+    """A proposer that rests after each task, so as to take about this share of the time."""
 
     is_waiting = False
+    share: float
 
     def __init__(self) -> None:
-        self._tasks: deque[Task] | None = None
-        self._due = 0
+        self._due = 0.0
 
     def propose(self, search: SearchView) -> Task | tuple[()]:
-        space = search.space
-        is_welcome = not search.is_closing if search.may_explore else len(space.inputs) > 1
-        if not (is_welcome and _may_pursue(search, self._due)):
+        if not (search.space.proxy and search.space.inputs and search.turn >= self._due):
             return ()
+        if task := self._next(search):
+            self._due = search.turn + task.turns / self.share
+        return task or ()
+
+    def _next(self, search: SearchView) -> Task | None:
+        raise NotImplementedError
+
+
+class Openings(_Paced):
+    """Pursuits from scratch. With several inputs the first goes before the classic laws."""
+
+    share = tuning.OPENINGS_SHARE
+    _tasks: deque[Task] | None = None
+
+    def _next(self, search: SearchView) -> Task | None:
+        is_welcome = not search.is_closing if search.may_explore else len(search.space.inputs) > 1
+        if not (is_welcome and _may_pursue(search)):
+            return None
         if self._tasks is None:
-            self._tasks = deque(_openings(space))
-        self._due = search.tried + tuning.OPEN_EVERY
-        return self._tasks.popleft() if self._tasks else ()
+            self._tasks = deque(_openings(search.space))
+        return self._tasks.popleft() if self._tasks else None
 
 
-def _may_pursue(search: SearchView, due: int) -> bool:
+def _may_pursue(search: SearchView) -> bool:
     """With one input the small forms go first. A pursuit would follow any curve with a pile of terms."""
-    first = count_small_forms() * (len(search.space.inputs) < 2)
-    return bool(search.space.proxy and search.space.inputs) and search.tried >= max(due, first)
+    return len(search.space.inputs) > 1 or search.turn >= tuning.FIRST_PURSUIT
 
 
 def _openings(space: Space) -> list[Task]:
@@ -49,32 +63,77 @@ def _openings(space: Space) -> list[Task]:
         for rank in range(min(len(space.inputs), 2))
     ]
     others = sums + links if len(space.inputs) <= tuning.FEW_INPUTS else links + sums[:1]
+    products = [Pursuit(origin, ANY) for origin in (origins.power_laws, origins.functions_of_products)]
     close = [Pursuit(origins.products, ANY, closely=True)] * space.has_more_rows
-    return [each.as_task() for each in (Pursuit(origins.products, ANY), *close, *others)]
+    return [each.as_task() for each in (*products, *others[:1], *close, *others[1:])]
 
 
-class Leaders:
-    """Pursues the best forms in turn, and tries all the neighbours of a leader that lasts."""
+class SmallForms(_Paced):
+    """While the leader has one input, goes on through the small forms of that input."""
 
-    is_waiting = False
+    share = tuning.SMALL_FORMS_SHARE
 
     def __init__(self) -> None:
+        super().__init__()
+        self._first: dict[str, int] = {}
+
+    def _next(self, search: SearchView) -> Task | None:
+        if not search.may_explore or search.is_closing:
+            return None
+        name, *others = input_names(_parents(search)[0].parent.form.graph) or search.space.inputs[:1]
+        first = self._first.get(name, 0)
+        if others or first >= len(small_hosts(name)):
+            return None
+        self._first[name] = first + tuning.HOSTS
+        return Task(partial(small_forms, name, first), forms=tuning.GRAFTED)
+
+
+class Neighbours(_Paced):
+    """Tries all the neighbours of each leader: first with a new piece, and if it lasts with a new function."""
+
+    share = tuning.NEIGHBOURS_SHARE
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._visits: dict[str, int] = {}
+
+    def _next(self, search: SearchView) -> Task | None:
+        if not search.may_explore or search.is_closing:
+            return None
+        leader = _parents(search)[0]
+        visits = self._visits[leader.form.key] = self._visits.get(leader.form.key, 0) + 1
+        turns = min(len(search.space.inputs), tuning.LIBRARY_INPUTS) // 3 + 1
+        if visits == 1:
+            return Task(partial(neighbours, leader.parent, leader.fit.island), forms=turns * tuning.GRAFTED, turns=turns)
+        if visits == 2:
+            return Task(partial(wrapped, leader.parent, leader.fit.island), tuning.NEIGHBOUR_BROODS, 2, turns=2)
+        return None
+
+
+class Pursuits(_Paced):
+    """Pursues the best forms in turn: a new leader soon, and those behind it ever more rarely."""
+
+    def __init__(self) -> None:
+        super().__init__()
         self._done: set[tuple[str, str]] = set()
-        self._due = 0
         self._leader = ""
 
-    def propose(self, search: SearchView) -> Task | tuple[()]:
-        if not (search.may_explore and _may_pursue(search, self._due)):
-            return ()
-        self._due = search.tried + tuning.PURSUE_EVERY
-        members = [member for member in search.ranking if member.parent]
+    def _next(self, search: SearchView) -> Task | None:
+        if not (search.may_explore and _may_pursue(search)):
+            return None
+        members = _parents(search)
         lasting, self._leader = self._leader, members[0].form.key
-        for member in members:
+        for rank, member in enumerate(members):
             for kind, task in _tasks_from(member, member.form.key == lasting, search.space).items():
                 if (member.form.key, kind) not in self._done:
                     self._done.add((member.form.key, kind))
+                    self.share = tuning.PURSUITS_SHARE / (1 + rank) ** 0.5
                     return task
-        return ()
+        return None
+
+
+def _parents(search: SearchView) -> list[Candidate]:
+    return [member for member in search.ranking if member.parent]
 
 
 def _tasks_from(member: Candidate, has_lasted: bool, space: Space) -> dict[str, Task]:
@@ -86,28 +145,4 @@ def _tasks_from(member: Candidate, has_lasted: bool, space: Space) -> dict[str, 
     tasks["any"] = Pursuit(origin, ANY, island).as_task()
     if has_lasted and space.has_more_rows:
         tasks["close"] = Pursuit(origin, ANY, island, closely=True).as_task()
-    if has_lasted:
-        tasks["neighbours"] = Task(partial(neighbours, member.parent, island), tuning.NEIGHBOUR_BROODS, 2)
     return tasks
-
-
-class SmallForms:
-    """While the leader has one input, three tasks in four go on through the small forms of that input."""
-
-    is_waiting = False
-
-    def __init__(self) -> None:
-        self._next: dict[str, int] = {}
-        self._turns = 0
-
-    def propose(self, search: SearchView) -> Task | tuple[()]:
-        self._turns += 1
-        if not (self._turns % 4 and search.may_explore and search.space.proxy):
-            return ()
-        leader = next(member.parent for member in search.ranking if member.parent)
-        name, *others = input_names(leader.form.graph) or search.space.inputs[:1] or [""]
-        first = self._next.get(name, 0)
-        if others or not name or first >= count_small_forms():
-            return ()
-        self._next[name] = first + tuning.BROOD
-        return Task(partial(small_forms, name, slice(first, self._next[name])))

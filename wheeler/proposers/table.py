@@ -1,22 +1,25 @@
 """The built-in proposers. A new one is a file beside this, and a line here."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 
 from wheeler.proposers.breeding import Evolution
 from wheeler.proposers.catalogue import classic_laws, eml_trees
 from wheeler.proposers.protocol import Listed, Proposer
 from wheeler.proposers.reduce import Reduction
-from wheeler.proposers.schedule import Leaders, Openings, SmallForms
+from wheeler.proposers.schedule import Neighbours, Openings, Pursuits, SmallForms
 
 PROPOSERS = ("catalogue", "eml", "evolve")  # What --proposers chooses among.
 # Each with the name that brings it, in the order of asking. Evolution never runs out, so it is last.
 _TABLE: list[tuple[str, Callable[[], Proposer]]] = [
     ("evolve", Openings),
-    ("catalogue", lambda: Listed(classic_laws)),
-    ("eml", lambda: Listed(eml_trees)),
+    ("catalogue", lambda: Listed(partial(classic_laws, placings=slice(1)), first=True)),
     ("reduce", Reduction),
-    ("evolve", Leaders),
     ("evolve", SmallForms),
+    ("evolve", Neighbours),
+    ("evolve", Pursuits),
+    ("catalogue", lambda: Listed(partial(classic_laws, placings=slice(1, None)))),
+    ("eml", lambda: Listed(eml_trees)),
     ("evolve", Evolution),
 ]
 

@@ -53,7 +53,7 @@ class Workbench:
 
     def __init__(self, space: Space):
         assert space.proxy
-        self.inputs, self._groups = space.inputs, space.screened
+        self.inputs, self.groups = space.inputs, space.screened
         rows = Rows.of(space.proxy)[space.screened]
         self.sizes = np.minimum(rows.sizes, space.rows_each or rows_seen(rows.sizes))
         index = np.arange(self.sizes.max())
@@ -61,7 +61,7 @@ class Workbench:
         *X, self.y, root_weight = rows.columns[:, rows.spans[:, :1] + index % self.sizes[:, None]]
         self.root_weight, self.columns = root_weight * is_row, dict(zip(self.inputs, X, strict=True))
         offsets = np.append(0, self.sizes.cumsum())
-        self._sample = Sample(np.stack(X, axis=2)[is_row], self.y[is_row], offsets, root_weight[is_row] ** 2)
+        self.sample = Sample(np.stack(X, axis=2)[is_row], self.y[is_row], offsets, root_weight[is_row] ** 2)
         self._is_close = bool(space.rows_each)
 
     def fit(self, graph: Node, values: Values, seed: int = 0) -> Draft:
@@ -71,15 +71,15 @@ class Workbench:
         effort = (
             _CLOSELY if self._is_close else replace(GLANCE, seed=seed) if np.isnan(theta).any() else SETTLE
         )
-        fits = fit(Model(form), self._sample, effort, theta)
+        fits = fit(Model(form), self.sample, effort, theta)
         spare = np.maximum(self.sizes - len(form.constants), 0)
         with np.errstate(divide="ignore"):
-            nats = -0.5 * self.sizes @ np.log((fits.loss + EXACT * self._sample.scale) / spare)
+            nats = -0.5 * self.sizes @ np.log((fits.loss + EXACT * self.sample.scale) / spare)
         nats -= tuning.NATS_PER_CONSTANT * theta.size + tuning.NATS_PER_COMPLEXITY * form.complexity
         return Draft(form, dict(zip(form.constants, fits.theta.T, strict=True)), nats)
 
     def values_of(self, parent: Parent) -> Values:
-        return {name: values[self._groups] for name, values in parent.values.items()}
+        return {name: values[self.groups] for name, values in parent.values.items()}
 
     def leaves(self, draft: Draft) -> Values:
         return self.columns | {name: values[:, None] for name, values in draft.values.items()}
@@ -95,6 +95,14 @@ class Workbench:
         basis *= (singular > 1e-12 * singular[:, :1])[:, None]
         residuals = finite((self.y - sites[0].value) * self.root_weight)[..., None]
         return Linearised(sites, basis, (residuals - basis @ (basis.swapaxes(1, 2) @ residuals))[..., 0])
+
+
+def dominated_by(nats: Array, sizes: Array) -> Array:
+    """For each form, how many are better and hardly larger."""
+    order, grains = np.argsort(-nats, kind="stable"), sizes // tuning.SIZE_GRAIN
+    kinds, own = np.unique(grains[order], return_inverse=True)
+    so_far = (own[:, None] <= np.arange(len(kinds))).cumsum(axis=0)
+    return (so_far[np.arange(len(own)), own] - 1)[order.argsort()]
 
 
 def finite(values: Array) -> Array:

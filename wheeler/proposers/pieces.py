@@ -1,0 +1,64 @@
+"""The functions of an input, or of two, that forms are composed of."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+import numpy as np
+
+from wheeler import tuning
+from wheeler.forms import Node, canonical, evaluate, parse
+from wheeler.forms.graph import constant, input_names, substitute, variable
+from wheeler.proposers.space import Space
+
+# None has a number with hidden units, and each is a different shape whatever gain it is given.
+POWERS = ("x", "1/x", "x**2", "1/x**2", "sqrt(x)", "x**a")
+SHAPES = (
+    "a + x", "1/(a + x)", "(a + x)**2", "1/(a + x)**2", "sqrt(1 + a*x)", "1/sqrt(1 + a*x)", "(1 + a*x)**b",
+    "1/(a + x**2)", "sqrt(1 + a*x**2)", "1/sqrt(1 + a*x**2)", "1/(1 + a*x**b)", "1/(a + (b + x)**2)",
+    "exp(a*x)", "exp(a/x)", "exp(a*x**2)", "exp(a*sqrt(x))", "exp(a*x**b)", "exp(a*(b + x)**2)",
+    "1 - exp(a*x)", "1/(1 - exp(a*x))", "(1 - exp(a*x))**b", "1/(1 + exp(a + b*x))",
+    "log(a*x)", "log(1 + a*x)", "log(1 + a/x)", "tanh(a*x)", "1/tanh(a*x)", "arctan(a*x)", "sin(a + b*x)",
+    "maximum(a + x, 0)", "sqrt(maximum(a + x, 0))",
+)  # fmt: skip
+# What random changes draw from, with how often. Only the data can show a constant in a function to be 1.
+COMMON = {
+    "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
+    "exp(a*x)": 5, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2, "1 - exp(a*x)": 1.5,
+    "sqrt(1 + a*x)": 1, "(1 + a*x)**b": 0.7, "log(a*x)": 1.5, "log(1 + a*x)": 1.5,
+    "1/(a + x)": 2.5, "x/(a + x)": 2, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
+    "sin(a*x)": 2.5, "cos(a*x)": 2, "sin(a*x + b)": 2, "tanh(a*x)": 1.5, "x*z": 2, "x/z": 0.5,
+    "maximum(x + a, 0)": 1.2, "sqrt(maximum(x + a, 0))": 0.4, "minimum(x, a)": 0.3,
+}  # fmt: skip
+
+
+@cache
+def template(formula: str, label: str, slots: str = "xz") -> Node:
+    """A formula in these one-letter inputs. Its constants' names begin with the label."""
+    graph = parse(formula, slots).graph
+    return substitute(graph, {name: constant(f"{label} {name}") for name in graph.constants})
+
+
+def placed(formulas: Iterable[str], label: str, name: str) -> tuple[Node, ...]:
+    return tuple(substitute(template(formula, label), {"x": variable(name)}) for formula in formulas)
+
+
+def usable(formula: str, label: str, space: Space) -> Iterator[Node]:
+    """The formula on each input, or pair of inputs, but for those on which it is seldom finite."""
+    graph, columns = template(formula, label), dict(zip(space.inputs, space.sample.X.T, strict=True))
+    slots = sorted(input_names(graph))
+    for chosen in itertools.permutations(space.inputs, len(slots)):
+        piece = substitute(graph, dict(zip(slots, map(variable, chosen), strict=True)))
+        with np.errstate(all="ignore"):
+            values = evaluate(piece, columns | dict.fromkeys(piece.constants, 1.234e-50))
+        if np.isfinite(values).mean() > tuning.MOSTLY_FINITE:
+            yield piece
+
+
+def pieces_by_input(space: Space) -> dict[str, tuple[Node, ...]]:
+    """All the different pieces. One of two inputs is listed under the less telling."""
+    every = (piece for formula in (*POWERS, *SHAPES, *COMMON) for piece in usable(formula, "piece", space))
+    found: dict[str, list[Node]] = {name: [] for name in space.inputs}
+    for piece in {canonical(piece).shape: piece for piece in every}.values():
+        found[max(input_names(piece), key=space.inputs.index)].append(piece)
+    return {name: tuple(pieces) for name, pieces in found.items()}
