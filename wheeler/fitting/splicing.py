@@ -52,6 +52,7 @@ class Spliced:
     def __init__(self, host: Node, pieces: Pieces, inputs: tuple[str, ...]):
         plan, code, rules = flattened(host, (SLOT, *inputs))
         self.host, self.pieces, self.names = host, pieces.nodes, plan.tape.order
+        self.linear = len(plan.tape.linear)  # So many, the first, need no start.
         own, (count, length, _) = len(self.names), pieces.code.shape
         reads = code[:, 0] == Op.input
         slot = int(np.flatnonzero(reads & (code[:, 1] == 0))[0])
