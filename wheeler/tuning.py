@@ -52,15 +52,20 @@ RESUMED_FORMS = 200  # The best of a log that a resumed search starts from: more
 MAX_CONSTANTS = 16  # More than any law has, and the engine's cost grows with their square.
 MAX_COMPLEXITY = 120  # Several lines of algebra.
 
+# Settling, when no budget is given.
+PATIENT_TURNS, PLAIN_LAW = 45, 14  # That a leader of this complexity, or a classic law, must go unbeaten.
+CLOSE_R2, DOUBTFUL_PATIENCE = 0.95, 4  # One that explains less must last so many times as long.
+STILL_IMPROVING = 0.75  # A search whose leader came after this share of its work was cut short.
+
 # Learning the noise.
-FIRST_REVIEW, REVIEW_GROWTH = 8, 1.5  # Tasks. A review costs as much as two, so they come ever more rarely.
+FIRST_REVIEW, REVIEW_GROWTH = 6, 1.5  # Tasks. A review costs as much as two, so they come ever more rarely.
 LAST_REVIEW = 0.8  # The share of the budget after which a change of noise could not be followed through.
 STEPS_PER_DOUBLING = 2  # Floors and drifts are rounded, so that other searches of the data come to the same.
 MOST_WEIGHINGS = 8  # Each has the archive fitted anew, and noise that has not settled by then never will.
 BETTER_NOISE = 6.0  # Nats that other noise of the same kind must gain, to be worth that in mid-search.
 BETTER_NOISE_A_ROW = 0.02  # And so many for each row.
-DEAR_ROWS = 3_000  # With more in the panel, a review waits until the best fit has all but stopped improving:
-STILL_GAINING = 0.05  # by less than so many nats a row since the last.
+DEAR_ROWS = 3_000  # With more in the panel, reviews are rarer, and fewer forms are judged anew.
+STILL_GAINING = 0.05  # Nats a row. While the best fit gains more between reviews, they wait.
 NEAR_WEIGHTS = 0.5  # The scatter of the log of the screen's weights about the right ones that is put up with.
 SMOOTH = 0.85  # Where a form misses, residuals that are more correlated than this are its miss, and no drift.
 GLASSY = 0.99  # And so are any that are more correlated than this, as those of noise-free data are.
@@ -151,7 +156,10 @@ SMALL_FORMS_SHARE, NEIGHBOURS_SHARE = 1, 0.3  # The most of the turns that each 
 # Grafting.
 GRAFTING_SHARE = 0.7  # Of evolution's broods. It tries five times the forms, but of fewer kinds.
 HOSTS, HOSTS_PER_STONE, GRAFTED = 14, 2, 500  # In a task, and about how many forms they make.
-RACE_ROWS, RACE_ROWS_EACH = 32, 64  # The first round has groups that hold so many, and at most so many of each.
+RACE_ROWS, RACE_ROWS_EACH = (
+    32,
+    64,
+)  # The first round has groups that hold so many, and at most so many of each.
 RACE_SHARE, RACE_WINNERS = 0.1, 8  # Those that go on to all the screen's groups; and those that are built.
 
 # Pursuits.

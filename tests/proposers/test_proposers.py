@@ -7,14 +7,19 @@ import pandas as pd
 import pytest
 
 import wheeler
+from wheeler.fitting.problem import Pass
+from wheeler.fitting.rows import Rows
+from wheeler.fitting.splicing import Spliced, stacked
+from wheeler.fitting.tape import SLOT
 from wheeler.forms import Form, canonical, parse
-from wheeler.forms.graph import evaluate
+from wheeler.forms.graph import evaluate, substitute, variable
 from wheeler.forms.units import count_hidden_numbers
 from wheeler.models.sample import Sample
 from wheeler.proposers import origins, steps
-from wheeler.proposers.enumeration import neighbours, small_forms
+from wheeler.proposers.enumeration import neighbours, small_hosts
+from wheeler.proposers.pieces import SHAPES, template
 from wheeler.proposers.pinning import with_loose_numbers_freed
-from wheeler.proposers.proposal import Parent
+from wheeler.proposers.proposal import Parent, derived
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.pursuit import Pursuit
 from wheeler.proposers.relations import relations
@@ -102,15 +107,39 @@ def test_the_cheapest_spelling_draws_the_same_curve(formula, plainest):
     assert evaluate(cheap, columns | starts) == pytest.approx(evaluate(graph, columns | values))
 
 
-def test_small_forms_hide_no_units_and_neighbours_need_no_luck(grouped, context_of):
-    context = context_of(grouped("x", {"x": (1, 2)}, {}))
-    [name], keys = context.space.inputs, set()
-    for proposal in small_forms(name, slice(None, None, 7), context):
-        assert not count_hidden_numbers(proposal.form.graph)
+def test_small_forms_hide_no_units():
+    for graph, _, pieces in small_hosts("x")[::3]:
+        for piece in pieces[::4]:
+            form = derived(substitute(graph, {SLOT: piece}), {}, ("x",), "evolve", None).form
+            assert not count_hidden_numbers(form.graph)
+
+
+@pytest.mark.parametrize("law", ["a*x**c*exp(-b*x)", "a*x*exp(-b*x) + c/(d + x)", "a*x*tanh(b*x)"])
+def test_a_forms_neighbours_need_no_luck(grouped, context_of, law):
+    constants = {"a": (2, 3), "b": (0.5, 0.8), "c": (1.4, 1.9), "d": (0.5, 1)}
+    context = context_of(grouped(law, {"x": (0.1, 8)}, constants, groups=8, rows=40, noise=0.002))
     form = context.space.in_working_names(parse("a*x*exp(b*x)", "x"))
-    for proposal in neighbours(Parent(form, dict.fromkeys("ab", np.ones(8))), None, context):
-        keys.add(context.space.in_user_names(proposal.form).key)
-    assert {key("a*x**c*exp(b*x)"), key("a*x*tanh(b*x)"), key("a*x*exp(b*x) + c/(d + x)")} <= keys
+    proposals = neighbours(Parent(form, {"a": np.full(8, 2.5), "b": np.full(8, -0.6)}), None, context)
+    assert key(law) in {context.space.in_user_names(proposal.form).key for proposal in proposals}
+
+
+@pytest.mark.parametrize("host", ["a*s + b", "a*x/(1 + b*s)", "a*sin(b*z + c)*s**2 + d*s", "s"])
+def test_a_spliced_tape_fits_as_the_form_itself_does(host):
+    X = np.random.default_rng(0).uniform(0.5, 2, (40, 2))
+    graph = substitute(parse(host, "sxz").graph, {"s": variable(SLOT)})
+    pieces = tuple(template(text, "piece") for text in (*SHAPES, "x*z", "z"))
+    for stack in stacked(pieces, ("x", "z")):
+        spliced = Spliced(graph, stack, ("x", "z"))
+        for index, piece in enumerate(stack.nodes):
+            form = Form(
+                substitute(graph, {SLOT: piece}), ("x", "z"), order=(*spliced.names, *piece.constants)
+            )
+            truth = 0.6 + np.arange(spliced.size) / 10
+            y = form.predict(X, truth)
+            if np.isfinite(y).all() and y.any():
+                rows = Rows.of(Sample.single(X, y))
+                _, [[loss]] = spliced.fit([index], rows, Pass(tolerance=1e-12), 1.01 * truth[None, None], 0)
+                assert loss < 1e-9 * (y**2).sum(), form
 
 
 @pytest.mark.parametrize(("noise", "is_pinned"), [(0.01, True), (0.5, False)])

@@ -146,8 +146,10 @@ def _dataset(data: Source, options: Options, specification: "llmsr.Specification
 def _plan(options: Options, cluster_by: Any) -> Plan:
     """With a model and no limit on time or forms, its calls are the budget."""
     search, proposers = options.search, names_in(options.search.proposers)
+    has_budget = bool(search.time or search.max_forms or "llm" in proposers)
     return Plan(
-        seconds=search.time or (math.inf if search.max_forms or "llm" in proposers else DEFAULT_SECONDS),
+        seconds=search.time or (math.inf if has_budget else DEFAULT_SECONDS),
+        settles=not has_budget,
         max_forms=search.max_forms or math.inf,
         seed=checked_seed(search.seed),
         jobs=job_count(search.jobs),

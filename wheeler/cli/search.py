@@ -51,7 +51,8 @@ def search(
     temperature: float | None = optional("T", "The model's temperature. Default: the server's."),
     buffer: str | None = optional("PACKAGE", "Another FunSearch buffer, such as llmsr."),
     time: float | None = optional(
-        "SECONDS", "How long to search. Default: 30, or until a model's calls are answered."
+        "SECONDS",
+        "How long to search. Default: until it settles, at most 30; or until a model's calls are answered.",
     ),
     max_forms: int | None = optional("N", "Stop after N forms. With a seed, the run is repeatable."),
     seed: int | None = optional("N", "The random seed. Default: 0."),

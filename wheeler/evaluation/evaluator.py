@@ -183,7 +183,9 @@ class Evaluator:
         else:
             scored = self._group_by_group(model, effort, starts, learnt.fits if learnt else None, strict)
             rows = self.nearest.observations
-        submission = submission_of(model, scored, sample, labels, rows, exacting=strict)
+        submission = submission_of(
+            model, scored, sample, labels, rows, exacting=strict, is_final=not effort.hurried
+        )
         return replace(submission, misses=True) if learnt and learnt.misses else submission
 
     def _group_by_group(

@@ -56,9 +56,19 @@ class Scored:
 
 @np.errstate(all="ignore")
 def submission_of(
-    model: Model, scored: Scored, sample: Sample, labels: tuple[str, ...], rows: Indices, *, exacting: bool
+    model: Model,
+    scored: Scored,
+    sample: Sample,
+    labels: tuple[str, ...],
+    rows: Indices,
+    *,
+    exacting: bool,
+    is_final: bool = True,
 ) -> Submission:
-    """`rows` counts the values that each group's predictions are compared with."""
+    """`rows` counts the values that each group's predictions are compared with.
+
+    A fit that is not final is one of a search's many, and is spared the flags that are dear to find.
+    """
     model, form, fits = (
         replace(model, noise=scored.noise or model.noise.but(levels=None)),
         model.form,
@@ -74,7 +84,7 @@ def submission_of(
     errors, cautions = uncertainty.errors, {}
     is_judged = scored.noise and (scatter or scored.noise.is_even)
     statistics, overall = goodness(model, sample, squares, uncertainty, scatter) if is_judged else ({}, {})
-    if isinstance(form, Form):
+    if isinstance(form, Form) and is_final:
         cautions = flags.beyond_the_data(form, sample, fits.theta, errors)
         if scored.noise and exacting and not model.noise.drift:
             weighted = scatter.working if scatter else sample

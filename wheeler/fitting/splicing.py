@@ -65,7 +65,9 @@ class Spliced:
         self._rules = np.concatenate([piece_rules, np.tile(rules, (count, 1, 1))], axis=1)
         self.size = own + pieces.rules.shape[1]
 
-    def fit(self, which: Sequence[int], rows: Rows, work: Pass, starts: Array, seed: int) -> tuple[Array, Array]:
+    def fit(
+        self, which: Sequence[int], rows: Rows, work: Pass, starts: Array, seed: int
+    ) -> tuple[Array, Array]:
         """Constants and sums of squares, by piece and group. `starts` is alike, with NaN for a draw."""
         results = np.zeros((len(which), len(rows), solver.THETA + self.size))
         machine, limits, none = this_threads_machine(), np.empty((0, 2, self.size)), np.empty((0, self.size))

@@ -14,6 +14,7 @@ class Plan:
 
     seconds: float = math.inf
     max_forms: float = math.inf
+    settles: bool = False  # Whether it may end sooner, once more searching is unlikely to change the answer.
     seed: int = 0
     jobs: int = 1
     proposers: tuple[str, ...] = PROPOSERS  # The built-in ones to use.

@@ -17,6 +17,8 @@ from wheeler.loop.messages import Batch, Snapshot
 from wheeler.loop.worker import Worker
 from wheeler.proposers.protocol import Task
 
+_OBJECTS_PER_COLLECTION = 100_000  # Tasks make many objects and few cycles.
+
 
 class Pending(Protocol):
     def result(self, timeout: float | None = None) -> Batch:
@@ -46,7 +48,8 @@ class InProcess:
     count = 1
 
     def __init__(self, worker: Worker):
-        self.worker = worker
+        self.worker, self._thresholds = worker, gc.get_threshold()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
     def wait_until_ready(self) -> None:
         pass
@@ -55,7 +58,7 @@ class InProcess:
         return _Deferred(lambda: self.worker.run(task, snapshot))
 
     def close(self) -> None:
-        pass
+        gc.set_threshold(*self._thresholds)
 
 
 class Processes:
@@ -84,7 +87,7 @@ def _start(worker: Worker, parent: int) -> None:
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the search to handle.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    gc.set_threshold(100_000)  # Tasks make many objects and few cycles.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     threadpool_limits(1)
     prepare()
     _worker = worker

@@ -120,4 +120,4 @@ def _add_to_summary(run: Run, search: Search) -> None:
         summary.screened_out += search.tried - search.evaluated
         summary.clusters = search.buffer.clusters
         summary.seconds += max(0.0, time.time() - search.began)
-        summary.out_of_time = search.out_of_time
+        summary.stopped, summary.out_of_time = search.stopped, search.out_of_time

@@ -25,12 +25,14 @@ from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.pools import Pending, Pool
 from wheeler.loop.recorder import Recorder
+from wheeler.loop.settling import Settling
 from wheeler.loop.sharing import Sharing
 from wheeler.loop.weighing import Learner
 from wheeler.loop.worker import Worker, again
 from wheeler.proposers.proposal import Candidate, Proposal
 from wheeler.proposers.protocol import Context, Proposer, Task
 from wheeler.proposers.table import with_built_in
+from wheeler.runs.folder import Stop
 
 _POLL_SECONDS, _IDLE_SECONDS = 0.2, 0.02
 _logger = logging.getLogger("wheeler")
@@ -56,9 +58,11 @@ class Search:
         self.evaluated = 1  # Of the forms tried, those that were fitted in full.
         self.is_closing = self.is_idle = self.out_of_time = False
         self.turn = 0
+        self.stopped: Stop | None = None
         self._plan, self._worker, self._others, self._recorder = plan, worker, others, recorder
         self._given: dict[str, Candidate] = {}  # By key: the forms from a person or a model.
         self._learner = Learner(worker.evaluator)
+        self._settling, self.is_settled = Settling(self._learner), False
         self._next_review = tuning.FIRST_REVIEW if worker.evaluator.learns_noise else math.inf
         self._forms_per_task = min(tuning.READY_FORMS, 2 * worker.brood)
         self._waiting: deque[Proposal] = deque()
@@ -90,7 +94,7 @@ class Search:
     @property
     def may_explore(self) -> bool:
         has_budget = min(self._plan.seconds, self._plan.max_forms) < math.inf or self._is_awaiting()
-        return has_budget and not self.is_seeding and self._barren <= tuning.BARREN_TASKS
+        return has_budget and not (self.is_seeding or self.is_settled or self._barren > tuning.BARREN_TASKS)
 
     def draw_parents(self) -> tuple[list[Candidate], int]:
         return self.buffer.draw()
@@ -121,11 +125,15 @@ class Search:
                 break
             if self._committed >= self._next_review and self._spent() < tuning.LAST_REVIEW:
                 self._review_noise()
+            self._settling.follow(self.ranking[0], self.turn)
+            if self._plan.settles:  # What is still to do then is to simplify, and that may unsettle it.
+                self.is_settled = self._settling.is_settled(self.ranking[0], self.turn)
             if report:
                 now = time.time()
                 left = max(self.deadline - now, 0) if self.deadline < math.inf else None
                 report(Progress(self.tried, now - self.began, left, self.ranking[0].fit))
         self.out_of_time = self.is_seeding and self.tried < self._plan.max_forms
+        self.stopped = self._why_it_stops()
 
         grace = time.time() + tuning.GRACE_SECONDS * (self.tried < self._plan.max_forms)
         while self._in_flight:
@@ -135,6 +143,13 @@ class Search:
                 self._in_flight.popleft()
         self._finish_given(pool)
         self._share_last(pool)
+
+    def _why_it_stops(self) -> Stop:
+        if self.is_settled or self._spent() < 1:
+            return "settled" if self.is_settled else "exhausted"
+        if self._settling.is_improving(self.turn):
+            return "improving"
+        return "time" if self.tried < self._plan.max_forms else "forms"
 
     def _share_last(self, pool: Pool) -> None:
         """However few forms were allowed, the leader is offered sharing. That is no new form to count."""

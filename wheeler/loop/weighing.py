@@ -42,7 +42,7 @@ class Learner:
     def reweighed(self, current: Weighing, leader: Submission, closest: Submission) -> Weighing:
         """In mid-search. It is `current` itself unless that is materially wrong."""
         sample, level, self._level = self._sample, self._level, float(np.nanmean(closest.scores))
-        if self.is_dear and self._level > level + tuning.STILL_GAINING and not self._panel.population:
+        if self._level > level + tuning.STILL_GAINING and not self._panel.population:
             # Most of what is left is misfit, which would pass for noise of any kind.
             model, theta = Model(leader.form(self._panel.dataset.symbols), current.noise), leader.theta
             if current.noise.power or not _spans_decades(model, sample, theta):
@@ -94,7 +94,12 @@ class Learner:
 
     def misses(self, fit: Submission) -> bool:
         """Whether the form's residuals have a pattern that is not noise."""
-        return not self._panel.population and self._learnt_from(fit).misses
+        return self.can_tell and fit.expression is not None and self._learnt_from(fit).misses
+
+    @property
+    def can_tell(self) -> bool:
+        """Whether there are residuals to look at: the engine's own, and enough of them in each group."""
+        return self._panel.scorer.is_batched and not self._panel.population
 
     def _learnt_from(self, fit: Submission) -> Learnt:
         """With no constant shared."""
@@ -103,7 +108,7 @@ class Learner:
             effort = replace(PROPOSED, draws=0, hurried=False, patience=0.5)
             model = Model(form, scorer.noise)
             self._learnt[fit.expression] = fit_and_learn(
-                model, self._sample, effort, fit.theta, scorer.unknown
+                model, self._sample, effort, fit.theta, scorer.unknown | Unknown.KIND
             )
         return self._learnt[fit.expression]
 

@@ -160,7 +160,9 @@ class Worker:
         shortlist = entrants if task.is_ranked else self._shortlist(entrants, fits, snapshot, quota)
         return self.audition.heard(shortlist, entrants, fits, snapshot, quota) if self.audition else shortlist
 
-    def _shortlist(self, entrants: list[Entrant], fits: list[float], snapshot: Snapshot, quota: int) -> list[Entrant]:
+    def _shortlist(
+        self, entrants: list[Entrant], fits: list[float], snapshot: Snapshot, quota: int
+    ) -> list[Entrant]:
         """Those that reach their thresholds: given forms, then by Pareto rank, then by margin for size."""
         slack, passed = self._screen.slack, list[_Passed]()
         for entrant, fit in zip(entrants, fits, strict=True):

@@ -84,7 +84,9 @@ def _race(heats: list[_Heat], runners: Array, rows: Rows, groups: Array, most_ro
         (spliced, theta, _), which = heats[h], runners[runners[:, 0] == h, 1]
         places = np.ix_(which, groups)
         unknown = np.isnan(theta[which[0], groups[0], spliced.linear :]).sum()
-        work = Pass(max(3 * int(unknown) // 2, 1), probes=4, steps=12, rows=most_rows, tolerance=1e-3, drawing=1)
+        work = Pass(
+            max(3 * int(unknown) // 2, 1), probes=4, steps=12, rows=most_rows, tolerance=1e-3, drawing=1
+        )
         theta[places], losses = spliced.fit(which.tolist(), rows, work, theta[places], seed)
         variances = (losses + 1e-24 * rows.scale) / np.maximum(seen - spliced.size, 0.5)
         nats.append(-0.5 * np.log(variances) @ seen - tuning.NATS_PER_CONSTANT * spliced.size * len(rows))

@@ -42,6 +42,7 @@ class SearchView(Protocol):
 
     random: Random  # Draw from this alone, so that a seed repeats the search.
     is_closing: bool  # Simplify the leaders: the budget is nearly spent, or there is nothing else to do.
+    is_settled: bool  # More exploring is unlikely to change the answer.
     is_idle: bool  # No proposer had anything when last asked, so none need wait for its turn.
 
     @property
@@ -95,8 +96,11 @@ class Listed:
     _due = 0
 
     def propose(self, search: SearchView) -> Iterable[Proposal]:
-        is_early = search.is_seeding or (search.turn < self._due and search.may_explore and not search.is_idle)
-        if is_early and not self.first:
+        is_early = search.is_seeding or (search.turn < self._due and not search.is_idle)
+        if (is_early and not self.first) or search.is_settled:
             return ()
-        self._rest, self._due = self._rest or iter(self.forms(search.space)), search.turn + tuning.LISTED_EVERY
+        self._rest, self._due = (
+            self._rest or iter(self.forms(search.space)),
+            search.turn + tuning.LISTED_EVERY,
+        )
         return list(itertools.islice(self._rest, tuning.READY_FORMS))

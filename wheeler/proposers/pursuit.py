@@ -99,8 +99,12 @@ class _Drafts:
     def _layers(self) -> list[tuple[int, int, str]]:
         """For each form, best first: how many better ones are no larger, its size, and its key."""
         keys = sorted(self._fitted, key=lambda key: -self._fitted[key].nats)
-        nats, sizes = np.array([(self._fitted[k].nats, self._fitted[k].form.complexity) for k in keys]).reshape(-1, 2).T
-        return list(zip(dominated_by(nats, sizes).tolist(), (sizes // tuning.SIZE_GRAIN).tolist(), keys, strict=True))
+        nats, sizes = (
+            np.array([(self._fitted[k].nats, self._fitted[k].form.complexity) for k in keys]).reshape(-1, 2).T
+        )
+        return list(
+            zip(dominated_by(nats, sizes).tolist(), (sizes // tuning.SIZE_GRAIN).tolist(), keys, strict=True)
+        )
 
     def next(self, kind: str) -> Draft | None:
         """A form from which no pursuit of this kind has stepped lately."""

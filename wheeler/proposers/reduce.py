@@ -55,7 +55,9 @@ class Reduction:
                 self._reduced.add(member)
                 self._due = search.turn + tuning.REDUCE_EVERY
                 # One of these may have been tried before, but not from so good a start.
-                return Task(partial(reductions, parent, member.fit), tuning.REDUCTION_BROODS, retries=True, forms=10)
+                return Task(
+                    partial(reductions, parent, member.fit), tuning.REDUCTION_BROODS, retries=True, forms=10
+                )
         return ()
 
 

@@ -42,8 +42,7 @@ class Openings(_Paced):
     _tasks: deque[Task] | None = None
 
     def _next(self, search: SearchView) -> Task | None:
-        is_welcome = not search.is_closing if search.may_explore else len(search.space.inputs) > 1
-        if not (is_welcome and _may_pursue(search)):
+        if search.is_closing or not _may_pursue(search):
             return None
         if self._tasks is None:
             self._tasks = deque(_openings(search.space))
@@ -104,9 +103,15 @@ class Neighbours(_Paced):
         visits = self._visits[leader.form.key] = self._visits.get(leader.form.key, 0) + 1
         turns = min(len(search.space.inputs), tuning.LIBRARY_INPUTS) // 3 + 1
         if visits == 1:
-            return Task(partial(neighbours, leader.parent, leader.fit.island), forms=turns * tuning.GRAFTED, turns=turns)
+            return Task(
+                partial(neighbours, leader.parent, leader.fit.island),
+                forms=turns * tuning.GRAFTED,
+                turns=turns,
+            )
         if visits == 2:
-            return Task(partial(wrapped, leader.parent, leader.fit.island), tuning.NEIGHBOUR_BROODS, 2, turns=2)
+            return Task(
+                partial(wrapped, leader.parent, leader.fit.island), tuning.NEIGHBOUR_BROODS, 2, turns=2
+            )
         return None
 
 

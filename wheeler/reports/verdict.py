@@ -18,6 +18,14 @@ from wheeler.runs.submission import Submission
 FRONT = "Best form at each complexity"
 STRICT, LENIENT = "Winner if no group may fail", "Winner if some groups may fail"
 
+_STOPS = {
+    "settled": "It stopped because it had settled: nothing simpler or better had turned up for long enough.",
+    "exhausted": "It stopped because there was nothing more to try.",
+    "time": "It stopped because its time was up.",
+    "forms": "It stopped at its limit of forms.",
+    "improving": "It was still improving when its budget ran out. To go on, use --resume with more --time.",
+}
+
 
 def search_sections(
     found: Findings, most: int = outline.MOST_GROUPS, is_brief: bool = False
@@ -137,6 +145,8 @@ def accounts(found: Findings) -> Iterator[str]:
         f"{counted(summary.tried, 'form')} tried in {summary.seconds:.1f} s: "
         f"{summary.screened_out:,} screened out, {logged:,} logged, {counted(summary.clusters, 'cluster')}."
     )
+    if summary.stopped:
+        yield _STOPS[summary.stopped]
     if model := summary.model:
         replies = ", ".join(f"{count} {fate}" for fate, count in model["fates"].items())
         yield (

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict, TypeVar
 
 import msgspec
 
@@ -57,6 +57,10 @@ class Shortfall(msgspec.Struct, frozen=True):
     is_above: bool
 
 
+# "improving" is for a budget that ran out soon after the leader came.
+Stop = Literal["settled", "exhausted", "time", "forms", "improving"]
+
+
 class Summary(msgspec.Struct, kw_only=True):
     """summary.json: what the log does not hold. A search that was killed has none."""
 
@@ -64,6 +68,7 @@ class Summary(msgspec.Struct, kw_only=True):
     screened_out: int = 0
     clusters: int = 0
     seconds: float = 0.0
+    stopped: Stop | None = None  # Why the last search ended, unless it was interrupted.
     out_of_time: bool = False  # Whether time ended before the first forms had all been tried.
     model: ModelUsage | None = None
     pooled: dict[int, float | None] = {}  # By id: the mean score of the groups under one theta.
