@@ -159,7 +159,7 @@ HOSTS, HOSTS_PER_STONE, GRAFTED = 14, 2, 500  # In a task, and about how many fo
 RACE_ROWS, RACE_ROWS_EACH = (
     32,
     64,
-)  # The first round has groups that hold so many, and at most so many of each.
+)  # In the first round: in all, at the least; and of each group, at most.
 RACE_SHARE, RACE_WINNERS = 0.1, 8  # Those that go on to all the screen's groups; and those that are built.
 
 # Pursuits.

@@ -156,7 +156,7 @@ def test_another_buffer_gets_the_raw_vectors_and_supplies_parents(search, groupe
         "    def register_program(self, *args): vectors.append(args[2]); self.__own.register_program(*args)\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    result = search(grouped(*SATURATION, groups=3), 4000, buffer="spy", cluster_by="raw")
+    result = search(grouped(*SATURATION, groups=3), 12_000, buffer="spy", cluster_by="raw")
     lines = [json.loads(line)["groups"] for line in log_of(result).splitlines()]
     spy = sys.modules["spy.buffer"]
     assert spy.prompts and len(spy.vectors) == len(lines)

@@ -52,7 +52,7 @@ def search(
     buffer: str | None = optional("PACKAGE", "Another FunSearch buffer, such as llmsr."),
     time: float | None = optional(
         "SECONDS",
-        "How long to search. Default: until it settles, at most 30; or until a model's calls are answered.",
+        "How long to search. Default: until it settles, up to 30, or a model's calls end.",
     ),
     max_forms: int | None = optional("N", "Stop after N forms. With a seed, the run is repeatable."),
     seed: int | None = optional("N", "The random seed. Default: 0."),

@@ -83,7 +83,8 @@ class _Remote(NamedTuple):
         if self.client.status != "running":
             raise WheelerError(_LOST)
         with _unless_lost():
-            return self.future.result(timeout)
+            distributed.wait(self.future, timeout)  # A timeout while results are gathered breaks the client.
+            return self.future.result()
 
 
 class Cluster:

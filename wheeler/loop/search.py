@@ -221,8 +221,8 @@ class Search:
     def _is_nearly_spent(self) -> bool:
         """Forms in flight count too, or the budget would be gone before the closing tasks were reached."""
         promised = self.tried + sum(task.forms for task in self._in_flight)
-        promised += min(tuning.GRAFTED, self._plan.max_forms / 4)
-        return max(self._spent(), promised / self._plan.max_forms) > tuning.CLOSING
+        next_task = min(tuning.GRAFTED, self._plan.max_forms / 4)
+        return max(self._spent(), (promised + next_task) / self._plan.max_forms) > tuning.CLOSING
 
     def _ask(self, pool: Pool, is_idle: bool) -> bool:
         self.is_idle = is_idle

@@ -48,7 +48,7 @@ class _Menus:
 
     def __init__(self, space: Space):
         self.inputs = space.inputs
-        pieces = {}
+        pieces: dict[Node, float] = {}
         for formula, weight in COMMON.items():
             nodes = list(usable(formula, "piece", space))
             pieces |= {node: weight / len(nodes) for node in nodes}

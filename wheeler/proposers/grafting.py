@@ -11,8 +11,9 @@ from wheeler.fitting.problem import Pass
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.splicing import Spliced, stacked
 from wheeler.fitting.tape import SLOT
-from wheeler.forms import Array, Node, shape_key
+from wheeler.forms import Array, Form, Node
 from wheeler.forms.graph import complexity, input_names, substitute
+from wheeler.models.sample import Indices
 from wheeler.proposers.proposal import Proposal, Values, derived
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.workbench import Workbench, dominated_by
@@ -59,7 +60,8 @@ def _heats(hosts: Iterable[Host], bench: Workbench, context: Context) -> Iterato
     hosts_left = tuning.HOSTS
     for graph, values, pieces in hosts:
         host = derived(graph, values, bench.inputs, "evolve", None)
-        graph, key = host.form.graph, shape_key(host.form.graph)
+        assert isinstance(host.form, Form)
+        graph, key = host.form.graph, host.key
         has_room = len(host.form.constants) < min(tuning.PURSUED_CONSTANTS, bench.sizes.max())
         if not (pieces and has_room and SLOT in input_names(graph) and context.is_new(key + pieces[0].shape)):
             continue
@@ -77,7 +79,9 @@ def _heats(hosts: Iterable[Host], bench: Workbench, context: Context) -> Iterato
 
 
 @np.errstate(all="ignore")
-def _race(heats: list[_Heat], runners: Array, rows: Rows, groups: Array, most_rows: int, seed: int) -> Array:
+def _race(
+    heats: list[_Heat], runners: Indices, rows: Rows, groups: Indices, most_rows: int, seed: int
+) -> Array:
     """Each runner's log-likelihood in these groups, less the price of its constants."""
     nats, seen = [], np.minimum(rows.sizes, most_rows)
     for h in np.unique(runners[:, 0]):

@@ -7,7 +7,7 @@ from wheeler import tuning
 from wheeler.forms.graph import input_names
 from wheeler.proposers import origins
 from wheeler.proposers.enumeration import neighbours, small_forms, small_hosts, wrapped
-from wheeler.proposers.proposal import Candidate
+from wheeler.proposers.proposal import Candidate, Parent
 from wheeler.proposers.protocol import SearchView, Task
 from wheeler.proposers.pursuit import Pursuit
 from wheeler.proposers.space import Space
@@ -79,7 +79,7 @@ class SmallForms(_Paced):
     def _next(self, search: SearchView) -> Task | None:
         if not search.may_explore or search.is_closing:
             return None
-        name, *others = input_names(_parents(search)[0].parent.form.graph) or search.space.inputs[:1]
+        name, *others = input_names(_parents(search)[0][1].form.graph) or search.space.inputs[:1]
         first = self._first.get(name, 0)
         if others or first >= len(small_hosts(name)):
             return None
@@ -88,7 +88,7 @@ class SmallForms(_Paced):
 
 
 class Neighbours(_Paced):
-    """Tries all the neighbours of each leader: first with a new piece, and if it lasts with a new function."""
+    """Tries each leader's neighbours: first with a new piece, and if it lasts with a new function."""
 
     share = tuning.NEIGHBOURS_SHARE
 
@@ -99,19 +99,17 @@ class Neighbours(_Paced):
     def _next(self, search: SearchView) -> Task | None:
         if not search.may_explore or search.is_closing:
             return None
-        leader = _parents(search)[0]
+        leader, parent = _parents(search)[0]
         visits = self._visits[leader.form.key] = self._visits.get(leader.form.key, 0) + 1
         turns = min(len(search.space.inputs), tuning.LIBRARY_INPUTS) // 3 + 1
         if visits == 1:
             return Task(
-                partial(neighbours, leader.parent, leader.fit.island),
+                partial(neighbours, parent, leader.fit.island),
                 forms=turns * tuning.GRAFTED,
                 turns=turns,
             )
         if visits == 2:
-            return Task(
-                partial(wrapped, leader.parent, leader.fit.island), tuning.NEIGHBOUR_BROODS, 2, turns=2
-            )
+            return Task(partial(wrapped, parent, leader.fit.island), tuning.NEIGHBOUR_BROODS, 2, turns=2)
         return None
 
 
@@ -127,9 +125,11 @@ class Pursuits(_Paced):
         if not (search.may_explore and _may_pursue(search)):
             return None
         members = _parents(search)
-        lasting, self._leader = self._leader, members[0].form.key
-        for rank, member in enumerate(members):
-            for kind, task in _tasks_from(member, member.form.key == lasting, search.space).items():
+        lasting, self._leader = self._leader, members[0][0].form.key
+        for rank, (member, parent) in enumerate(members):
+            for kind, task in _tasks_from(
+                parent, member.fit.island, member.form.key == lasting, search.space
+            ).items():
                 if (member.form.key, kind) not in self._done:
                     self._done.add((member.form.key, kind))
                     self.share = tuning.PURSUITS_SHARE / (1 + rank) ** 0.5
@@ -137,15 +137,14 @@ class Pursuits(_Paced):
         return None
 
 
-def _parents(search: SearchView) -> list[Candidate]:
-    return [member for member in search.ranking if member.parent]
+def _parents(search: SearchView) -> list[tuple[Candidate, Parent]]:
+    return [(member, member.parent) for member in search.ranking if member.parent]
 
 
-def _tasks_from(member: Candidate, has_lasted: bool, space: Space) -> dict[str, Task]:
-    assert member.parent
-    origin, island, tasks = partial(origins.fitted, member.parent), member.fit.island, {}
-    if len(terms_of(member.parent.form.graph)) > 2:
-        flat = partial(origins.multiplied_out, member.parent)
+def _tasks_from(parent: Parent, island: int | None, has_lasted: bool, space: Space) -> dict[str, Task]:
+    origin, tasks = partial(origins.fitted, parent), {}
+    if len(terms_of(parent.form.graph)) > 2:
+        flat = partial(origins.multiplied_out, parent)
         tasks["sums"] = Pursuit(flat, SUMS, island).as_task()
     tasks["any"] = Pursuit(origin, ANY, island).as_task()
     if has_lasted and space.has_more_rows:
