@@ -123,7 +123,7 @@ def test_a_forms_neighbours_need_no_luck(grouped, context_of, law):
     assert key(law) in {context.space.in_user_names(proposal.form).key for proposal in proposals}
 
 
-@pytest.mark.parametrize("host", ["a*s + b", "a*x/(1 + b*s**2)", "a*sin(b*z + c)*s**2 + d*s", "s"])
+@pytest.mark.parametrize("host", ["a*s + b", "a*x/(1 + b*s**2)", "a*sin(b*z + c)*s**2 + d*s"])
 def test_a_spliced_tape_fits_as_the_form_itself_does(host):
     X = np.random.default_rng(0).uniform(0.5, 2, (40, 2))
     graph = substitute(parse(host, "sxz").graph, {"s": variable(SLOT)})

@@ -47,7 +47,7 @@ def stacked(pieces: tuple[Node, ...], inputs: tuple[str, ...]) -> list[Pieces]:
 
 
 class Spliced:
-    """A host with each of some pieces in its slot. Their constants are the host's, and then the piece's."""
+    """A host, which is more than its slot, with each of some pieces. Its constants come before a piece's."""
 
     def __init__(self, host: Node, pieces: Pieces, inputs: tuple[str, ...]):
         plan, code, rules = flattened(host, (SLOT, *inputs))

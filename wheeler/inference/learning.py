@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wheeler.fitting.effort import Effort
+from wheeler.fitting.effort import TRIAL, Effort
 from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
 from wheeler.forms import Array
@@ -49,6 +49,9 @@ def fit_and_learn(
     model: Model, sample: Sample, effort: Effort, starts: Array | None, unknown: Unknown
 ) -> Learnt:
     """The model's own noise stays, unless the evidence against it is decisive."""
+    plain = model.noise
+    if Unknown.FLOOR in unknown and effort.is_full:
+        model = _with_rough_floor(model, sample, effort, starts)
     learnt = Learnt(model, fit(model, sample, effort, starts))
     if Unknown.DISPERSION in unknown and not is_poisson(sample, _predicted(learnt, sample), _own(model)):
         learnt = learnt._replace(model=replace(model, noise=model.noise.but(levels=None)))
@@ -56,7 +59,7 @@ def fit_and_learn(
     if not unknown & (Unknown.FLOOR | Unknown.KIND):
         return learnt
 
-    first, plain = learnt, model.noise
+    first = learnt
     for done in range(_ROUNDS + 1):
         if (latest := _Evidence.of(learnt, sample)) is None:
             return learnt
@@ -64,7 +67,7 @@ def fit_and_learn(
         noise = evidence.spread(plain, tails=Unknown.KIND in unknown)
         if done == _ROUNDS or _is_near(noise, learnt.model.noise):
             break
-        if noise == plain:
+        if noise == model.noise:
             learnt = first
             break
         # The first fit may be far off where the signal is faint, so the evidence is weighed anew.
@@ -94,6 +97,13 @@ def pattern_of(model: Model, sample: Sample, fits: Fits) -> Pattern:
     """The drift and the misfit in the residuals of a fit that was made elsewhere."""
     evidence = _Evidence.of(Learnt(model, fits), sample)
     return evidence.pattern(model.noise) if evidence else Pattern()
+
+
+def _with_rough_floor(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Model:
+    """From a quick fit. With no floor, noise about zero looks like misfit, and sets off long scans."""
+    quick = replace(effort, draws=TRIAL.draws, exacting=False, hurried=True)
+    evidence = _Evidence.of(Learnt(model, fit(model, sample, quick, starts)), sample)
+    return replace(model, noise=evidence.spread(model.noise, tails=False)) if evidence else model
 
 
 def _refitted(learnt: Learnt, noise: Noise, sample: Sample, effort: Effort, afresh: bool = False) -> Learnt:
