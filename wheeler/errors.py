@@ -1,7 +1,7 @@
 """The two kinds of error that Wheeler reports to its user. Each message names a cause and a remedy."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class WheelerError(Exception):
@@ -14,6 +14,11 @@ class InputError(WheelerError, ValueError):
     """A file, option or formula cannot be used as it was given."""
 
     exit_status = 2
+
+
+def either(choices: Sequence[str]) -> str:
+    """Two or more choices, as in "x, y or none"."""
+    return f"{', '.join(choices[:-1])} or {choices[-1]}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

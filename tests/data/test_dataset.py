@@ -57,10 +57,13 @@ def test_no_scorer_can_change_the_data(data):
 
 def test_take(data):
     assert data.take([1]).y.tolist() == [10, 30, 50, 70, 90]
-    thinned = data.take([1, 0], max_rows=3)
-    assert (thinned.labels, thinned.y.tolist()) == (("007", "8"), [10, 50, 90, 0, 20, 80])
-    assert data.take([0, 1], max_rows=1).y.tolist() == [0, 10]
-    assert data.take([0], max_rows=99).sizes.tolist() == [4]
+    swapped = data.take([1, 0])
+    assert (swapped.labels, swapped.y.tolist()[4:7]) == (("007", "8"), [90, 0, 20])
+
+
+def test_where_keeps_rows_and_drops_the_groups_that_are_left_empty(data):
+    assert data.where(data.y > 60).sizes.tolist() == data.count(data.y > 60).tolist() == [1, 2]
+    assert (data.where(data.y > 80).labels, data.where(data.y > 80).y.tolist()) == (("007",), [90])
 
 
 def test_regroup(data):
@@ -96,7 +99,7 @@ def test_a_frames_index_follows_its_rows(data):
     assert data.table.index is None and pickle.loads(pickle.dumps(data)).table.index is None
 
 
-@pytest.mark.parametrize("change", [lambda data: data, overlapping, lambda data: data.take([1], 2)])
+@pytest.mark.parametrize("change", [lambda data: data, overlapping, lambda data: data.take([1])])
 def test_saving_and_pickling_lose_nothing(data, tmp_path, change):
     data = change(data)
     storage.save(data, tmp_path / "data.parquet")

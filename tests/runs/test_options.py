@@ -88,6 +88,12 @@ def test_held_out_groups_cannot_change(begin, resume, first, second):
     assert resume(holdout_groups=first, seed=9).manifest.held_out == labels
 
 
+@pytest.mark.parametrize("amount", ["100%", "200%"])
+def test_a_percentage_of_groups_is_never_a_count(begin, amount):
+    with pytest.raises(wheeler.InputError, match="leaves some"):
+        begin(holdout_groups=amount)
+
+
 def test_there_must_be_a_run_to_resume(resume, tmp_path):
     with pytest.raises(wheeler.InputError, match="no run to resume"):
         resume()

@@ -29,12 +29,13 @@ def choose_held_out(dataset: Dataset, options: SearchOptions, earlier: Run | Non
 
 
 def _count(amount: float | str, groups: int) -> int:
+    """A number of groups, from a count, a share below 1, or a percentage."""
+    is_percentage = str(amount).endswith("%")
     try:
-        text = str(amount)
-        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        number = float(str(amount).removesuffix("%")) / (100 if is_percentage else 1)
     except ValueError:
         number = math.nan
-    count = max(1, round(number * groups)) if 0 < number < 1 else number
+    count = max(1, round(number * groups)) if 0 < number < 1 else number * (groups if is_percentage else 1)
     if not (0 <= count < groups and float(count).is_integer()):
         remedy = f"give a count or a share that leaves some of the {groups} groups"
         raise InputError(f"--holdout-groups cannot be {amount}: {remedy}.")

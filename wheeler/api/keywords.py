@@ -60,6 +60,7 @@ def sort_keywords(
 
 
 def updated(options: Kind, given: Mapping[str, Any]) -> Kind:
+    """The options, with any of their fields that are in `given` replaced."""
     return type(options)(**{name: given.get(name, old) for name, old in asdict(options).items()})
 
 
@@ -110,12 +111,15 @@ def _checked(field: FieldInfo, value: Any) -> Any:
 
 
 def _storable(text: str) -> str:
-    """A command line may hold bytes that are no Unicode, and JSON may not."""
+    """The text without bytes that are not Unicode, which a command line may hold and JSON may not."""
     return text.encode(errors="replace").decode()
 
 
 def _carried_over(earlier: Options, given: Mapping[str, Any], files: tuple[str, ...]) -> Options:
-    """A folder may come from anyone, so it chooses no package to import, and no model or server to call."""
+    """What a resumed run keeps of its options.
+
+    A folder may come from anyone, so it chooses no package to import, and no model or server to call.
+    """
     search = replace(earlier.search, buffer=SearchOptions().buffer)
     if "time" in given or "max_forms" in given:
         search = replace(search, time=None, max_forms=None)

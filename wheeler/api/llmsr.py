@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def specification(path: str | os.PathLike[str] | None, run: Run | None) -> "Specification | None":
-    """A run that follows a specification needs it named again: a folder must not have code loaded."""
+    """Read --spec. A run that follows one needs it named again, since no folder may have code loaded."""
     if path is None:
         if run and (name := run.manifest.options.statement.spec):
             raise InputError(f"{run.path} follows the specification {name!r}. Name it again with --spec.")
@@ -29,7 +29,10 @@ def specification(path: str | os.PathLike[str] | None, run: Run | None) -> "Spec
 def choose_scorer(
     spec: "Specification | None", run: Run | None, scorer: Any, optimizer: Any, points: Mapping[str, Any]
 ) -> tuple[Any, Any, bool]:
-    """The scorer and optimizer: as given, else the run's, else the specification's. And if it is the last."""
+    """The scorer, the optimizer, and whether the specification chose the scorer.
+
+    Those that are given come first, then the run's, and then the specification's.
+    """
     if run:
         own, optimizer = recalled(run, scorer, optimizer)
         scorer = scorer if spec and run.manifest.options.scorer.from_spec else own
@@ -41,7 +44,7 @@ def choose_scorer(
 
 
 def test_sets(data: Source, evaluator: Evaluator) -> "TestSets | None":
-    """Those of a problem, which is named by its folder or by the train.csv in it."""
+    """The test files of an LLM-SR problem, if the data is its folder or the train.csv in it."""
     if not isinstance(data, str | os.PathLike):
         return None
     path = Path(data).expanduser()

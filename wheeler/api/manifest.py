@@ -51,7 +51,7 @@ def manifest_of(evaluator: Evaluator, held_out: tuple[str, ...], options: Option
 
 
 def _takes_whole_traces(evaluator: Evaluator) -> bool:
-    """Only a `bind` can declare it."""
+    """Whether a form may read neighbouring rows, which only a scorer's `bind` can declare."""
     if bind := evaluator.scorer.bind:
         for group in evaluator.dataset:
             with plug_ins_running(), contextlib.suppress(Exception):  # It may fail on some groups.

@@ -10,13 +10,15 @@ from wheeler.errors import InputError
 from wheeler.forms import Form, parse, to_text
 from wheeler.proposers.classics import Law, classics, law_named, laws_about, nearest_laws
 
+log = logging.getLogger("wheeler")
+
 _NAME = re.compile(r"[\w\s.'’–-]+(\([\w\s-]+\))?")
 _CALL = re.compile(r"([^()]+)\((.+)\)")
 _LONGEST_LONE_CONSTANT = 2  # Such as a, mu or y0: a form that is one number for each group.
 
 
 def laws(word: str | None = None) -> list[Law]:
-    """The classic laws that `form=` takes by name: all, or those that have this word about them."""
+    """The classic laws that `form=` takes by name: all, or those whose name or description has the word."""
     found = laws_about(word) if word else list(classics())
     if not found:
         fields = ", ".join(dict.fromkeys(law.field for law in classics()))
@@ -32,7 +34,7 @@ class Named(NamedTuple):
     is_told: bool = False  # Whether the user gave their order.
 
     def among(self, inputs: Sequence[str], *, in_order: bool) -> "Named":
-        """With its columns, from these. Unless the user gave their order, none may be left over."""
+        """The law with its columns chosen from `inputs`. Unless the user ordered those, none may be spare."""
         count = len(self.law.slots)
         if self.columns:
             return self
@@ -45,9 +47,9 @@ class Named(NamedTuple):
         )
 
     def for_search(self) -> "Named":
-        """A search imposes no inequalities, so it takes the same curves in names that need none."""
+        """The law as a search takes it. A search imposes no inequalities, so it needs a form without any."""
         if self.law.require and self.law.like and (twin := law_named(self.law.like)):
-            logging.getLogger("wheeler").info("A search writes the %s as %s.", self.law.name, twin.form)
+            log.info("A search writes the %s as %s.", self.law.name, twin.form)
             return self._replace(law=twin)
         return self
 
@@ -56,6 +58,7 @@ class Named(NamedTuple):
         return Form(self.law.placed(inputs, symbols.values()), tuple(symbols.values()))
 
     def positive(self, symbols: Mapping[str, str]) -> list[str]:
+        """The constants that must be positive, under the names that they have beside these columns."""
         return [self.law.names(symbols.values())[name] for name in self.law.positive]
 
     def require(self, symbols: Mapping[str, str]) -> list[str]:
@@ -63,15 +66,14 @@ class Named(NamedTuple):
         return [" > ".join(map(to_text, graph.args[::-1])) for graph in graphs]
 
     def announce(self, symbols: Mapping[str, str]) -> None:
+        """Say which of the law's constants were renamed because a column has their name."""
         for usual, name in self.law.names(symbols.values()).items():
             if name != usual:
-                logging.getLogger("wheeler").warning(
-                    "%s is a column, so the law's %s is called %s.", usual, usual, name
-                )
+                log.warning("%s is a column, so the law's %s is called %s.", usual, usual, name)
 
 
 def named(text: str, symbols: Mapping[str, str]) -> Named | None:
-    """None if the text is a formula. A name that no law has is refused, and never taken for a constant."""
+    """The law that the text names, or None if it is a formula. An unknown name is refused."""
     text = text.strip()
     if _NAME.fullmatch(text) and (law := law_named(text)):
         return Named(law)
@@ -92,7 +94,7 @@ def named(text: str, symbols: Mapping[str, str]) -> Named | None:
 
 
 def _is_no_formula(text: str, symbols: Mapping[str, str]) -> bool:
-    """Of words, which may be joined by hyphens as by minus signs."""
+    """Whether these words are a misspelt name of a law. A hyphen in one also reads as a minus sign."""
     if (form := _parsed(text, symbols)) is None:
         return not text.endswith(")") or bool(nearest_laws(text.partition("(")[0], 0.8))
     if not any(len(name) > _LONGEST_LONE_CONSTANT for name in form.constants):

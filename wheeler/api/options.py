@@ -1,4 +1,4 @@
-"""Checks on options that several functions take."""
+"""Checks on the options and formulas that several functions take."""
 
 import logging
 import math
@@ -9,16 +9,18 @@ from wheeler.api.equations import transform_of
 from wheeler.api.named import named
 from wheeler.data import Dataset
 from wheeler.data.names import with_symbols
+from wheeler.data.roles import Names
 from wheeler.errors import InputError, suggestion
 from wheeler.forms import Form, parse
 from wheeler.forms.graph import input_names, substitute, variable
 from wheeler.forms.parser import sides_of
 from wheeler.models.model import Bounds
 
-Names = str | Sequence[str]
+log = logging.getLogger("wheeler")
 
 
 def names_in(names: Names | None) -> list[str]:
+    """The names in an option, which is a sequence or has commas between them."""
     parts = names.split(",") if isinstance(names, str) else names or ()
     return [part.strip() for part in parts if part.strip()]
 
@@ -41,6 +43,7 @@ def checked_seed(seed: int) -> int:
 
 
 def limits_in(bounds: Mapping[str, tuple[float | None, float | None]]) -> Bounds:
+    """--bounds as floats, with infinity for an end that was left out."""
     limits = {}
     for name, (low, high) in bounds.items():
         limits[name] = low, high = (
@@ -65,7 +68,7 @@ def read_formula(text: str, symbols: Mapping[str, str]) -> tuple[Form, list[str]
         form = replace(form, graph=substitute(form.graph, {name: variable(meant[name]) for name in meant}))
     for name, symbol in meant.items():
         role = "a constant, and not" if name in form.constants else "the column"
-        logging.getLogger("wheeler").warning("In the formula, %s is read as %s %s.", name, role, symbol)
+        log.warning("In the formula, %s is read as %s %s.", name, role, symbol)
     used = input_names(form.graph)
     if not used and len(form.constants) > 1:
         close = next((name for name in form.constants if name.casefold() in folded), "")

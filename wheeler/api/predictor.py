@@ -1,6 +1,5 @@
 """A fitted law applied to new rows."""
 
-import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -56,10 +55,9 @@ class Predictor:
             raise InputError(_NO_BANDS)
 
     def apply(self, table: Table | None) -> dict[str, Array]:
-        """Columns as long as the table, or as the one that was fitted."""
+        """The predictions and any band, as columns for the table's rows, or by default the fitted ones."""
         rows = self.dataset if table is None else self._select(table)
-        laws = list(self.laws)
-        laws += self._for_new_groups(rows, table)
+        laws = [*self.laws, *self._for_new_groups(rows, table)]
         if rows.regrouped and len(np.unique(rows.rows)) < len(rows.rows):
             raise InputError("partition() puts some rows in two groups, so they have no one prediction.")
 
@@ -84,7 +82,7 @@ class Predictor:
         return {"predicted": predicted, **bounds, **(_predicted_spikes(rows, predicted) if is_trace else {})}
 
     def _for_new_groups(self, rows: Dataset, table: Table | None = None) -> list[Curves]:
-        """Their fit, if there are any."""
+        """The law refitted on the groups that it has no constants for, if there are any."""
         if self.band == "prediction" and self.dataset.schema.sigma and rows.sigma is None:
             raise InputError(f"A prediction band needs each row's sigma. Add {self.dataset.schema.sigma!r}.")
         known = {label for law in self.laws for label in law.fitted.labels}
@@ -103,9 +101,8 @@ class Predictor:
             if bind and (place := places.get(group.label)) is not None and not law.fitted.failed[place]:
                 try:
                     with plug_ins_running():
-                        values = np.asarray(
-                            bind(law.form.predict, group).predict(law.fitted.theta[place]), float
-                        )
+                        plan = bind(law.form.predict, group)
+                        values = np.asarray(plan.predict(law.fitted.theta[place]), float)
                 except Exception as error:
                     raise InputError(f"The scorer cannot predict these rows. {describe(error)}.") from None
                 if values.shape != (len(group),):
@@ -118,7 +115,7 @@ class Predictor:
 
     @cached_property
     def _needed(self) -> list[int]:
-        """An input that the law leaves out may be missing, unless a scorer may look at it."""
+        """The inputs that new rows must have: those in the law, or all if a scorer may look at them."""
         law = self.laws[0]
         needs_all = self.refit or law.data.regrouped or law.scoring.output == "bound"
         return list(range(len(law.form.inputs))) if needs_all else used_inputs(law.form)
@@ -155,12 +152,9 @@ class Predictor:
         kept = np.ones(len(new.rows), bool)
         with suppress(InputError):  # The new rows may lack its columns.
             kept = rows_meeting(table, self.condition)[new.rows]
-        sizes = np.add.reduceat(kept, new.offsets[:-1], dtype=np.int64)
-        if left_out := [label for label, size in zip(new.labels, sizes, strict=True) if not size]:
+        if left_out := [new.labels[index] for index in np.flatnonzero(new.count(kept) == 0)]:
             log.warning("No predictions for %s, which the fit's --where left out.", _names(left_out))
-        return replace(new, offsets=np.append(0, sizes.cumsum()), rows=new.rows[kept]).take(
-            np.flatnonzero(sizes)
-        )
+        return new.where(kept)
 
     def _refitted(self, new: Dataset) -> Curves:
         law, columns = self.laws[0], self.dataset.schema
@@ -172,32 +166,29 @@ class Predictor:
         if (sigma := columns.sigma) and new.sigma is None:
             raise InputError(f"--refit weights rows as the fit did, so it needs the column {sigma!r}.")
         measured = np.isfinite(new.y if new.sigma is None else new.y * new.sigma)
-        sizes = np.add.reduceat(measured, new.offsets[:-1])
-        own = int(law.model.having(Role.OWN).sum())
-        if short := [new.labels[index] for index in np.flatnonzero(sizes < max(own, 1))]:
+        needed = max(int(law.model.having(Role.OWN).sum()), 1)
+        if short := [new.labels[index] for index in np.flatnonzero(new.count(measured) < needed)]:
             raise InputError(
-                f"--refit needs {counted(max(own, 1), 'row')} with {_measurement(columns)} "
-                "in each new group. "
+                f"--refit needs {counted(needed, 'row')} with {_measurement(columns)} in each new group. "
                 f"Add some to {_names(short)}."
             )
         if law.fitted.failed.all():
             raise WheelerError("The form failed on every group, so there is no fit to extend.")
 
-        new = replace(new, offsets=np.append(0, sizes.cumsum()), rows=new.rows[measured])
         effort = replace(THOROUGH, jobs=job_count(self.jobs))
-        extended = self.evaluator().on(new).extend(law, effort)
+        extended = self.evaluator().on(new.where(measured)).extend(law, effort)
         log.info("Fitted constants for %s: %s.", counted(len(new), "new group"), _names(new.labels))
         return extended
 
 
 def _predicted_spikes(rows: Dataset, rates: Array) -> dict[str, Array]:
-    """1 in the rows where the model cell fires. Nothing, if the rows are no traces."""
+    """A column with 1 in the rows where the model cell fires, unless the rows are not traces in time."""
     from wheeler.evaluation.spikes import fired_at
 
     spikes = np.full(len(rates), np.nan)
     timed = [name for name in TIME_NAMES if name in rows.whole()]
     for group in rows if timed else ():
-        with contextlib.suppress(InputError):
+        with suppress(InputError):
             trace = Trace.of(group)
             if np.isfinite(rates[group.rows]).all():
                 spikes[group.rows] = np.isin(trace.times, fired_at(rates[group.rows], trace))

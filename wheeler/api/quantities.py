@@ -24,7 +24,7 @@ NO_LIKELIHOOD = "this fit was by a loss or weights of the scorer's own, so it ha
 
 @dataclass(frozen=True)
 class Request:
-    """What is asked of a form's fit. It is checked as it is made, which can be before the fit."""
+    """The derived quantities and intervals that are asked for. It can be checked before the fit."""
 
     options: QuantityOptions
     texts: Mapping[str, str]  # Each derived quantity's formula, as it is shown.
@@ -58,7 +58,7 @@ class Request:
         return Quantity(curves, self.graphs[name], *_columns(curves.data, self.graphs[name]))
 
     def answered(self, curves: Curves, jobs: int | None = None) -> Submission:
-        """The fit with its quantities."""
+        """The fit, with those quantities added."""
         fitted, level = curves.fitted, self.options.level
         if fitted.failed.all():
             return fitted
@@ -90,7 +90,7 @@ class Request:
 
 
 def refits(jobs: int | None) -> Effort:
-    """For refits that follow a fit as it is pulled from its best. A few draws lead out of a wrong valley."""
+    """The effort for the refits along a profile. A few random starts lead out of a local minimum."""
     return Effort(9, keep_branch=True, jobs=job_count(jobs))
 
 

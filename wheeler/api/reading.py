@@ -53,7 +53,7 @@ def dataset_of(table: Table, options: DataOptions) -> Dataset:
 
 
 def read_new_rows(data: Source, fitted: DataOptions, columns: Schema, given: DataOptions) -> Table:
-    """Read as the `fitted` rows were, unless the `given` options say otherwise."""
+    """Read rows to predict as the `fitted` ones were read, unless the `given` options say otherwise."""
     table = with_missing(with_missing(read_table(data, sheet=given.sheet), fitted.missing), given.missing)
     is_long = all(matches(name, table.symbols) for name in columns.group_by)
     if (wide := given.wide or (None if is_long else fitted.wide)) is not None:

@@ -23,8 +23,11 @@ from wheeler.models.model import Bounds
 from wheeler.models.requirement import Requirement
 from wheeler.reports import outline
 from wheeler.reports.blocks import Section
+from wheeler.reports.code import to_python, to_sympy
 from wheeler.reports.figures.look import Look
 from wheeler.reports.findings import Findings
+from wheeler.reports.latex import to_latex
+from wheeler.reports.system_code import system_to_python, system_to_sympy
 from wheeler.runs.options import DataOptions
 from wheeler.runs.submission import Submission
 
@@ -57,7 +60,7 @@ class Result(WriteUp):
 
     @abstractmethod
     def _evaluator(self, scorer: Any, points: dict[str, Any]) -> "Evaluator":
-        """What fits new groups as these were fitted."""
+        """The evaluator that fits new groups as these were fitted."""
 
     @abstractmethod
     def _settings(self) -> dict[str, Any]:
@@ -84,12 +87,12 @@ class Result(WriteUp):
 
     @property
     def constants(self) -> "pd.DataFrame":
-        """By group: each constant and its standard error, rows, score, loss, flags and failure."""
+        """A row for each group: its constants and their errors, rows, score, loss, flags and failure."""
         frame = self._table().to_pandas()
         return frame.set_index(frame.columns[0])
 
     def covariance(self, group: Any = None) -> "pd.DataFrame":
-        """Of one group's constants, as in R's `vcov`. Without a label, every group's in turn."""
+        """The covariance of one group's constants, as R's `vcov` gives it. By default, every group's."""
         import pandas as pd
 
         [curves, *_], names, labels = self.curves, self.fitted.constants, self.fitted.labels
@@ -128,7 +131,8 @@ class Result(WriteUp):
             name: options.pop(name) for name in ("sheet", "wide", "where", "missing") if name in options
         }
         if data is None and any(reading.values()):
-            raise InputError(f"{next(iter(reading))} says how to read new rows. Give those too, as data.")
+            name = next(name for name, value in reading.items() if value)
+            raise InputError(f"{name} says how to read new rows. Give those too, as data.")
         predictor, table = self.predictor(**options), None if data is None else self.read(data, **reading)
         frame = pd.DataFrame(predictor.apply(table), index=(table or self.dataset.table).index)
         return frame if predictor.band or "predicted" not in frame else frame["predicted"]
@@ -195,14 +199,11 @@ class Result(WriteUp):
 
     def to_latex(self) -> str:
         """The equation, and the table of constants."""
-        from wheeler.reports.latex import to_latex
 
         return to_latex(self.fitted, self.columns, self.held_out)
 
     def to_python(self) -> str:
         """The source of a module with `predict(inputs..., group)`, which runs without Wheeler."""
-        from wheeler.reports.code import to_python
-        from wheeler.reports.system_code import system_to_python
 
         if self.fitted.sides:
             return system_to_python(self.curves[0])
@@ -210,8 +211,6 @@ class Result(WriteUp):
 
     def to_sympy(self, group: Any = None) -> Any:
         """The form as a SymPy expression, or with a group's label, that group's curve."""
-        from wheeler.reports.code import to_sympy
-        from wheeler.reports.system_code import system_to_sympy
 
         form = form_of(self.fitted, self.columns)
         expression = system_to_sympy(form) if isinstance(form, System) else to_sympy(form)

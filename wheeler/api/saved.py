@@ -194,12 +194,11 @@ class SavedFit(SavedResult):
         return outline.fit_sections(self.winner, self.columns, most)
 
     def to_dict(self) -> dict[str, Any]:
-        """With the keys of a search's, so that a program can read either."""
+        """The document has the keys of a search's, so that a program can read either."""
         line = self.winner.to_dict()
-        empty: dict[str, Any] = {"rivals": [], "poorly_fitted": [], "unusable": []} | dict.fromkeys(
-            ("pooled_score", "holdout", "tests")
-        )
-        return {"winner": line, "front": [line], "contested": None, "run": str(self.run.path), **empty}
+        lacking = "contested", "classic", "classic_behind", "split", "pooled_score", "holdout", "tests"
+        empty: dict[str, Any] = {"rivals": [], "poorly_fitted": [], "unusable": []} | dict.fromkeys(lacking)
+        return {"winner": line, "front": [line], "run": str(self.run.path), **empty}
 
     def _curves_of(self, fitted: Submission, basis: Curves | None) -> Curves:
         curves, options = super()._curves_of(fitted, basis), self.run.manifest.options.fit

@@ -33,6 +33,8 @@ from wheeler.models.requirement import Requirement
 from wheeler.models.sample import ROUNDING
 from wheeler.runs.options import DataOptions, FitOptions
 
+log = logging.getLogger("wheeler")
+
 _HELD = "Shared constants take their joint least-squares values, and the scorer fits the others."
 _WORTH_THREADS = 16_384  # Rows.
 _TRIAL_GROUPS = 12
@@ -52,7 +54,7 @@ class Study:
     def of(
         cls, data: Source, formulas: Sequence[str], roles: DataOptions, options: FitOptions, scorer: Scorer
     ) -> "Study":
-        """An option that names a constant applies to each form that has it."""
+        """Read the data and the formulas. An option that names a constant applies to each form with it."""
         if roles.over is None and any(map(has_rates, formulas)):
             raise InputError("The form is a differential equation. Name the time with --over.")
         table, roles = read(data, roles, formulas, options.covariates)
@@ -93,27 +95,29 @@ class Study:
     def effort(self) -> Effort:
         seed, jobs = checked_seed(self.options.seed), self.options.jobs
         is_small = self.evaluator.scorer.is_batched and len(self.evaluator.dataset.y) < _WORTH_THREADS
-        jobs = 1 if jobs is None and is_small else job_count(jobs)  # To count the cores takes longer than it.
+        jobs = 1 if jobs is None and is_small else job_count(jobs)  # Counting cores would outlast the fit.
         return replace(THOROUGH, keep_branch=bool(self.options.start), seed=seed, jobs=jobs)
 
     def fit(self, model: Model, unknown: Unknown) -> FitResult:
-        """`unknown` is what is to be learnt of the noise."""
+        """Fit one of the models. `unknown` is what is to be learnt of the noise."""
         evaluator, start = self.evaluator, self.options.start
         starts = np.tile(_start(model, start), (len(evaluator.dataset), 1)) if start else None
         submission = evaluator.evaluate_model(model, self.effort, starts, unknown, strict=True)
         held = [_HELD] if model.form.shared and not evaluator.scorer.is_batched else []
         for note in (*held, *submission.notes):
-            logging.getLogger("wheeler").warning(note)
+            log.warning(note)
         submission = replace(submission, id=0, law=self.laws.get(model.form.expression))
         return FitResult(submission, evaluator.dataset, evaluator, model.bounds, model.require, self.reading)
 
     def options_of(self, model: Model) -> FitOptions:
-        """As a run keeps them: with the limits that a law has brought."""
+        """The options as a run keeps them, with the bounds and requirements that a named law added."""
         require = tuple(each.text for each in model.require)
         return structs.replace(self.options, bounds=dict(model.bounds), require=require)
 
 
 class _Written(NamedTuple):
+    """A form as the user gave it, with the columns that it uses, and its law if it was given by name."""
+
     form: Form  # Over all the table's columns.
     used: Sequence[str]
     law: Named | None = None
@@ -126,7 +130,7 @@ class _Written(NamedTuple):
 def _with_formulas(
     formulas: Sequence[str], table: Table, roles: DataOptions, covariates: Sequence[str], scorer: Scorer
 ) -> tuple[Evaluator, list[tuple[Form, Named | None]]]:
-    """The rows that these formulas need, and each as a form, with its law if it was given by name."""
+    """An evaluator on the rows that the formulas need, and each formula's form and named law."""
     # Formulas have no say in the default, or a constant named like the last column would shift it.
     inputs = () if roles.inputs is None else roles.inputs
     target = choose_roles(table, roles.target, inputs, roles.group_by, roles.sigma, True).target
@@ -171,7 +175,7 @@ def _read(
 
 
 def _best_placed(written: _Written, evaluator: Evaluator) -> _Written:
-    """Where nothing says which of a law's two inputs is which, the better fit does."""
+    """Where nothing says which of a law's two inputs is which, take the order that fits better."""
     law, data = written.law, evaluator.dataset
     if not law or len(law.columns) == 1 or law.is_told:
         return written
@@ -182,7 +186,7 @@ def _best_placed(written: _Written, evaluator: Evaluator) -> _Written:
         return float(np.log(loss / sample.scale + ROUNDING).clip(max=1).sum())
 
     best = min(written, _Written.of(law._replace(columns=law.columns[::-1]), data.table.symbols), key=misfit)
-    logging.getLogger("wheeler").info(
+    log.info(
         "In %s, x is %s and z is %s, which fits better (--inputs chooses the order).",
         law.law.name,
         *best.used,
@@ -191,7 +195,7 @@ def _best_placed(written: _Written, evaluator: Evaluator) -> _Written:
 
 
 def _with_limits_of(law: Named, symbols: Mapping[str, str], options: FitOptions) -> FitOptions:
-    """So that its constants mean what their names say. The user's own limits take their place."""
+    """The options with the law's limits, which keep its constants' meanings. The user's come first."""
     bounds = dict.fromkeys(law.positive(symbols), (0.0, None)) | options.bounds
     return structs.replace(options, bounds=bounds, require=options.require or tuple(law.require(symbols)))
 
@@ -218,7 +222,7 @@ def _model(form: Smooth, rivals: Sequence[Smooth], options: FitOptions, scorer: 
 
 
 def _requirement(text: str, form: Smooth, rivals: Sequence[Smooth]) -> list[Requirement]:
-    """Nothing, if the inequality is about another form's constants."""
+    """The inequality for this form, or nothing if it is about another form's constants."""
     errors, read = [], {}
     for each in rivals:
         try:

@@ -30,9 +30,7 @@ class Drawing:
     plot_groups: Annotated[list[str] | None, option("LABEL", "A group to draw. May be repeated.")] = None
     size: Annotated[str | None, option("WxH", "That figure's size in mm, such as 89x60.")] = None
     figures: Annotated[Path | None, option("DIR", "Save every figure here, as PNG, SVG and PDF.")] = None
-    log_axes: Annotated[str | None, option("AXES", "x, y, xy or none. Default: as the data calls for.")] = (
-        None
-    )
+    log_axes: Annotated[str | None, option("AXES", "x, y, xy or none. Default: as suits the data.")] = None
     overlay: Annotated[bool | None, typer.Option("--overlay/--no-overlay", help=_ABOUT_OVERLAY)] = None
     color_by: Annotated[str | None, option("COL", "Colour the data by this column.")] = None
     replicates: Annotated[
@@ -58,6 +56,7 @@ class Drawing:
         return {field.name: getattr(self, field.name) for field in fields(Look)}
 
     def require_figure(self, has_report: bool) -> None:
+        """Refuse options about how figures look, if no figure is to be drawn."""
         given = [name for name, value in self.look.items() if value is not None]
         if given and not (self.plot or self.figures or has_report):
             raise InputError(f"--{given[0].replace('_', '-')} is about figures. Add --plot FILE.png.")
@@ -73,7 +72,7 @@ class Drawing:
 
 
 def draws(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command these options. It gets them as one `drawing`, and not among its context's."""
+    """Adds the options of `Drawing` to a command, which receives them together as its `drawing`."""
     hints = get_type_hints(Drawing, include_extras=True)
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)

@@ -122,7 +122,7 @@ def _require(*packages: str, extra: str) -> None:
 
 
 def _json(result: object) -> str:
-    """A loss that is not finite becomes null."""
+    """Indented JSON, in which a loss that is not finite becomes null."""
     import msgspec
 
     return msgspec.json.format(msgspec.json.encode(result)).decode()

@@ -20,12 +20,8 @@ def laws(
     """List the classic laws that --form takes by name."""
     found = wheeler.laws(" ".join(words or ()))
     if json:
-        write(
-            [
-                msgspec.json.encode([msgspec.structs.asdict(law) | {"option": law.option} for law in found]),
-                b"\n",
-            ]
-        )
+        records = [msgspec.structs.asdict(law) | {"option": law.option} for law in found]
+        write([msgspec.json.encode(records), b"\n"])
         return
     lines = []
     for field, its_laws in itertools.groupby(found, key=lambda law: law.field):

@@ -18,7 +18,7 @@ def optional(metavar: str, help: str) -> Any:
 
 _ABOUT_DATA = "A CSV, Excel or Parquet file; several, as one group each; or - for standard input."
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help=_ABOUT_DATA)]
-RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A folder that a search wrote.")]
+RunFolder = Annotated[str, typer.Argument(metavar="RUN", help="A folder that search or fit --out wrote.")]
 Target = Annotated[str | None, option("COL", "The column to explain. Default: the last.")]
 Inputs = Annotated[
     str | None, option("COL,...", "The columns that may explain it. Default: the other numeric ones.")
@@ -62,6 +62,7 @@ def given(context: typer.Context, *own: str) -> dict[str, Any]:
 
 
 def source(data: list[str]) -> str | list[str]:
+    """The DATA arguments as the Python functions take them."""
     if os.name == "nt":  # Its shells leave *.csv to the program.
         data = [path for pattern in data for path in sorted(glob.glob(pattern)) or [pattern]]
     return data[0] if len(data) == 1 else data

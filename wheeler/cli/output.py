@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from wheeler.errors import InputError, WheelerError
+from wheeler.errors import InputError, WheelerError, either
 
 if TYPE_CHECKING:
     from wheeler.api.write_up import WriteUp
@@ -18,7 +18,7 @@ CONTESTED = 3  # An exit status.
 
 def chosen_format(format: str, json: bool) -> str:
     if format not in FORMATS:
-        raise InputError(f"--format cannot be {format!r}. Use {', '.join(FORMATS[:-1])} or {FORMATS[-1]}.")
+        raise InputError(f"--format cannot be {format!r}. Use {either(FORMATS)}.")
     if json and format not in ("text", "json"):
         raise InputError(f"--json and --format {format} ask for different things. Give one.")
     return "json" if json else format

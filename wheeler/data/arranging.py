@@ -14,7 +14,7 @@ log = logging.getLogger("wheeler")
 
 
 def with_missing(table: Table, words: Names) -> Table:
-    """With more words for a missing value. A string may hold several, between commas."""
+    """The table with more words for a missing value. A string may hold several, between commas."""
     words = words.split(",") if isinstance(words, str) else words
     return (
         replace(table, missing=(*table.missing, *(str(word).strip() for word in words))) if words else table
@@ -41,6 +41,7 @@ def lengthened(table: Table, inputs: Names, target: str | None, group_by: Names,
 
 
 def filtered(table: Table, condition: str | None) -> Table:
+    """The rows that meet --where."""
     if condition is None:
         return table
     kept = rows_meeting(table, condition)

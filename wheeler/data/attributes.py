@@ -9,11 +9,12 @@ from wheeler.data.names import find
 from wheeler.data.numerals import is_number
 from wheeler.errors import InputError
 
+# Among words, fewer spellings count as missing than among numbers: "none" may well be a treatment.
 _MISSING = ("", "NA", "NaN", "nan", "#N/A", "N/A", ".")
 
 
 def attributes_of(data: Dataset, columns: Iterable[str], role: str = "covariate") -> dict[str, np.ndarray]:
-    """By column, each group's value. One row of a group may give it for all. NaN or "" if none does."""
+    """Each group's value in these columns, or NaN or "" if it has none. One row may give it for all."""
     names = dict.fromkeys(find(column, data.table.symbols) for column in columns)
     return {name: _by_group(data, name, role) for name in names}
 
@@ -35,13 +36,14 @@ def _by_group(data: Dataset, name: str, role: str) -> np.ndarray:
             "or put the column in the formula."
         )
     if values.dtype != float:
-        _check_words(name, sorted(set(found) - {""}))
+        _check_words(name, role, sorted(set(found) - {""}))
     return found
 
 
-def _check_words(name: str, levels: list[str]) -> None:
+def _check_words(name: str, role: str, levels: list[str]) -> None:
+    """Refuse a column of numbers with a stray word, which would otherwise be taken for many levels."""
     words = [level for level in levels if not is_number(level)]
     if words and len(levels) > 4 * len(words):
         raise InputError(
-            f"The covariate {name!r} holds numbers, and also {words[0]!r:.40}. Correct or empty that cell."
+            f"The {role} {name!r} holds numbers, and also {words[0]!r:.40}. Correct or empty that cell."
         )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from wheeler.data import numerals, times
 from wheeler.data.arrow import factorize, from_numpy, from_strings, matching, to_numpy
-from wheeler.data.columns import Floats, Mask, Text
+from wheeler.data.columns import Floats, Mask, Sides, Text
 
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # Digits that a float would not give back, as in 007.
 
@@ -54,7 +54,7 @@ class Cells:
 
     @property
     def spelled(self) -> pa.Array:
-        """As strings, whatever the column's type."""
+        """The column as Arrow strings, whatever its type."""
         return from_strings(self.text.levels).take(from_numpy(self.text.codes))
 
     @cached_property
@@ -70,7 +70,7 @@ class Cells:
         return Numbers(values[codes], unreadable[codes] if unreadable.any() else None)
 
     @cached_property
-    def sides(self) -> NDArray[np.int8] | None:
+    def sides(self) -> Sides | None:
         """By row: -1 for a cell such as <0.5, 1 for >4, and otherwise 0. None if no cell is censored."""
         if self.numbers.unreadable is None:
             return None
@@ -124,7 +124,7 @@ class Cells:
         return factorize(self.array)
 
     def _matching(self, pattern: str) -> Mask:
-        """By row, of a column of strings. A null counts as empty."""
+        """Which rows of a column of strings match the pattern. A null counts as empty."""
         codes, distinct = self._distinct
         return matching(pc.utf8_trim_whitespace(distinct).fill_null(from_strings([""])[0]), pattern)[codes]
 

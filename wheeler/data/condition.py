@@ -30,7 +30,7 @@ _EXAMPLE = """Write it like "time > 0 and diet == 'low'"."""
 
 
 def rows_meeting(table: Table, condition: str) -> Mask:
-    """A missing value is unequal to everything, and neither less nor greater."""
+    """Which rows meet the condition. A missing value is unequal to everything, and has no order."""
 
     def respelled(token: re.Match[str]) -> str:
         text = table.symbols[table.find(token[1])] if token[1] else token[0]
@@ -46,7 +46,7 @@ def rows_meeting(table: Table, condition: str) -> Mask:
 
 
 def _holds(table: Table, tree: ast.expr, asked: Mask) -> Mask:
-    """Which of the `asked` rows meet it. An earlier test may thus keep a bad cell from a later one."""
+    """Which of the `asked` rows meet a condition. As in Python, one test can guard a later one."""
     match tree:
         case ast.BoolOp(ast.And(), parts):
             for part in parts:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wheeler.data.columns import Columns, Floats, Indices, Sides, Text, read_only
+from wheeler.data.columns import Columns, Floats, Indices, Mask, Sides, Text, read_only
 from wheeler.data.group import Group
 from wheeler.data.limits import check_limit
 from wheeler.data.schema import Schema
@@ -99,18 +99,24 @@ class Dataset:
         """All rows as one group."""
         return Group(UNGROUPED, self.X, self.y, self.sigma, self.rows, self.table)
 
-    def take(self, group_indices: Iterable[int], max_rows: int | None = None) -> "Dataset":
-        """Some of the groups, each thinned to `max_rows` rows spread evenly from its first to its last."""
+    def take(self, group_indices: Iterable[int]) -> "Dataset":
+        """The groups at these positions, in that order."""
         chosen = np.fromiter(group_indices, np.int64)
         sizes = self.sizes[chosen]
-        kept = sizes if max_rows is None else np.minimum(sizes, max_rows)
-        offsets = offsets_of(kept)
-        rank = np.arange(offsets[-1]) - np.repeat(offsets[:-1], kept)
-        within = rank * np.repeat(sizes - 1, kept) // np.repeat(np.maximum(kept - 1, 1), kept)
-        rows = self.rows[np.repeat(self.offsets[:-1][chosen], kept) + within]
+        offsets = offsets_of(sizes)
+        rows = self.rows[np.arange(offsets[-1]) + np.repeat(self.offsets[chosen] - offsets[:-1], sizes)]
         labels = tuple(self.labels[index] for index in chosen.tolist())
         dropped = {label: self.dropped[label] for label in labels if label in self.dropped}
         return replace(self, labels=labels, offsets=offsets, rows=rows, dropped=dropped)
+
+    def count(self, rows: Mask) -> Indices:
+        """How many of each group's rows are true in this mask."""
+        return np.add.reduceat(rows, self.offsets[:-1], dtype=np.int64)
+
+    def where(self, kept: Mask) -> "Dataset":
+        """The rows that are true in this mask, without the groups that have none left."""
+        sizes = self.count(kept)
+        return replace(self, offsets=offsets_of(sizes), rows=self.rows[kept]).take(np.flatnonzero(sizes))
 
     def regroup(self, groups: Iterable[Group]) -> "Dataset":
         """The same table in the groups that a user's `partition` made. They may overlap, or omit rows."""

@@ -56,12 +56,12 @@ class _Head:
 
     @property
     def has_row_names(self) -> bool:
-        """R's `write.table` gives its first column no heading."""
+        """Whether the first column has no heading, as R's `write.table` writes it."""
         names = {row[0] for row in self.body if row[0].isdigit() or is_word(row[0])}
         return self.separator in "\t " and self.extra_cells == 1 and len(names) == len(self.body)
 
     def plausibility(self) -> tuple[bool, int, int]:
-        """The right separator uncovers the most numbers, under a header that names them all."""
+        """A key to sort by. The right separator uncovers the most numbers, under a header for them all."""
         numbers = sum(map(is_number, chain(*self.body)))
         unsplit = len(self.header) == 1 and "," in self.header[0]
         named = not unsplit and (not self.extra_cells or self.has_row_names)

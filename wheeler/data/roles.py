@@ -108,7 +108,7 @@ def _default_inputs(table: Table, free: Sequence[str]) -> tuple[str, ...]:
 
 
 def _has_plain_times(table: Table, column: str) -> bool:
-    """A column that nobody asked for must not stop a search that has other inputs."""
+    """Whether every cell reads as a time. A column that nobody asked for must not stop a search."""
     try:
         return bool(np.isfinite(table.times(column, None)[0]).all())
     except InputError:

@@ -106,7 +106,7 @@ def select(
 
 
 def _refuse_midnight(table: Table, name: str, seconds: Floats, rows: Indices, owners: Indices) -> None:
-    """Where a group's clock runs on from 23:30 to 0:00, its last rows would be taken for its first."""
+    """Refuse clock times that run on from 23:30 to 0:00, since the last rows would be taken for the first."""
     steps, is_first = np.diff(seconds, prepend=0), np.diff(owners, prepend=-1) != 0
     starts = seconds[is_first][is_first.cumsum() - 1]
     falls, day = (steps < 0) & ~is_first, SECONDS["days"]
@@ -173,7 +173,7 @@ def _quoted(part: str) -> str:
 
 
 def _warn_of_respellings(name: str, key: Text) -> None:
-    """Labels such as 7 and 007, or North and north, were probably meant as one group."""
+    """Warn of labels such as 7 and 007, or North and north, which were probably meant as one group."""
     if key.numbers is not None:
         meanings = key.numbers.tolist()
     elif len(key.levels) > _MOST_TYPED and all(map(str.isascii, key.levels)):

@@ -98,8 +98,7 @@ def _restore(file: pq.ParquetFile) -> Dataset:
         raise ValueError("its groups do not add up")
     table = Columns(values, symbols_for(values), censored=censored)
     schema = Schema.of(table.symbols, stored.target, stored.inputs, stored.group_by, stored.sigma)
-    schema = msgspec.structs.replace(schema, timing=stored.timing)
-    schema = schema.with_times(stored.times)
+    schema = msgspec.structs.replace(schema, timing=stored.timing, times=stored.times)
     dataset = Dataset(table, schema, labels, offsets_of(sizes), rows, stored.dropped, stored.regrouped)
     if any(array is not None and array.dtype != np.float64 for array in (dataset.y, dataset.sigma)):
         raise ValueError("its target or sigma is text")

@@ -94,9 +94,8 @@ class Table:
             if row < len(origin.numbers):
                 break
             row -= len(origin.numbers)
-        return (
-            f"{origin.name}, {origin.unit} {origin.numbers[row]}, column {origin.moved.get(column, column)!r}"
-        )
+        heading = origin.moved.get(column, column)
+        return f"{origin.name}, {origin.unit} {origin.numbers[row]}, column {heading!r}"
 
     def refusal(self, column: str, rows: Mask, problem: str, remedy: str) -> InputError:
         """The error for some bad cells, which names the first."""
@@ -105,7 +104,7 @@ class Table:
         return InputError(f"{self.place(row, column)}: {cell!r:.60} {problem}{more}. {remedy}")
 
     def times(self, column: str, like: TimeAxis | Unit | None) -> tuple[Floats, TimeAxis]:
-        """A column of times as numbers: on the given axis, or on one of its own with this unit or any."""
+        """A column of times as numbers, with their axis. `like` is an axis to use, or a new one's unit."""
         text, axis = self.cells[column].text, like if isinstance(like, TimeAxis) else None
         filled = [at for at, level in enumerate(text.levels) if is_word(level) or is_number(level)]
         try:
@@ -113,10 +112,8 @@ class Table:
         except Unreadable as error:
             rows = text.codes == filled[error.position]
             raise self.refusal(column, rows, error.problem, error.remedy) from None
-        axis, seconds = (
-            like if isinstance(like, TimeAxis) else moments.axis(like),
-            np.full(len(text.levels), np.nan),
-        )
+        axis = like if isinstance(like, TimeAxis) else moments.axis(like)
+        seconds = np.full(len(text.levels), np.nan)
         seconds[filled] = moments.seconds
         return seconds[text.codes] / SECONDS[axis.unit], axis
 

@@ -87,7 +87,7 @@ def unit_named(name: str) -> Unit:
 
 
 def read_times(texts: Sequence[str], like: TimeAxis | None = None) -> Moments:
-    """All are dates, or all are durations. Dates count from the earliest, or from the origin of `like`."""
+    """Texts that are all dates, or all durations. Dates count from the earliest, or from `like`'s origin."""
     import pandas as pd
 
     _require([is_time(text) for text in texts], "is not a time", "Write it like the others, or empty it.")
@@ -114,7 +114,7 @@ def _require(holds: "Sequence[bool] | pd.Series", problem: str, remedy: str) -> 
 
 
 def _durations(cells: "pd.Series") -> NDArray[np.float64]:
-    """0:30 is half an hour, but among times such as 0:30.5 it is half a minute."""
+    """Clock times in seconds. 0:30 is half an hour, but among times such as 0:30.5 it is half a minute."""
     import pandas as pd
 
     if (on_a_dial := cells.str.contains(_HALF_DAY)).any():
@@ -131,7 +131,7 @@ def _durations(cells: "pd.Series") -> NDArray[np.float64]:
 
 
 def _dates(cells: "pd.Series", day_first: bool | None) -> "tuple[pd.Series, bool | None]":
-    """In UTC, and whether the day comes before the month. One date such as 13/02/2024 settles that."""
+    """The dates in UTC, and whether the day comes first. One date such as 13/02/2024 settles that."""
     import pandas as pd
 
     def instants(texts: "pd.Series", format: str) -> "pd.Series":

@@ -56,7 +56,10 @@ def stacked(table: Table, kept: Collection[str], label: str, target: str) -> Tab
 
 
 def refuse_if_wide(table: Table, target: str, others: Sequence[str], *, is_default: bool) -> None:
-    """A law that gave one well from its neighbour would fit well, and mean nothing."""
+    """Refuse a table that seems to have a column for each group.
+
+    A law that gave one well from its neighbour would fit closely, and mean nothing.
+    """
     usable = [name for name in others if table.cells[name].numeric or table.cells[name].temporal]
     if len(usable) < _FEWEST or not table.cells[target].numeric:
         return

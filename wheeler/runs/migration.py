@@ -18,7 +18,7 @@ from wheeler.runs.submission import Submission
 
 
 class _Settings(msgspec.Struct):
-    """Those that have moved. The rest are fields of `SearchOptions` under the same names."""
+    """The settings that have moved. The rest are fields of `SearchOptions` under the same names."""
 
     scorer: str
     data: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ def options_of_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
 
 @np.errstate(all="ignore")
 def with_noise(fitted: Submission, form: Form, data: Dataset) -> Submission:
-    """A line's losses are weighted sums of squares, so its noise is the one that gives them back."""
+    """The fit with its noise, which is the one under which its residuals give the losses that it logged."""
     sample, kept = Sample.of(data), np.isfinite(fitted.losses)
     if fitted.noise or not kept.any() or not np.array_equal(fitted.rows, sample.sizes):
         return fitted

@@ -88,7 +88,7 @@ class _Line(_About):
 
 
 def read_quantities(text: bytes) -> Quantities | None:
-    """From a line of the log. Raises ValueError if it is damaged."""
+    """The quantities in a line of the log, if it has any. Raises ValueError if it is damaged."""
     line = msgspec.json.decode(text, type=_Line)
     if line.level is None:
         return None
@@ -111,7 +111,7 @@ def read_quantities(text: bytes) -> Quantities | None:
 
 
 def opened(interval: Any) -> Array:
-    """With an infinite end for each None."""
+    """An interval as an array, with an infinite end for each None."""
     ends = np.array(interval, float)
     return np.where(np.isnan(ends), [-np.inf, np.inf], ends)
 

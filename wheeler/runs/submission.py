@@ -107,12 +107,8 @@ class Entry:
 
     def is_repeat_of(self, other: "Entry") -> bool:
         """Whether this is another fit of the same proposal."""
-        is_same = (self.expression, self.shared, self.origin) == (
-            other.expression,
-            other.shared,
-            other.origin,
-        )
-        return is_same and self.expression is not None
+        is_same = (self.expression, self.shared) == (other.expression, other.shared)
+        return is_same and self.origin == other.origin and self.expression is not None
 
     def form(self, inputs: Sequence[str]) -> Form:
         """The logged form, with its constants in the order of `theta`. A program has none."""
@@ -120,7 +116,7 @@ class Entry:
         return replace(parse(self.expression, inputs, self.shared), order=self.constants)
 
     def system(self, columns: Schema) -> System:
-        """The logged system, likewise. It has no flow."""
+        """The logged system, with its constants in the order of `theta`. It is not yet tied to any data."""
         assert self.sides and columns.timing
         inputs = [next(iter(columns.inputs)), *columns.timing.drivers]
         system = parse_system(self.sides.text, inputs, list(self.sides.measured), self.shared)
@@ -149,8 +145,12 @@ class Submission(Entry):
     source: str | None = None  # The code of a program that is no expression.
     notes: tuple[str, ...] = ()  # For the user, such as which optimizer was chosen. Not logged.
 
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON: None stands in for what is not finite."""
+    @property
+    def own(self) -> list[int]:
+        """The positions of the constants that each group fits for itself."""
+        return [j for j, name in enumerate(self.constants) if name not in (*self.shared, *self.fixed)]
+
+    def _groups_as_dicts(self) -> dict[str, Any]:
         names = self.constants
         columns = map(_as_lists, (self.theta, self.errors, self.scores, self.losses))
         with _no_collection():
@@ -170,18 +170,21 @@ class Submission(Entry):
                     group[name] = value
         for index in np.flatnonzero(~np.isfinite(self.theta).all(axis=1)).tolist():
             groups[index].update(constants=None, errors=None)
-        for group, count in zip(
-            groups, [] if self.censored is None else self.censored.tolist(), strict=False
-        ):
-            group["censored"] = count
+        if self.censored is not None:
+            for group, count in zip(groups, self.censored.tolist(), strict=True):
+                group["censored"] = count
         for index, flags in self.flags.items():
             groups[index]["flags"] = flags
         for index, reason in self.failures.items():
             groups[index].update(constants=None, errors=None, score=None, loss=None, failure=reason)
+        return dict(zip(self.labels, groups, strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its line of the log. This is strict JSON, so None stands for what is not finite."""
         document = {
             "id": self.id,
             "expression": self.expression,
-            "constants": list(names),
+            "constants": list(self.constants),
             "shared": list(self.shared),
             "fixed": list(self.fixed),
             "noise": msgspec.json.decode(msgspec.json.encode(self.noise)),
@@ -200,7 +203,7 @@ class Submission(Entry):
             "kurtosis": self.kurtosis if math.isfinite(self.kurtosis) else None,
             **({"source": self.source} if self.source else {}),
             **(self.population.to_dict(self.fixed) if self.population else {}),
-            "groups": dict(zip(self.labels, groups, strict=True)),
+            "groups": self._groups_as_dicts(),
         }
         document = self.quantities.added_to(document) if self.quantities else document
         return self.sides.added_to(document, self.initial) if self.sides else document
@@ -208,7 +211,7 @@ class Submission(Entry):
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
-    """Looking for cycles among 100,000 new dictionaries takes longer than making them."""
+    """Pauses the garbage collector, which would take longer over 100,000 dictionaries than making them."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -296,11 +299,12 @@ def _fields(line: _Line) -> dict[str, Any]:
 
 
 def read_entry(text: bytes) -> Entry:
-    """Skips the constants, which are most of a line. Raises ValueError if the line is no submission."""
+    """A line of the log without its constants, which are most of it. Raises ValueError if it is damaged."""
     return Entry(**_fields(msgspec.json.decode(text, type=_Line)))
 
 
 def read_submission(text: bytes) -> Submission:
+    """A whole line of the log. Raises ValueError if it is damaged."""
     line = msgspec.json.decode(text, type=_FullLine, dec_hook=read_array)
     fields = _fields(line)
     names = fields["constants"]

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, fields
 from typing import Any
 
-from wheeler.errors import InputError, suggestion
+from wheeler.errors import InputError, either, suggestion
 
 _CHOICES = {
     "log_axes": ("x", "y", "xy", "none"),
@@ -30,8 +30,7 @@ class Look:
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
-                flag, known = name.replace("_", "-"), f"{', '.join(choices[:-1])} or {choices[-1]}"
-                raise InputError(f"--{flag} cannot be {value!r}. Use {known}.")
+                raise InputError(f"--{name.replace('_', '-')} cannot be {value!r}. Use {either(choices)}.")
 
     @classmethod
     def of(cls, **keywords: Any) -> "Look":
