@@ -238,3 +238,11 @@ def test_a_wrong_column_or_keyword_is_named(hill):
         hill.plot(color_by="serie")
     with pytest.raises(InputError, match="Did you mean 'color_by'"):
         hill.plot(colour_by="series")
+
+
+def test_the_front_claims_no_sample_when_it_leaves_out_only_lines_under_an_earlier_noise(search, grouped):
+    table = grouped("a*exp(-b*x)", {"x": (0, 6)}, {"a": (2, 9), "b": (0.5, 1.2)}, noise=0)
+    table["y"] *= 1 + np.random.default_rng(0).normal(0, 0.04, len(table))
+    result = search(table, "a*exp(-b*x)")
+    assert sum(entry.is_baseline for entry in result.entries) > 1
+    assert "at random" not in result.plot("front").caption

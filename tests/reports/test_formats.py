@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import sympy
 
+import wheeler
 from wheeler import InputError
 from wheeler.forms import OPERATORS, parse
 from wheeler.forms.graph import walk
@@ -123,3 +124,15 @@ def test_a_comparison_that_sympy_cannot_hold_is_refused_in_words():
 def test_a_long_csv_has_one_heading(fit):
     table = pd.DataFrame({"group": np.arange(50_001), "x": 1.0, "y": 2.0})
     assert pd.read_csv(io.StringIO(fit(table, "a*x").to_csv())).group.tolist() == table.group.tolist()
+
+
+def test_a_saved_fit_has_the_keys_of_a_search(fit, found, kinetics, tmp_path):
+    fit(kinetics, "a*x", out=tmp_path)
+    assert wheeler.best(tmp_path).to_dict().keys() == found.to_dict().keys()
+
+
+def test_held_out_groups_that_all_fail_join_a_table_with_derived_quantities(search, kinetics, found):
+    table = kinetics.assign(x=kinetics.x.mask(kinetics.group.isin(found.run.manifest.held_out), -1.0))
+    run = search(table, "a*sqrt(x)", holdout_groups=1).run.path
+    constants = wheeler.best(run, derive="double = 2*a").constants
+    assert constants.double.isna().tolist() == constants.held_out.tolist() == [False] * 4 + [True]

@@ -1,4 +1,4 @@
-"""Constants across groups that were each fitted alone."""
+"""Each constant's mean and spread across groups that were fitted separately: the two-stage summary."""
 
 import numpy as np
 
@@ -12,19 +12,19 @@ _MANY = 0.25  # The share of such groups at which a population is suggested.
 
 
 def across_groups(fitted: Submission) -> dict[str, dict[str, float]]:
-    """By constant, over the groups that determine it. The mean's error is SD/√groups."""
+    """Each constant's summary over the groups that determine it. The mean's error is SD/√groups."""
     summary = {}
-    for j in _own(fitted) if fitted.population is None else ():
+    for j in fitted.own if fitted.population is None else ():
         name, flag = fitted.constants[j], f"{fitted.constants[j]} undetermined"
         is_usable = ~fitted.failed & np.isfinite(fitted.theta[:, j])
         is_usable[[index for index, flags in fitted.flags.items() if flag in flags]] = False
-        if is_usable.sum() >= max(FEWEST_GROUPS, len(is_usable) / 2):  # A lucky few would speak for none.
+        if is_usable.sum() >= max(FEWEST_GROUPS, len(is_usable) / 2):  # A few would be a biased sample.
             summary[name] = _summary(fitted.theta[is_usable, j])
     return summary
 
 
 def _summary(values: Array) -> dict[str, float]:
-    size = np.abs(values).max() or 1.0  # Their squares may be no floats.
+    size = np.abs(values).max() or 1.0  # Or their squares might overflow.
     mean, sd = float((values / size).mean() * size), float((values / size).std(ddof=1) * size)
     return {
         "groups": len(values),
@@ -50,20 +50,13 @@ def across_table(fitted: Submission) -> list[TableBlock]:
 
 
 def too_small(fitted: Submission) -> list[Block]:
-    """A pointer to --population, where it would help."""
-    small = int((fitted.rows < len(_own(fitted)) + _SPARE).sum())
-    if fitted.population or not (fitted.noise and _own(fitted)) or len(fitted.rows) < FEWEST_GROUPS:
+    """A sentence that suggests --population, if many groups have too few rows to stand alone."""
+    small, groups = int((fitted.rows < len(fitted.own) + _SPARE).sum()), len(fitted.rows)
+    is_possible = fitted.noise and fitted.own and groups >= FEWEST_GROUPS
+    if fitted.population or not is_possible or small < _MANY * groups:
         return []
-    if small < _MANY * len(fitted.rows):
-        return []
-    which = (
-        "The groups have" if small == len(fitted.rows) else f"{small:,} of {len(fitted.rows):,} groups have"
-    )
+    which = "The groups have" if small == groups else f"{small:,} of {groups:,} groups have"
     return [
         f"{which} too few rows to stand alone. "
         "With --population each draws on the others, and gets constants with errors."
     ]
-
-
-def _own(fitted: Submission) -> list[int]:
-    return [j for j, name in enumerate(fitted.constants) if name not in (*fitted.shared, *fitted.fixed)]

@@ -16,6 +16,7 @@ _SEVERAL = 5  # With so many groups, a miss shows as a pattern that they share.
 
 
 def adequacy(fitted: Submission, schema: Schema) -> Iterator[str]:
+    """The sentences on a fit's noise, residual SD, R² and tests of its goodness of fit."""
     if not (fitted.noise and fitted.overall):
         return
     overall = defaultdict(lambda: math.nan, fitted.overall)
@@ -49,7 +50,7 @@ def adequacy(fitted: Submission, schema: Schema) -> Iterator[str]:
 
 
 def _by_series(fitted: Submission, names: list[str]) -> str:
-    """The spreads are proportions of one level, which is the residual SD unless noise follows the signal."""
+    """Each measured column's noise level. Their spreads are multiples of one overall level."""
     assert fitted.noise
     power, pairs = fitted.noise.power, zip(names, fitted.noise.series, strict=False)
     level = fitted.overall.get("noise_level" if power else "residual_sd", math.nan)
@@ -63,14 +64,14 @@ def _by_series(fitted: Submission, names: list[str]) -> str:
 
 
 def r2_text(value: float) -> str:
-    """With digits enough to show how far it is from 1."""
+    """R², with digits enough to show how far it is from 1."""
     if not math.isfinite(value):
         return "-"
     return f"{value:z.{min(max(3, 1 - math.floor(math.log10(max(1 - value, 1e-9)))), 6)}f}"
 
 
 def noise_text(fitted: Submission, sigma: str | None, is_pooled: bool | None = None) -> str:
-    """`is_pooled` says whether the groups have one level, where the fit alone does not."""
+    """The noise in words. `is_pooled` says whether the groups have one level, if the fit cannot."""
     noise = fitted.noise or EVEN
     level, several = fitted.overall.get("noise_level", math.nan), len(fitted.labels) > 1
     if noise.counts:
@@ -78,10 +79,9 @@ def noise_text(fitted: Submission, sigma: str | None, is_pooled: bool | None = N
     elif noise.is_known:
         parts = [f"as {sigma} gives it"]
     elif noise.power:
+        is_relative = noise.power == 2
         growth = (
-            f"about {100 * level:.2g}% of the signal"
-            if noise.power == 2
-            else "growing as the root of the signal"
+            f"about {100 * level:.2g}% of the signal" if is_relative else "growing as the root of the signal"
         )
         unit = "% of a group's typical size" if noise.floor_is_relative else ""
         unit = unit or "% of its column's size" * bool(noise.series)

@@ -10,12 +10,16 @@ MOST_DIGITS = 10
 
 @dataclass(frozen=True)
 class Formula:
+    """Mathematics, in the syntax that --form takes."""
+
     expression: str
     target: str | None = None  # With one, this is an equation.
 
 
 @dataclass(frozen=True)
 class Program:
+    """The source of a language model's reply that is no formula."""
+
     source: str
 
 
@@ -54,6 +58,8 @@ Cell = str | Formula | Estimate
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a table. Numeric ones are aligned to the right."""
+
     heading: str | Formula
     cells: Sequence[Cell]
     numeric: bool = False
@@ -79,6 +85,8 @@ Block = str | Formula | Program | TableBlock  # Text is a paragraph.
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a write-up."""
+
     title: str
     blocks: Sequence[Block]
 
@@ -91,7 +99,7 @@ def printable(text: str) -> str:
 
 
 def _is_writing(letter: str) -> bool:
-    """Python counts as unprintable all spaces but one, and the joiners that Persian and emoji need."""
+    """Whether a letter is safe to show. `isprintable` refuses wide spaces, and the joiners of Persian."""
     return letter.isprintable() or unicodedata.category(letter) == "Zs" or letter in "\u200c\u200d"
 
 

@@ -62,12 +62,12 @@ class PythonText(Text):
         return alias
 
     def numeral(self, text: str) -> Written:
-        """As a float, since NumPy's integers overflow and have no negative powers."""
+        """A number as a float, since NumPy's integers overflow and have no negative powers."""
         return repr(float(text)), ATOM
 
 
 def to_python(fits: Sequence[Submission], columns: Schema) -> str:
-    """Only checked names and the parsed form become code. Labels and columns are written as literals."""
+    """A module's source. Only checked names and the parsed form become code, and labels are literals."""
     form = form_of(fits[0], columns)
     assert isinstance(form, Form)
     inputs = [form.inputs[position] for position in used_inputs(form)] or list(form.inputs)
@@ -106,7 +106,7 @@ def to_python(fits: Sequence[Submission], columns: Schema) -> str:
 
 
 def to_sympy(form: Form) -> Any:
-    """Whole numbers, halves and pi become exact."""
+    """The form as a SymPy expression, in which whole numbers, halves and pi are exact."""
     import sympy
 
     def exact(value: Any) -> Any:

@@ -38,7 +38,7 @@ def sections(contest: Contest) -> list[Section]:
 
 
 def records(contest: Contest) -> list[dict[str, Any]]:
-    """One for each form, in the order given. NaN stands for what a form lacks."""
+    """A row of the table for each form, in the order given. NaN stands for what a form lacks."""
     return [
         {
             "expression": fitted.expression,
@@ -64,18 +64,7 @@ def conclusion(contest: Contest) -> str:
         return "There are too few rows to compare these forms."
     if tied:
         finding = f"by AICc the data cannot tell {name} from {' or '.join(_name(contest, at) for at in tied)}"
-        (fewest, simplest), (next_fewest, _), *_ = sorted(
-            (contest.criteria[at].parameters, at) for at in (best, *tied)
-        )
-        against = [
-            each.test.p
-            for each in contest.nested
-            if each.smaller == simplest and each.larger in (best, *tied)
-        ]
-        if min(against, default=1.0) < _SIGNIFICANT:
-            finding += f", though a test counts against form {simplest + 1} ({p_value(min(against))})"
-        elif fewest < next_fewest:
-            finding += f", so prefer form {simplest + 1}, which has fewer constants"
+        finding += _tie_break(contest, [best, *tied])
     elif others:
         strength, gap = "clearly " * bool(behind[others[0]] >= _DECISIVE), behind[others[0]]
         finding = f"the data {strength}favours {name} over {_name(contest, others[0])}, by {gap:,.1f} in AICc"
@@ -86,6 +75,15 @@ def conclusion(contest: Contest) -> str:
     if (p := fitted.overall.get("lack_of_fit_p", 1.0)) < REJECTED or fitted.misses:
         finding += ", but even the best misses the data" + f" (lack of fit, {p_value(p)})" * (p < REJECTED)
     return f"{finding[0].upper()}{finding[1:]}."
+
+
+def _tie_break(contest: Contest, tied: list[int]) -> str:
+    """Of forms that tie, the simplest is preferred, unless a test of nested forms rejects it."""
+    (fewest, simplest), (next_fewest, _), *_ = sorted((contest.criteria[at].parameters, at) for at in tied)
+    against = [each.test.p for each in contest.nested if each.smaller == simplest and each.larger in tied]
+    if min(against, default=1.0) < _SIGNIFICANT:
+        return f", though a test counts against form {simplest + 1} ({p_value(min(against))})"
+    return f", so prefer form {simplest + 1}, which has fewer constants" * (fewest < next_fewest)
 
 
 def _fits(contest: Contest) -> list[Submission]:
@@ -103,17 +101,12 @@ def _numbers(contest: Contest) -> Column:
 
 def _forms(contest: Contest) -> TableBlock:
     fits, target = _fits(contest), contest.families[0].curves.data.schema.target_symbol
+    formulas = [each.sides.text if each.sides else Formula(each.expression or "", target) for each in fits]
     table = [
         _numbers(contest),
         Column("Law", [fitted.law or "" for fitted in fits]),
         Column("Shared", [", ".join(fitted.shared) for fitted in fits]),
-        Column(
-            "Formula",
-            [
-                fitted.sides.text if fitted.sides else Formula(fitted.expression or "", target)
-                for fitted in fits
-            ],
-        ),
+        Column("Formula", formulas),
     ]
     return TableBlock([column for column in table if any(column.cells)])
 
@@ -141,11 +134,11 @@ def _criteria(contest: Contest) -> TableBlock:
 
 def _remarks(contest: Contest) -> Iterator[str]:
     footing, best = contest.footing, _fits(contest)[contest.best]
-    sigma = contest.families[0].curves.data.schema.sigma
+    columns = contest.families[0].curves.data.schema
     counted = " Its level counts as a constant." * (not footing.noise.is_known)
-    noise = noise_text(best, sigma, is_pooled=not footing.has_own_levels)
+    noise = noise_text(best, columns.sigma, is_pooled=not footing.has_own_levels)
     yield f"Noise, the same for all forms: {noise}.{counted}"
-    scales = [fit.transform or contest.families[0].curves.data.schema.target_symbol for fit in _fits(contest)]
+    scales = [fit.transform or columns.target_symbol for fit in _fits(contest)]
     if any(fit.transform for fit in _fits(contest)):
         yield f"It is on the scale of each left side: {listed(scales)}. Likelihoods are of the target."
     if footing.dispersion != 1:

@@ -9,7 +9,7 @@ FIGURE_FORMATS = ("png", "svg", "pdf")
 
 
 def checked_page(path: Path) -> Path:
-    """A slip of the hand must not put a page in place of the data."""
+    """Refuse a name that does not end in .html, so that a slip cannot overwrite the data with a page."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so its name must end in .html, and {path} does not.")
     return path

@@ -19,7 +19,7 @@ _LONG_TERM = 15  # Ems. A shorter term of a sum is not broken.
 
 
 def width_of(column: Column) -> int:
-    """A heading may break between its words."""
+    """A column's width in digits. Its heading may break between words."""
     heading = column.heading if isinstance(column.heading, str) else column.heading.expression
     cells = [*heading.split(), *column.cells]
     values = max((_length(cell) for cell in column.cells if isinstance(cell, Estimate)), default=0)
@@ -56,7 +56,7 @@ def parts_of(table: TableBlock) -> list[TableBlock]:
 
 
 def _shared_out(columns: list[Column], room: int) -> list[list[Column]]:
-    """In as few parts as fit, with about as many columns in each."""
+    """The columns in as few parts as fit, with about as many in each."""
     for count in range(1, len(columns) + 1):
         size = math.ceil(len(columns) / count)
         shares = [columns[start : start + size] for start in range(0, len(columns), size)]
@@ -84,13 +84,12 @@ class Pieces:
 
 
 def _split(atoms: list[ET.Element], is_fine: bool) -> list[ET.Element]:
-    """Before each sign outside brackets, or else before each sign and factor."""
+    """Cut before each sign outside brackets, or if `is_fine`, before each sign and factor."""
     pieces, depth, follows_term = [ET.Element("mrow")], 0, False
     for atom in atoms:
         sign = atom.text if atom.tag == "mo" else None
-        if (
-            sign in ("+", "−", "=") and "form" not in atom.attrib
-        ):  # A piece's first would be taken for a prefix.
+        # A browser would take a sign at the start of a piece for a prefix.
+        if sign in ("+", "−", "=") and "form" not in atom.attrib:
             atom.set("form", "infix" if follows_term else "prefix")
         ends_factor = sign in ("+", "−", "=", "·") or atom.tag == "mspace"
         if follows_term and (ends_factor if is_fine else sign in ("+", "−", "=") and not depth):
@@ -102,7 +101,7 @@ def _split(atoms: list[ET.Element], is_fine: bool) -> list[ET.Element]:
 
 
 def _atoms(element: ET.Element) -> Iterator[ET.Element]:
-    """Brackets that stretch must stay with what they hold."""
+    """The parts that a line may break between. Brackets that stretch stay with what they hold."""
     is_tall = any(child.get("stretchy") == "true" or child.tag == "mtable" for child in element)
     if element.tag != "mrow" or is_tall:
         yield element
@@ -112,7 +111,7 @@ def _atoms(element: ET.Element) -> Iterator[ET.Element]:
 
 
 def _ems(element: ET.Element) -> float:
-    """In a wide font, such as DejaVu's."""
+    """An element's width in a wide font, such as DejaVu's."""
     parts = list(map(_ems, element))
     if element.tag in ("mfrac", "mtable"):
         return max(parts) + 0.3

@@ -73,7 +73,7 @@ def _mathml(formula: Formula) -> folding.Pieces | None:
 
 
 def _number(text: str) -> Markup:
-    """With a minus sign for each hyphen, and powers of ten raised."""
+    """A number with a minus sign for each hyphen, and with its power of ten raised."""
     raised = re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r"×10<sup>\1\2</sup>", str(escape(printable(text))))
     return Markup(raised.replace("-", "−"))
 

@@ -56,10 +56,9 @@ _STATISTICS: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 def fit_sections(fitted: Submission, columns: Schema, most: int = MOST_GROUPS) -> list[Section]:
+    law = [*equations(fitted, columns), *meaning(fitted, columns), *_about(fitted), *legend(columns)]
     sections = [
-        Section(
-            "Law", [*equations(fitted, columns), *meaning(fitted, columns), *_about(fitted), *legend(columns)]
-        ),
+        Section("Law", law),
         *population_sections(fitted),
         Section("Constants", [*constants(fitted, columns, most), *too_small(fitted)]),
         Section("Differences between groups", difference_blocks(fitted)),
@@ -76,7 +75,7 @@ def poorly_fitted(labels: Sequence[str]) -> Section:
 
 
 def _far_worse(fitted: Submission) -> list[int]:
-    """As a search judges its winner's groups, but from the statistics, since a fit has no baseline."""
+    """The groups that the law fits far worse than the rest, judged from their residual SD and R²."""
     nothing = np.full(len(fitted.labels), np.nan)
     freedom, deviation, r2 = (fitted.statistics.get(key, nothing) for key in ("df", "residual_sd", "r2"))
     at = np.flatnonzero((freedom > 0) & np.isfinite(deviation) & np.isfinite(r2))
@@ -131,12 +130,12 @@ def group_heading(columns: Schema) -> str:
 
 
 def mean_score(entry: Entry) -> float:
-    """Over the groups that did not fail."""
+    """The mean over the groups that did not fail."""
     return np.nan if entry.failed.all() else float(np.nanmean(entry.scores))
 
 
 def score_texts(scores: Sequence[float] | Array) -> list[str]:
-    """To three decimals, unless the scorer's units make the typical score tiny or huge."""
+    """Scores to three decimals, unless the scorer's units make them tiny or huge."""
     sizes = [abs(score) for score in scores if not np.isnan(score)]
     is_plain = not any(sizes) or (np.median(sizes) >= 0.01 and max(sizes) < 1e6)
     return ["-" if np.isnan(score) else format(score, "z.3f" if is_plain else ".3e") for score in scores]
@@ -153,6 +152,7 @@ def score_line(fitted: Submission) -> str:
 
 
 def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
+    """The tables of constants. With more than `most` groups, the first few and the quantiles of all."""
     kept = np.flatnonzero(~fitted.failed)
     if not len(kept):
         return []
@@ -164,21 +164,15 @@ def constants(fitted: Submission, columns: Schema, most: int) -> list[Block]:
     remarks = [_branch_remark(fitted.other_branch, len(fitted.labels))] if fitted.other_branch else []
     shown = kept if len(kept) <= most else kept[:FIRST_FEW]
     derived = quantity_blocks(fitted, group_heading(columns), shown.tolist())
+    blocks.append(group_table(fitted, columns, shown.tolist()))
     if len(kept) <= most:
-        return [
-            *blocks,
-            group_table(fitted, columns, kept.tolist()),
-            *remarks,
-            *across_table(fitted),
-            *derived,
-        ]
+        return [*blocks, *remarks, *across_table(fitted), *derived]
     flagged = defaultdict[str, list[str]](list)
     for index, flags in fitted.flags.items():
         for flag in flags:
             flagged[flag].append(fitted.labels[index])
     return [
         *blocks,
-        group_table(fitted, columns, kept[:FIRST_FEW].tolist()),
         f"These are the first {FIRST_FEW} of {len(kept):,} groups; --format csv gives them all. Across all:",
         _spread_table(fitted),
         *across_table(fitted),
@@ -207,7 +201,7 @@ def shared_table(fitted: Submission) -> TableBlock:
 
 def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> TableBlock:
     table = [Column(group_heading(columns), [fitted.labels[index] for index in groups])]
-    for j, name in _own(fitted):
+    for j, name in _unshared(fitted):
         table.append(Column(Formula(name), [_estimate(fitted, index, j) for index in groups], numeric=True))
     table.append(Column("Rows", [f"{rows:,}" for rows in fitted.rows[groups]], numeric=True))
     for key, (heading, text) in _STATISTICS.items():
@@ -221,7 +215,7 @@ def group_table(fitted: Submission, columns: Schema, groups: Sequence[int]) -> T
 
 
 def _estimate(fitted: Submission, group: int, j: int) -> Estimate:
-    """An undetermined constant has no digits worth giving, so it gets two."""
+    """A constant with its error. An undetermined one has no digits worth giving, so it gets two."""
     name, value, flags = fitted.constants[j], float(fitted.theta[group, j]), fitted.flags.get(group, ())
     if f"{name} undetermined" in flags:
         return Estimate(f"{value:.2g}", is_doubtful=True)
@@ -230,7 +224,7 @@ def _estimate(fitted: Submission, group: int, j: int) -> Estimate:
 
 
 def _flag_text(fitted: Submission, group: int) -> str:
-    """Constants that have the same flag are listed before it: "a, b undetermined"."""
+    """A group's flags, with the constants that have the same one listed together: "a, b undetermined"."""
     by_flag = defaultdict[str, list[str]](list)
     for flag in fitted.flags.get(group, ()):
         name, _, rest = flag.partition(" ")
@@ -238,18 +232,18 @@ def _flag_text(fitted: Submission, group: int) -> str:
     return "; ".join(f"{', '.join(names)} {flag}".strip() for flag, names in by_flag.items())
 
 
-def _own(fitted: Submission) -> list[tuple[int, str]]:
+def _unshared(fitted: Submission) -> list[tuple[int, str]]:
     return [(j, name) for j, name in enumerate(fitted.constants) if name not in fitted.shared]
 
 
 def _spread_table(fitted: Submission) -> TableBlock:
     quantiles = {"Lowest": 0, "25%": 0.25, "Median": 0.5, "75%": 0.75, "Highest": 1}
     table = [Column("", list(quantiles))]
-    measures: dict[str | Formula, Array] = {Formula(name): fitted.theta[:, j] for j, name in _own(fitted)}
-    for name, values in (
-        measures
-        | ({"R²": fitted.statistics["r2"]} if "r2" in fitted.statistics else {"Score": fitted.scores})
-    ).items():
+    measures: dict[str | Formula, Array] = {
+        Formula(name): fitted.theta[:, j] for j, name in _unshared(fitted)
+    }
+    measures |= {"R²": fitted.statistics["r2"]} if "r2" in fitted.statistics else {"Score": fitted.scores}
+    for name, values in measures.items():
         if len(finite := values[np.isfinite(values) & ~fitted.failed]):
             spread = np.quantile(finite, list(quantiles.values()))
             table.append(Column(name, [Estimate(f"{value:.4g}") for value in spread], numeric=True))

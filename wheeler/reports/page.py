@@ -25,7 +25,7 @@ def write_page(
     settings: Mapping[str, Any],
     figures: str | os.PathLike[str] | None,
 ) -> Path:
-    """`found` is the search that the law came from, if any."""
+    """Write the page, and with `figures` its figures too. `found` is the search behind the law, if any."""
     checked_page(path)
     with styled():
         plates = {name: draw() for name, draw in drawings.items()}
@@ -70,11 +70,12 @@ def _roles(data: Dataset) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def _about(data: Dataset) -> dict[str, Any]:
+    targets, inputs = _roles(data)
+    doses = data.schema.timing.doses if data.schema.timing else ()
     return {
-        **dict(zip(("target", "inputs"), _roles(data), strict=True)),
-        "doses": [f"{column} to {state}" for column, state in data.schema.timing.doses]
-        if data.schema.timing
-        else None,
+        "target": targets,
+        "inputs": inputs,
+        "doses": [f"{column} to {state}" for column, state in doses],
         "groups": "by partition()" if data.regrouped else data.schema.group_by,
         "sigma": data.schema.sigma,
         "rows left out": f"{sum(data.dropped.values()):,}, for missing values" * bool(data.dropped),

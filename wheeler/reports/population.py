@@ -8,7 +8,17 @@ import numpy as np
 from wheeler.data.names import symbols_for
 from wheeler.forms import Array
 from wheeler.models.population import FALSE_ALARMS, Effect, PopulationEstimate
-from wheeler.reports.blocks import Block, Column, Estimate, Formula, Section, TableBlock, counted, p_text
+from wheeler.reports.blocks import (
+    Block,
+    Cell,
+    Column,
+    Estimate,
+    Formula,
+    Section,
+    TableBlock,
+    counted,
+    p_text,
+)
 from wheeler.runs.submission import Submission
 
 _FEW_GROUPS = 6
@@ -27,30 +37,23 @@ _KINDS = {
 def population_sections(fitted: Submission) -> list[Section]:
     if (estimate := fitted.population) is None:
         return []
-    sections = [
-        Section(
-            "Population",
-            [_typical_table(fitted, estimate), *_correlations(estimate), *_remarks(fitted, estimate)],
-        )
-    ]
+    tables = [_typical_table(fitted, estimate), *_correlations(estimate)]
+    sections = [Section("Population", [*tables, *_remarks(fitted, estimate)])]
     if estimate.effects:
         sections.append(Section("Covariates", [*_laws(estimate), *_effects_table(estimate), *estimate.notes]))
     return sections
 
 
 def population_columns(fitted: Submission) -> dict[str, float]:
-    """For the table of constants. Like a shared constant, each is the same in every row."""
+    """A population's columns in the table of constants. Each is the same in every row."""
     if (estimate := fitted.population) is None:
         return {}
     columns, spreads = dict[str, float](), estimate.population.spreads * estimate.spread_units
     for j, name in enumerate(fitted.constants):
         if estimate.population.is_drawn[j]:
-            values = {
-                "typical": estimate.typical[j],
-                "typical_error": estimate.errors[j],
-                "spread": spreads[j],
-            }
-            columns |= {f"{name}_{key}": float(value) for key, value in values.items()}
+            columns[f"{name}_typical"] = estimate.typical[j]
+            columns[f"{name}_typical_error"] = estimate.errors[j]
+            columns[f"{name}_spread"] = spreads[j]
     for effect in estimate.effects:
         if effect.kept:
             name = "_".join(filter(None, (effect.constant, effect.column, effect.level)))
@@ -70,12 +73,11 @@ def _typical_table(fitted: Submission, estimate: PopulationEstimate) -> TableBlo
             return " to ".join(f"{_rounded(100 * value, 2)}%" for value in values)
         return " to ".join(_rounded(value * population.units[j], 2) for value in values)
 
+    typical = [Estimate.of(estimate.typical[j], estimate.errors[j]) for j in shown]
     return TableBlock(
         [
             Column("Constant", [Formula(fitted.constants[j]) for j in shown]),
-            Column(
-                "Typical", [Estimate.of(estimate.typical[j], estimate.errors[j]) for j in shown], numeric=True
-            ),
+            Column("Typical", typical, numeric=True),
             Column("95% interval", [_span(*estimate.intervals[j]) for j in shown], numeric=True),
             Column("Spread", [spread(j, population.spreads[j : j + 1]) for j in shown], numeric=True),
             Column("95% interval", [spread(j, estimate.spread_intervals[j]) for j in shown], numeric=True),
@@ -90,7 +92,7 @@ def _rounded(value: float, digits: int = 3) -> str:
 
 
 def _span(low: float, high: float) -> str:
-    """With digits enough to tell its ends apart."""
+    """An interval, with digits enough to tell its ends apart."""
     if not (math.isfinite(low) and math.isfinite(high)):
         return "-"
     return " to ".join(Estimate.of(end, (high - low) / 4).value for end in (low, high))
@@ -143,37 +145,25 @@ def _level(value: float | str | None) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _is_log(estimate: PopulationEstimate, effect: Effect) -> bool:
+def _is_log(estimate: PopulationEstimate, constant: str) -> bool:
     population = estimate.population
-    return any(
-        is_log
-        for name, is_log in zip(population.constants, population.is_log, strict=True)
-        if name == effect.constant
-    )
+    return bool(population.is_log[np.array(population.constants) == constant].any())
 
 
 def _laws(estimate: PopulationEstimate) -> Iterator[Block]:
-    """The law of each constant that has one. Levels are told in words."""
+    """How each constant depends on the covariates that were kept: as a formula, or for levels in words."""
     kept = [effect for effect in estimate.effects if effect.kept]
     if not kept and any(effect.p is not None for effect in estimate.effects):
         yield "No constant is shown to depend on these columns. The intervals say what could hide."
     for name, typical in zip(estimate.population.constants, estimate.typical, strict=True):
-        own = [
-            (effect, effect.value) for effect in kept if effect.constant == name and effect.value is not None
-        ]
-        if factors := [
-            _factor(effect, value, _is_log(estimate, effect))
-            for effect, value in own
-            if effect.shape != "level"
-        ]:
+        own = [(each, each.value) for each in kept if each.constant == name and each.value is not None]
+        is_log = _is_log(estimate, name)
+        if factors := [_factor(effect, value, is_log) for effect, value in own if effect.shape != "level"]:
             yield Formula(f"{typical:.4g}{''.join(factors)}".replace("+ -", "- ").replace("- -", "+ "), name)
         for effect, value in own:
             if effect.shape == "level":
-                change = (
-                    f"{math.exp(value):.3g} times"
-                    if _is_log(estimate, effect)
-                    else f"{abs(value):.3g} {'above' if value > 0 else 'below'}"
-                )
+                side = "above" if value > 0 else "below"
+                change = f"{math.exp(value):.3g} times" if is_log else f"{abs(value):.3g} {side}"
                 where = f"Where {effect.column} is {effect.level}"
                 yield f"{where}, {name} is {change} what it is for {effect.reference}."
 
@@ -186,48 +176,30 @@ def _factor(effect: Effect, value: float, is_log: bool) -> str:
     return f"*exp({shift})" if is_log else f" + {shift}"
 
 
+def _effect_row(effect: Effect, is_log: bool) -> dict[str, Cell] | None:
+    """An effect's cells by their headings, or None if it could not be tested."""
+    value, error, p = effect.value, effect.error, effect.p
+    if value is None or error is None or p is None or not (effect.interval and effect.shape):
+        return None
+    kind, ends = _KINDS.get((effect.shape, is_log), ""), np.array(effect.interval)
+    if kind == "ratio":
+        value, error, ends = np.exp(value), error * np.exp(value), np.exp(ends)
+    return {
+        "Constant": Formula(effect.constant),
+        "Column": effect.column + f": {effect.level} against {effect.reference}" * (effect.level is not None),
+        "Effect": kind,
+        "Value": Estimate.of(value, error),
+        "95% interval": _span(*ends),
+        "P": p_text(p),
+        "": "kept" * effect.kept,
+    }
+
+
 def _effects_table(estimate: PopulationEstimate) -> list[Block]:
-    rows = []
-    for effect in estimate.effects:
-        if (
-            effect.value is None
-            or effect.error is None
-            or effect.p is None
-            or not (effect.interval and effect.shape)
-        ):
-            continue
-        kind = _KINDS.get((effect.shape, _is_log(estimate, effect)), "")
-        value, error, ends = effect.value, effect.error, np.array(effect.interval)
-        if kind == "ratio":
-            value, error, ends = np.exp(value), error * np.exp(value), np.exp(ends)
-        column = effect.column + f": {effect.level} against {effect.reference}" * (effect.level is not None)
-        rows.append(
-            (
-                Formula(effect.constant),
-                column,
-                kind,
-                Estimate.of(value, error),
-                _span(*ends),
-                p_text(effect.p),
-                "kept" * effect.kept,
-            )
-        )
+    rows = [row for each in estimate.effects if (row := _effect_row(each, _is_log(estimate, each.constant)))]
     if not rows:
         return []
-    headings = {
-        "Constant": False,
-        "Column": False,
-        "Effect": False,
-        "Value": True,
-        "95% interval": True,
-        "P": True,
-        "": False,
-    }
-    table = TableBlock(
-        [
-            Column(heading, cells, numeric)
-            for (heading, numeric), cells in zip(headings.items(), zip(*rows, strict=True), strict=True)
-        ]
-    )
+    numeric = "Value", "95% interval", "P"
+    table = TableBlock([Column(name, [row[name] for row in rows], name in numeric) for name in rows[0]])
     tests, threshold = counted(estimate.tests, "test"), FALSE_ALARMS / max(estimate.tests, 1)
     return [table, f"The groups are the units. With {tests}, an effect is kept at P below {threshold:.2g}."]

@@ -12,7 +12,7 @@ from wheeler.runs.submission import Submission
 
 
 def quantity_blocks(fitted: Submission, heading: str, groups: Sequence[int]) -> list[Block]:
-    """To follow the table of these groups' constants. `heading` is that of their labels."""
+    """Tables of these groups' derived quantities and intervals. `heading` stands over their labels."""
     if not (found := fitted.quantities) or not groups:
         return []
     values = dict(zip(fitted.constants, fitted.theta.T, strict=True)) | dict(found.values)
@@ -60,7 +60,7 @@ def difference_blocks(fitted: Submission) -> list[str]:
 
 
 def quantity_columns(fitted: Submission) -> dict[str, Array]:
-    """For the table of constants. Like a shared constant, a test is the same in every row."""
+    """The quantities' columns in the table of constants. A test is the same in every row."""
     if not (found := fitted.quantities):
         return {}
     columns: dict[str, Array | float | None] = {}
@@ -86,7 +86,7 @@ def interval_title(level: float) -> str:
 
 
 def interval_text(low: float, high: float) -> str:
-    """With three digits, or as many more as it takes to show its width."""
+    """An interval to three digits, or as many more as it takes to show its width."""
     ends = [end for end in (low, high) if math.isfinite(end)]
     narrowness = max(map(abs, ends)) / (high - low) if len(ends) == 2 and high > low else 1
     if low == high or narrowness > 10.0**MOST_DIGITS:  # The fit is exact.
@@ -134,9 +134,8 @@ def _remarks(fitted: Submission, found: Quantities, groups: Sequence[int]) -> It
 
 def _difference(name: str, each: Difference, level: float) -> str:
     if each.p is None or each.statistic is None:
-        cause = (
-            "no rows are left to tell the noise by" if each.df[1] == 0 else "no fit gives it one value in all"
-        )
+        has_rows = each.df[1] != 0
+        cause = "no fit gives it one value in all" if has_rows else "no rows are left to tell the noise by"
         return f"{name} cannot be compared between the groups: {cause}."
     evidence = f"{statistic_text(each.statistic, each.df)}, {p_value(each.p)}"
     finding = f"{name} differs" if each.p < 1 - level else f"The data does not show that {name} differs"

@@ -24,11 +24,12 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
 def constants_table(fitted: Submission, columns: Schema, held_out: Submission | None = None) -> pa.Table:
-    """Label, each constant and its error, rows, score, loss, flags, failure and statistics."""
+    """A row for each group: its constants and errors, rows, score, loss, flags, failure and statistics."""
     if held_out:
         parts = [constants_table(each, columns) for each in (fitted, held_out)]
         is_held = from_numpy(np.repeat([0, 1], list(map(len, parts)))).cast(pa.bool_())
-        joined = pa.concat_tables(parts)
+        # If all the held-out groups failed, they lack the columns of derived quantities.
+        joined = pa.concat_tables(parts, promote_options="default")
         return _named([*joined.columns, is_held], [*joined.column_names, "held_out"])
     names = [columns.group_by[0] if len(columns.group_by) == 1 else "group"]
     arrays = [from_strings(fitted.labels)]
@@ -46,7 +47,7 @@ def constants_table(fitted: Submission, columns: Schema, held_out: Submission | 
 
 
 def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
-    """Each key's values are numbers, or else texts and None."""
+    """A row for each record. A key's values must all be numbers, or all be texts or None."""
     columns = {key: [record[key] for record in records] for key in records[0]}
     arrays = [
         _sparse({at: text for at, text in enumerate(values) if text}, len(values))
@@ -58,7 +59,7 @@ def records_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
 
 
 def beside(table: Table, columns: Schema, added: Mapping[str, Array]) -> pa.Table:
-    """The table and then the new columns. What the law does not read as numbers keeps its spelling."""
+    """The table with the `added` columns after it. Columns that the law does not use keep their spelling."""
     numeric = {columns.target, columns.sigma, *columns.inputs.values()} - {*columns.group_by}
     arrays = [
         _floats(cells.numbers.values)
@@ -74,7 +75,7 @@ def _named(arrays: list[pa.Array], names: list[str]) -> pa.Table:
 
 
 def _floats(values: Array) -> pa.Array:
-    """Empty where a value is not finite."""
+    """An Arrow array, with a null where a value is not finite."""
     array = from_numpy(values)
     return pc.if_else(pc.is_finite(array), array, pa.nulls(len(array), array.type))
 
@@ -87,7 +88,7 @@ def _sparse(texts: Mapping[int, str], length: int) -> pa.Array:
 
 
 def csv_parts(table: pa.Table) -> Iterator[bytes]:
-    """UTF-8, with every digit. Text that a spreadsheet would take for a formula gets a ' before it."""
+    """The table as CSV in UTF-8, with every digit. Text that a spreadsheet would run gets a ' before it."""
     names = _spreadsheet_safe(from_strings(table.column_names)).to_pylist()
     for start in range(0, len(table), _ROWS_AT_ONCE):
         columns = [

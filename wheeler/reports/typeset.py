@@ -70,7 +70,7 @@ class Typeset(Notation):
         return self.row(self.name(target), self.spell("equals"), body) if target else body
 
     def name(self, name: str) -> str:
-        """K_m and x1 get subscripts, alpha its letter, and a word upright type. So too in x' and x(0)."""
+        """A name, with subscripts as in K_m and x1, Greek letters for their names, and words upright."""
         for kind, ending in (("prime", "'"), ("start", "(0)")):
             if name.endswith(ending):
                 return self.spell(kind, self.name(name.removesuffix(ending)))

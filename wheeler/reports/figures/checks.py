@@ -64,7 +64,7 @@ def residuals(law: Curves, look: Look) -> Plate:
 
 
 def _telling_inputs(law: Curves, rows: np.ndarray, scaled: Array) -> list[int]:
-    """All inputs, in the law or not. Of too many, those whose eighths differ most in their mean residual."""
+    """The inputs to plot residuals against: all, or of too many, those with the strongest trends."""
 
     def trend(position: int) -> float:
         parts = np.array_split(scaled[np.argsort(law.data.X[rows, position])], 8)
@@ -85,14 +85,11 @@ def _histogram(panel: Axes, scaled: Array) -> None:
 
 def constants(fitted: Submission, look: Look) -> Plate:
     kept = np.flatnonzero(~fitted.failed)
-    own = [j for j, name in enumerate(fitted.constants) if name not in (*fitted.shared, *fitted.fixed)]
-    shown, is_named = own[:MOST_CONSTANTS], len(kept) <= MOST_NAMED_GROUPS
+    shown, is_named = fitted.own[:MOST_CONSTANTS], len(kept) <= MOST_NAMED_GROUPS
     labels = distinct((fitted.labels[index] for index in kept), 24) if is_named else []
     longest = max(map(len, labels), default=0)
-    across = (
-        min(len(shown), 2) if longest > 10 else len(shown) if len(shown) == 4 else columns_for(len(shown))
-    )
-    across = min(across, 3) if longest > 5 and len(shown) != 4 else across
+    most = 2 if longest > 10 else 3 if longest > 5 and len(shown) != 4 else 4  # Long labels need room.
+    across = min(4 if len(shown) == 4 else columns_for(len(shown)), most)
     height = 0.15 * len(kept) + 0.6 if is_named else 2.0
     figure = Sheet(height * math.ceil(len(shown) / across), WIDTH if across > 1 else COLUMN)
     is_cut = False
@@ -110,9 +107,8 @@ def constants(fitted: Submission, look: Look) -> Plate:
         else:
             panel.set_yticks(np.linspace(0, len(groups) - 1, 5), ["0%", "25%", "50%", "75%", "100%"])
     lacks_error = np.isnan(fitted.errors[kept][:, shown])
-    caption = "Each group's constants" + (
-        ". None has an error." if lacks_error.all() else ", with one standard error."
-    )
+    ending = ". None has an error." if lacks_error.all() else ", with one standard error."
+    caption = f"Each group's constants{ending}"
     if lacks_error.any() and not lacks_error.all():
         caption += " An open circle has no error."
     if is_cut:
@@ -121,7 +117,7 @@ def constants(fitted: Submission, look: Look) -> Plate:
         caption += " Groups are ranked by the constant, and an axis spans at least the middle 94%."
     if len(kept) > MOST_RANKED_GROUPS:
         caption += f" These are {MOST_RANKED_GROUPS} of {len(kept):,}, at even steps of rank."
-    if len(shown) < len(own):
+    if len(shown) < len(fitted.own):
         caption += f" These are the first {len(shown)} constants."
     return Plate(figure, caption)
 
@@ -144,7 +140,7 @@ def _intervals(panel: Axes, values: Array, errors: Array, is_named: bool, look: 
 
 
 def _mark_outliers(panel: Axes, values: Array) -> bool:
-    """Returns whether any value lies beyond the axis."""
+    """Draw an arrowhead for each value beyond the axis, and return whether there is any."""
     low, high = panel.get_xlim()
     for beyond, edge, marker in ((values < low, 0.015, "<"), (values > high, 0.985, ">")):
         places = np.flatnonzero(beyond)

@@ -31,6 +31,7 @@ _RAMP = ListedColormap(colormaps["viridis"](np.linspace(0, 0.85, 256)))  # Its y
 
 
 def divides_groups(data: Dataset, column: str) -> bool:
+    """Whether a column takes more than one value within some group."""
     values = data.table.at(column, data.rows)
     values = np.nan_to_num(values, nan=np.inf) if values.dtype == float else values
     return bool((values != values[data.offsets[:-1]].repeat(data.sizes)).any())
@@ -54,7 +55,7 @@ class Colouring:
 
     @classmethod
     def by_column(cls, data: Dataset, column: str, rows: Indices) -> "Colouring":
-        """Only `rows` are drawn, so only their levels count."""
+        """Colours by a column's values. Only `rows` are drawn, so only their levels count."""
         column, levels = find(column, data.table.symbols), np.zeros(len(data.y), int)
         values = data.table.values[column]
         if isinstance(values, Text) and (values.numbers is None or len(values.levels) <= MOST_NAMED):
@@ -73,7 +74,7 @@ class Colouring:
 
     @cached_property
     def has_bar(self) -> bool:
-        """Doses with a control are listed, since no bar has room for both a zero and their decades."""
+        """Whether the key is a colour bar. Doses with a control are listed, since a log bar has no zero."""
         if (numbers := self.numbers) is None or len(numbers) <= MOST_LISTED_NUMBERS:
             return False
         return not (len(numbers) <= MOST_NAMED and numbers[0] == 0 and is_crowded(numbers))
@@ -94,7 +95,7 @@ class Colouring:
         return (LogNorm if known[0] > 0 and is_crowded(known) else Normalize)(known[0], known[-1])
 
     def add_key(self, figure: Sheet) -> None:
-        """Beside the panels, where it can hide no data."""
+        """Add a legend or a colour bar beside the panels, where it can hide no data."""
         title = literal(self.title, 18, 3)
         if self.has_bar:
             bar = figure.colorbar(ScalarMappable(self._norm, _RAMP), ax=figure.separable, aspect=25, pad=0.03)

@@ -31,13 +31,9 @@ def covariates(law: Curves) -> Plate:
         j, column = population.constants.index(terms[0].constant), terms[0].column
         adjusted, errors = _adjusted(law, population, attributes, terms)
         x = _draw_law(panel, population, terms, attributes[column])[groups]
-        panel.vlines(
-            x,
-            *(adjusted[groups, j] + side * errors[groups, j] for side in (-1, 1)),
-            color=GREY,
-            linewidth=0.5,
-        )
-        panel.plot(x, adjusted[groups, j], "o", color=INK, markersize=3.2, mew=0, alpha=0.7)
+        y, error = adjusted[groups, j], errors[groups, j]
+        panel.vlines(x, y - error, y + error, color=GREY, linewidth=0.5)
+        panel.plot(x, y, "o", color=INK, markersize=3.2, mew=0, alpha=0.7)
         panel.set_xlabel(literal(column))
         panel.set_ylabel(literal(terms[0].constant), style="italic")
     caption = (
@@ -77,14 +73,8 @@ def _draw_law(panel: Axes, population: Population, terms: list[Term], values: np
         return values
     levels = [str(first.reference), *(str(term.level) for term in terms)]
     places = np.arange(len(levels))
-    panel.hlines(
-        typical(np.array(levels, dtype=object)),
-        places - 0.35,
-        places + 0.35,
-        color=BLUE,
-        linewidth=1.4,
-        zorder=3,
-    )
+    heights = typical(np.array(levels, dtype=object))
+    panel.hlines(heights, places - 0.35, places + 0.35, color=BLUE, linewidth=1.4, zorder=3)
     panel.set_xticks(places, [literal(level, 12) for level in levels], rotation=90 * (len(levels) > 6))
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
     return np.array([levels.index(word) if word in levels else np.nan for word in as_words(values)]) + jitter

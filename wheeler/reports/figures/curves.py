@@ -40,7 +40,10 @@ def moving_inputs(law: Curves) -> list[int]:
 
 
 def curves(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plate:
-    """Against the input if there is one, or a second that colours can show. Else against the prediction."""
+    """The data and the law, against the one input that varies, or with several against the prediction.
+
+    Of two inputs, one with few levels is shown by colours.
+    """
     data, inputs = law.data, moving_inputs(law)
     column = None if look.color_by is None else find(str(look.color_by), data.table.symbols)
     overlay = bool(column and not divides_groups(data, column)) if look.overlay is None else look.overlay
@@ -89,7 +92,7 @@ def slices(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plat
 
 
 def _stepped_input(law: Curves, inputs: list[int], groups: list[int]) -> str | None:
-    """Of two inputs, one that was set to a few levels, as an inhibitor is, with a curve's rows at each."""
+    """Of two inputs, one that was set to a few levels with a whole curve at each, as an inhibitor is."""
     if len(inputs) != 2:
         return None
     X = law.data.X[rows_of(law, groups)]

@@ -39,7 +39,7 @@ def front(found: Findings) -> Plate:
         panel.set_ylim(marked.min() - margin, marked.max() + margin)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     panel.set(xlabel="Complexity", ylabel="Mean score")
-    sample = f", {MOST_POINTS:,} of them at random" * (len(others) < len(score))
+    sample = f", {MOST_POINTS:,} of them at random" * (len(others) < len(counting))
     caption = "Fit against complexity. The line joins the front, and the grey points are logged forms"
     return Plate(figure, f"{caption}{sample}.")
 
@@ -107,7 +107,7 @@ def _mapped_forms(found: Findings) -> list[int]:
 
 
 def _label(entry: Entry) -> str:
-    """A formula is shown whole or not at all."""
+    """A form's label: its whole formula, or if that is too long, its id."""
     if entry.expression and len(entry.expression) <= _LONGEST_FORMULA:
         return literal(entry.expression, 2 * _LONGEST_FORMULA)
     return f"form {entry.id}"

@@ -32,7 +32,7 @@ def gallery(
             if len(curves.moving_inputs(law)) > 1:
                 figures["slices"] = partial(curves.slices, law, look, groups)
             figures["residuals"] = partial(checks.residuals, law, look)
-        if (~fitted.failed).sum() > 1 and set(fitted.constants) - {*fitted.shared, *fitted.fixed}:
+        if (~fitted.failed).sum() > 1 and fitted.own:
             figures["constants"] = partial(checks.constants, fitted, look)
         if law.attributes:
             figures["covariates"] = partial(covariates.covariates, law)

@@ -29,6 +29,8 @@ class Tile:
 
 @dataclass(frozen=True)
 class Inset:
+    """A figure as inline SVG, with the tiles that a phone shows in its place."""
+
     svg: Markup
     caption: str
     width: float  # In points.
@@ -37,7 +39,7 @@ class Inset:
 
     @classmethod
     def of(cls, name: str, plate: Plate) -> "Inset":
-        """This fixes the figure's layout, which files of it then reuse."""
+        """Draw the figure. This fixes its layout, which any files of it then reuse."""
         figure = plate.figure
         is_cut = figure.get_figwidth() > _NARROW and len(figure.separable) > 1
         keys = [*(each for each in figure.axes if each not in figure.separable), *figure.legends]
@@ -80,7 +82,7 @@ class _Canvas(FigureCanvasSVG):
 
 
 def _tiles(figure: Sheet, keys: list[Any]) -> list[Tile]:
-    """Every panel gets the margins of the one that needs most, so that they line up."""
+    """A window on each panel and key. All panels get the same margins, so that they line up."""
     panels: list[Any] = figure.separable
     frames = np.array([panel.bbox.extents for panel in panels])
     margins = np.array([panel.get_tightbbox(bbox_extra_artists=[]).extents for panel in panels]) - frames

@@ -16,12 +16,12 @@ from wheeler.reports.blocks import printable
 
 
 def literal(text: str, longest: int = 28, lines: int = 1) -> str:
-    """A user's text as Matplotlib will show it, and not typeset it."""
+    """A user's text, shortened to fit, and escaped so that Matplotlib does not typeset it."""
     return distinct([text], longest, lines)[0]
 
 
 def distinct(texts: Iterable[str], longest: int, lines: int = 1) -> list[str]:
-    """Each on so many lines of `longest` letters. Texts that differ still do when they are shortened."""
+    """Texts shortened to so many lines of `longest` letters, in such a way that they still differ."""
     whole = [printable(text) for text in texts]
     short = [_elided(text, longest * lines) for text in whole]
     for text in [text for text, count in Counter(short).items() if count > 1]:
@@ -42,7 +42,7 @@ def _letters(text: str, cells: int) -> int:
 
 
 def _elided(text: str, cells: int) -> str:
-    """Both ends are kept, since units and serial numbers come last."""
+    """The text without its middle, if it is too long. Units and serial numbers come at the end."""
     most = _letters(text, cells)
     return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
 
@@ -85,9 +85,6 @@ def _installed() -> list[font_manager.FontEntry]:
         with suppress(OSError, RuntimeError):  # It cannot read some, such as those of bitmaps.
             manager.addfont(path)
     # The Last Resort fonts have a box for every letter.
-    fonts = [
-        font
-        for font in manager.ttflist
-        if font.style == "normal" and not re.search("Last ?Resort", font.name)
-    ]
+    fonts = [font for font in manager.ttflist if not re.search("Last ?Resort", font.name)]
+    fonts = [font for font in fonts if font.style == "normal"]
     return sorted(fonts, key=lambda font: ("Sans" not in font.name, font.weight != 400, font.name))

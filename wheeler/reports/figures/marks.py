@@ -58,13 +58,8 @@ def draw_curve(
             panel.fill_between(places[kept], *ends[:, kept], color=colour, alpha=alpha, linewidth=0)
             which = "The band" if len(bands) == 1 else "The dark band" if is_dark else "The pale band"
             notes.append(f"{which} is the 95% {band} band of {'the curve' if is_dark else 'a new row'}.")
-    panel.plot(
-        places,
-        _cut_at_poles(curve, law.data.y[series.rows]),
-        color=colour,
-        linewidth=width,
-        linestyle=series.dashes,
-    )
+    curve = _cut_at_poles(curve, law.data.y[series.rows])
+    panel.plot(places, curve, color=colour, linewidth=width, linestyle=series.dashes)
     return notes[::-1]
 
 
@@ -76,7 +71,7 @@ def _corners(ends: Array, height: float) -> Mask:
 
 
 def _cut_at_poles(curve: Array, y: Array) -> Array:
-    """A leap across all the data, against the slope on both sides, is no part of the curve."""
+    """The curve with a gap at each pole: a leap across all the data, against the slope on both sides."""
     steps = np.diff(curve)
     turns = (steps[:-2] * steps[1:-1] < 0) & (steps[1:-1] * steps[2:] < 0)
     is_cut = np.zeros(len(curve), bool)
@@ -87,7 +82,7 @@ def _cut_at_poles(curve: Array, y: Array) -> Array:
 def draw_rows(
     panel: Axes, law: Curves, series: Series, x: Array, y: Array, bars: str, among: int
 ) -> Iterator[str]:
-    """As points, or as means with these `bars`. The panel holds `among` series."""
+    """Draw a series' rows as points, or as means with these `bars`. The panel holds `among` series."""
     data, rows = law.data, series.rows
     sides = np.zeros(len(rows)) if data.censored is None else data.censored[rows]
     # Where a replicate is censored, the mean of the others would be biased.
@@ -127,14 +122,9 @@ def _draw_means(panel: Axes, series: Series, x: Array, y: Array, bars: str, with
     deviation = np.sqrt(np.bincount(which, (y - means[which]) ** 2) / (counts - 1))
     error = deviation / np.sqrt(counts)
     half = {"sd": deviation, "sem": error, "ci": error * stdtrit(counts - 1, 0.975)}[bars]
-    style: dict[str, Any] = {
-        "color": series.colour or INK,
-        "ms": 3.8,
-        "mew": 0,
-        "elinewidth": 0.7,
-        "zorder": 2.2,
-    }
-    for cap in panel.errorbar(levels, means, half, fmt=series.marker, capsize=1.8, **style).lines[1]:
+    style: dict[str, Any] = {"color": series.colour or INK, "ms": 3.8, "mew": 0, "zorder": 2.2}
+    drawn = panel.errorbar(levels, means, half, fmt=series.marker, capsize=1.8, elinewidth=0.7, **style)
+    for cap in drawn.lines[1]:
         cap.set_markeredgewidth(0.7)
     if counts.max() > 1:
         yield f"Points are the means of replicates, {_BARS[bars]}."

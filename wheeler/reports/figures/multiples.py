@@ -19,7 +19,7 @@ _KEY = 1.2  # The width of a legend beside a single panel.
 def chosen_groups(
     law: Curves, groups: Sequence[int] | None, most: int, with_failed: bool = True
 ) -> tuple[list[int], str]:
-    """The groups to draw, and the sentence that admits to a sample."""
+    """The groups to draw, and a sentence for the caption if they are only a sample."""
     if groups is not None:
         return list(dict.fromkeys(groups)), ""
     candidates = np.flatnonzero(~law.fitted.failed | with_failed)
@@ -31,14 +31,13 @@ def chosen_groups(
 
 
 def sheet_for(panels: int, has_key: bool = False) -> Sheet:
-    """One panel is as wide as a journal's column, and more are as wide as its page."""
+    """A figure for so many panels: as wide as a journal's column for one, and as its page for more."""
     across = min(columns_for(panels), 3 if has_key else 4)
     if across == 1:
         figure = Sheet(_HEIGHTS[1], COLUMN + _KEY * has_key)
     else:
-        figure = Sheet(
-            _HEIGHTS[across + (has_key and across == 3)] * math.ceil(panels / across) + 0.25, WIDTH
-        )
+        height = _HEIGHTS[across + (has_key and across == 3)]
+        figure = Sheet(height * math.ceil(panels / across) + 0.25, WIDTH)
     figure.panels(panels, across)
     return figure
 
@@ -72,5 +71,5 @@ def name_axes(figure: Sheet, law: Curves, look: Look, position: int | None) -> N
 
 
 def caption(sentences: Iterable[str]) -> str:
-    """Panels repeat each other's notes, and each is given once."""
+    """The sentences joined, each only once, since panels repeat each other's notes."""
     return " ".join(filter(None, dict.fromkeys(sentences)))

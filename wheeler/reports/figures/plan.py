@@ -64,7 +64,7 @@ class Plan:
     def draw(
         self, panels: Sequence[Axes], contents: list[list[Series]], rivals: Sequence[Rival] = ()
     ) -> list[str]:
-        """Returns what the caption must say. The curves of any `rivals` take the place of the law's."""
+        """Draw the panels, and return their caption's notes. Any `rivals` are drawn in place of the law."""
         notes = [note for pair in zip(panels, contents, strict=True) for note in self._draw(*pair, rivals)]
         _share_heights(panels)
         return notes
@@ -109,7 +109,7 @@ class Plan:
 
 
 def bands_for(law: Curves, look: Look, curves: int) -> list[str]:
-    """For a panel with so many curves, in the order of drawing."""
+    """The kinds of band for a panel with so many curves, in the order of drawing."""
     wanted = look.bands or ("both" if curves == 1 else "confidence" if curves <= MOST_BANDED else "none")
     # Between the rows there is no sigma, and so no band for a new measurement.
     kinds = ["prediction", "confidence"] if law.data.sigma is None else ["confidence"]
@@ -136,14 +136,14 @@ def _differ_in_size(ys: list[Array]) -> bool:
 
 
 def _curves(law: Curves, contents: list[Series]) -> list[Series]:
-    """Parts of a group that share a curve get it once."""
+    """The curves to draw in a panel. Parts of a group that share one get it once."""
     shared = dict.fromkeys(series.group for series in contents if not series.has_own_curve)
     whole = [Series(group, rows_of(law, [group]), GREY) for group in shared]
     return [*whole, *(series for series in contents if series.has_own_curve)]
 
 
 def _share_heights(panels: Sequence[Axes]) -> None:
-    """Panels get one vertical axis if each would still fill half of it."""
+    """Give the panels one vertical axis, if each would still fill half of it."""
     limits = np.array([panel.get_ylim() for panel in panels])
     if len(scales := {panel.get_yscale() for panel in panels}) == 1:
         ends = np.log(limits) if "log" in scales else limits
@@ -153,7 +153,7 @@ def _share_heights(panels: Sequence[Axes]) -> None:
 
 
 def _limit(panel: Axes, y: Array, share: float) -> None:
-    """A wild band or a pole must not flatten the data: the axis ends within this share of their range."""
+    """End the axis within this share of the data's range, so that no band or pole flattens the data."""
     y = y[np.isfinite(y)]
     if panel.get_yscale() == "log":  # A band that reaches zero has no end here.
         low, high = y[y > 0].min(), y.max()

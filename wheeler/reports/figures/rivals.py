@@ -33,7 +33,7 @@ _DASHES: tuple[Any, ...] = ("-", "--", "-.", ":")
 
 
 def laws_of(found: Findings, forms: Iterable[Submission]) -> list[Curves]:
-    """Those that can be drawn: no program, and nothing that gives something else than the target."""
+    """The curves of those forms that can be drawn: formulas whose value is the target."""
     laws = (
         Curves.of(form, found.run.manifest.columns, found.run.dataset) for form in forms if form.expression
     )

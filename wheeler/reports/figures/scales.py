@@ -34,7 +34,7 @@ def is_dilution_series(values: Array) -> bool:
 
 
 def calls_for_log(groups: Iterable[Array]) -> bool:
-    """Whether an input does, by the design of most groups. All panels then get the same kind of axis."""
+    """Whether most groups' values of an input suit a logarithmic axis, which all panels then get."""
     groups = list(groups)
     votes = [is_crowded(x) or is_dilution_series(x) for x in groups]
     return 2 * sum(votes) >= len(votes) and all((x >= 0).all() for x in groups)

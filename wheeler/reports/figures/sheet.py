@@ -52,7 +52,7 @@ class Sheet(Figure):
             text.set_text(name)
 
     def find_fonts(self) -> str:
-        """Returns the letters that no installed font has."""
+        """Give each text the fonts that it needs, and return the letters that no installed font has."""
         return add_fonts(self.findobj(Text))
 
     def savefig(self, fname: Any, **options: Any) -> None:
@@ -89,10 +89,10 @@ def columns_for(count: int) -> int:
 
 
 def evenly(indices: Indices, most: int) -> Indices:
-    """Some of them, from the first to the last."""
+    """Up to `most` of the indices, evenly spaced from the first to the last."""
     return indices[np.linspace(0, len(indices) - 1, min(most, len(indices))).round().astype(int)]
 
 
 def at_random(count: int, most: int) -> Indices:
-    """Some positions below `count`, always the same. Even steps could keep time with a periodic signal."""
+    """A fixed random sample of positions below `count`. Even steps could alias a periodic signal."""
     return np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))

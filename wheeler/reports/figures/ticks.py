@@ -26,13 +26,13 @@ def mark_log(axis: Axis, zero: float | None = None, start: float = 0.0) -> None:
 
 
 def _length(axis: Any) -> float:
-    """In points."""
+    """An axis's length in points."""
     box = axis.axes.bbox
     return float(72 * (box.width if axis.axis_name == "x" else box.height) / axis.figure.dpi)
 
 
 class _RoundNumbers(MaxNLocator):
-    """As many as there is room for, given how long their labels are."""
+    """Ticks at round numbers: as many as there is room for, given how long their labels are."""
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
         length, (low, high) = _length(self.axis), sorted((vmin, vmax))
