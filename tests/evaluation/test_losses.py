@@ -12,6 +12,7 @@ import wheeler
 from wheeler import CallPlan, InputError
 from wheeler.api.objective import build_evaluator
 from wheeler.evaluation.probing import equivalent_weights
+from wheeler.fitting.effort import PROPOSED
 from wheeler.forms import parse
 from wheeler.models.ignored import Ignored
 
@@ -71,6 +72,54 @@ def test_errors_under_a_loss_with_kinks_hold_the_truth(fit, grouped):
     table = grouped("a*exp(-b*x)", {"x": (0, 5)}, {"a": (5, 20), "b": (0.3, 1)}, 50, 30, 0.05)
     found = fit("a*exp(-b*x)", table, metric=absolute_error)
     assert 0.88 <= np.mean(np.abs(found.theta - truth_of(table, "ab")) < 2.05 * found.errors) <= 0.99
+
+
+def test_a_groups_fit_owes_nothing_to_those_fitted_beside_it(fit, saturating, monkeypatch):
+    uneven = saturating.drop(saturating.index[[1, 2, 30]])
+    together = fit(data=uneven, metric=absolute_error)
+    monkeypatch.setattr("wheeler.evaluation.per_group.shares_of", lambda _, cases: [[each] for each in cases])
+    alone = fit(data=uneven, metric=absolute_error)
+    assert alone.to_dict() == together.to_dict()
+
+
+def test_a_loss_that_is_least_squares_gets_the_errors_that_it_would_row_by_row(fit, monkeypatch):
+    def score(ridge):
+        return lambda form, group, fit: (
+            -fit(
+                form, group, loss=lambda pred, theta: np.sum((pred - group.y) ** 2) + ridge * theta @ theta
+            ).loss
+        )
+
+    known = [fit(score=score(ridge)).errors for ridge in (0, 0.01)]
+    monkeypatch.setattr("wheeler.fitting.tangent._ALIKE", 0)
+    assert_allclose(known, [fit(score=score(ridge)).errors for ridge in (0, 0.01)], rtol=0.02)
+
+
+def test_a_loss_that_is_not_as_foreseen_is_minimised_afresh(fit, saturating):
+    seen = set()
+
+    def score(form, group, fit):
+        shift = 5.0 * ((form.expression, group.label) in seen)  # From the second call on.
+        seen.add((form.expression, group.label))
+        return -fit(form, group, loss=lambda pred, _: np.sum((pred - group.y - shift) ** 2)).loss
+
+    assert_allclose(fit("a + b*x", score=score).theta, fit("a + b*x").theta + np.array([5, 0]), rtol=1e-4)
+
+
+def test_a_loss_that_raises_in_one_group_fails_only_that(fit, saturating):
+    def metric(y_pred, y_true):
+        if y_true[0] == saturating.y.iloc[0]:
+            raise wheeler.GroupFailure("not this one")
+        return absolute_error(y_pred, y_true)
+
+    assert fit(metric=metric).failures == {0: "not this one"}
+
+
+def test_a_search_refuses_a_curve_that_is_made_of_rounding(dataset):
+    nearly_one = 1 + 2.0**-52
+    evaluator = build_evaluator(dataset, metric=absolute_error, optimize=lambda *_: [1e16, nearly_one, 1.0])
+    found = evaluator.evaluate(parse("a*(x**b - x**c)", ["x"]), PROPOSED)
+    assert set(found.failures.values()) == {"its terms cancel, and what is left is rounding error"}
 
 
 def test_a_group_that_least_squares_leads_astray_borrows_from_the_others(fit):

@@ -28,6 +28,8 @@ _SHARES_PER_PROCESS = 8
 _FEWEST_TO_COMPARE, _MOST_LENDERS = 5, 12
 _UNLIKE = 4.5  # Median absolute deviations: three standard ones.
 _PRESSED = 1e-4  # A requirement whose slack is less than this share of its terms is what stopped the fit.
+_LAST_DIGITS = 1e-15
+_POLE, _ROUNDING = "has a pole among the rows", "its terms cancel, and what is left is rounding error"
 _NO_FIT = "score() never calls fit(), so there are no constants to report."
 
 
@@ -131,10 +133,12 @@ def gathered(outcomes: Sequence[Outcome], model: Model, sample: Sample, effort: 
     fits = _fits_of(outcomes, model)
     if isinstance(model.form, Form) and fits.found.any() and any(each.by_optimizer for each in outcomes):
         fits.pole[:] = fits_at(model.form, sample, np.nan_to_num(fits.theta)).pole & fits.found
-        if effort.forbid_poles and fits.pole.any():
-            pole = Outcome(failure="has a pole among the rows")
-            outcomes = [pole if has else each for has, each in zip(fits.pole, outcomes, strict=True)]
-            fits = _fits_of(outcomes, model)
+        if effort.forbid_poles:
+            faults = {_POLE: fits.pole, _ROUNDING: _is_rounding(model.form, sample, fits.theta)}
+            for reason, groups in faults.items():
+                pairs = zip(groups, outcomes, strict=True)
+                outcomes = [Outcome(failure=reason) if has else each for has, each in pairs]
+            fits = _fits_of(outcomes, model) if np.any(list(faults.values())) else fits
         for index, requirement in enumerate(model.require):
             values = model.named(fits.theta)
             fits.pressed[evaluate(requirement.slack, values) < _PRESSED * requirement.size(values)] = index
@@ -148,6 +152,14 @@ def gathered(outcomes: Sequence[Outcome], model: Model, sample: Sample, effort: 
     noise = model.noise if scored and all(each.was_plain for each in scored) else None
     scores, luck = np.array([(each.score, each.luck) for each in outcomes]).T
     return Scored(fits, scores, failures, noise, tuple(notes), None if np.isnan(luck).all() else luck)
+
+
+@np.errstate(all="ignore")
+def _is_rounding(form: Form, sample: Sample, theta: Array) -> Mask:
+    """Whether a curve hangs on its constants' last digits. The steps that rounding makes can match counts."""
+    nudged = theta * (1 + _LAST_DIGITS * np.arange(1, theta.shape[1] + 1))
+    before, after = (form.predict(sample.X, sample.each(each)) for each in (theta, nudged))
+    return sample.sums(np.abs(after - before)) > 0.01 * sample.sums(np.abs(before))
 
 
 def _fits_of(outcomes: Sequence[Outcome], model: Model) -> Fits:

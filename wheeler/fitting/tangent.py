@@ -19,7 +19,7 @@ _LEAST_NOISE = 1e-3  # Of the signal. An exact fit has no misfit to measure step
 _BANDWIDTH = 0.7  # Of the noise: the step over which a loss's kinks average out into a curvature.
 _MOST_ROWS = 100  # Whose slopes are measured, at one call of the loss each.
 _NUDGE = 1e-5  # Of the noise: the step over which a smooth loss's slope is measured.
-_ALIKE = 1e-4  # Slopes that differ by less than this share are the same.
+_ALIKE, _AS_EXPECTED = 1e-4, 0.02  # Slopes, and curvatures, that differ by less than this share are the same.
 
 
 class Precision(NamedTuple):
@@ -70,13 +70,14 @@ class Tangent:
             is_axis.sum(axis=1),
             self.losses.of_predictions(self.predicted.copy(), self.theta, wanted),
         )
-        hessian = self._hessian(least, is_axis & wanted[:, None])
+        multiple = self._multiple_of_squares(least, wanted & is_smooth & (rank > 0))
+        hessian = self._hessian(least, is_axis & wanted[:, None], multiple)
         curves = np.isfinite(hessian).all(axis=(1, 2)) & ((hessian.diagonal(0, 1, 2) > 0) == is_axis).all(
             axis=1
         )
         curves &= wanted & (rank > 0)
         hessian[~curves] = unit
-        meat = self._meat(least, curves, is_smooth)
+        meat = self._meat(least, curves, multiple, is_smooth)
         # A few rows may settle a constant, and fit well by luck. So the meat leans on what even noise gives.
         luck = meat.trace(0, 1, 2) / hessian.trace(0, 1, 2)
         hessian += unit * ~is_axis[:, None]
@@ -137,17 +138,25 @@ class Tangent:
         rows, jacobian = slices_of(self.losses.sample), self._visible[0]
         return np.vstack([jacobian[own] @ axes for own, axes in zip(rows, self._geometry.axes, strict=True)])
 
-    def _hessian(self, least: Array, is_axis: Mask) -> Array:
-        """Along the axes."""
-        unit = np.eye(is_axis.shape[1])
-        hessian = np.zeros((len(least), *unit.shape))
+    @cached_property
+    def _deviations(self) -> Array:
+        """Each row's noise."""
+        sample = self.losses.sample
+        return sample.each(self._geometry.noise / np.sqrt(sample.sizes)) / np.sqrt(sample.weights)
+
+    def _hessian(self, least: Array, is_axis: Mask, multiple: Array) -> Array:
+        """Along the axes. That of a sum of squares is known, unless a bend shows a penalty on constants."""
+        unit, expected = np.eye(is_axis.shape[1]), multiple * self._geometry.noise**2
+        bend = self._bend(unit.sum(axis=0) / len(unit) ** 0.5, least, multiple > 0) / is_axis.mean(axis=1)
+        is_known = (np.abs(bend - expected) < _AS_EXPECTED * expected)[:, None] & is_axis
+        hessian, is_axis = np.zeros((len(least), *unit.shape)), is_axis & ~is_known
         for i, along in enumerate(unit):
             hessian[:, i, i] = self._bend(along, least, is_axis[:, i])
             for j, across in enumerate(unit[:i]):
                 # Both diagonals, so that what a kink adds to every direction alike cancels.
                 up, down = (self._bend((along + s * across) / 2**0.5, least, is_axis[:, i]) for s in (1, -1))
                 hessian[:, i, j] = hessian[:, j, i] = (up - down) / 2
-        return hessian
+        return hessian + np.where(is_known, expected[:, None], 0)[:, None] * unit
 
     def _bend(self, direction: Array, least: Array, wanted: Mask) -> Array:
         """The second derivative, or 0 if it is not wanted."""
@@ -162,18 +171,17 @@ class Tangent:
             bends[left] = (up + down - 2 * least)[left] / length**2
         return bends
 
-    def _meat(self, least: Array, wanted: Mask, is_smooth: bool) -> Array:
+    def _meat(self, least: Array, wanted: Mask, multiple: Array, is_smooth: bool) -> Array:
         """The covariance of the loss's gradient along the axes, from the pull of each row."""
         sample, ignored, moves = self.losses.sample, self.losses.ignored, self._moves
         noise = self._geometry.noise
         leverage = sample.weights * np.square(moves).sum(axis=1) / sample.each(noise**2)
-        deviations = sample.each(noise / np.sqrt(sample.sizes)) / np.sqrt(sample.weights)
-        slopes = self._slopes_of_squares(least, deviations, wanted & is_smooth)
+        slopes = np.nan_to_num(sample.each(multiple)) * sample.weights * self._visible[1]
         shares, rows = np.ones(len(slopes)), slices_of(sample)
-        for group in np.flatnonzero(wanted & np.isnan(slopes[sample.offsets[:-1]])).tolist():
+        for group in np.flatnonzero(wanted & np.isnan(multiple)).tolist():
             own = rows[group]
             chosen, shares[own] = _by_leverage(leverage[own])
-            steps = deviations[own][chosen] * (_NUDGE if is_smooth else 1.0)
+            steps = self._deviations[own][chosen] * (_NUDGE if is_smooth else 1.0)
             rises = self._rises(group, own, chosen, steps, least[group])
             if not is_smooth:
                 rises = (rises - self._rises(group, own, chosen, -steps, least[group])) / 2
@@ -197,22 +205,23 @@ class Tangent:
             ends.append(loss(moved, theta))
         return np.array(ends) - least
 
-    def _slopes_of_squares(self, least: Array, deviations: Array, wanted: Mask) -> Array:
-        """By row, in groups where the loss pulls as least squares does. Elsewhere NaN.
-
-        Such a loss rises by the same multiple of the sum of squares, whichever rows are moved.
-        """
+    def _multiple_of_squares(self, least: Array, wanted: Mask) -> Array:
+        """The loss's change over that of half the sum of squares. NaN if it depends on which rows move."""
         sample, residuals = self.losses.sample, self._visible[1]
         places = np.arange(len(residuals)) - sample.each(sample.offsets[:-1])
-        patterns = np.abs(residuals / deviations), 2 * places < sample.each(sample.sizes), np.sin(places) ** 2
-        pulls, first = sample.weights * residuals, None
+        patterns = (
+            np.abs(residuals / self._deviations),
+            2 * places < sample.each(sample.sizes),
+            np.sin(places) ** 2,
+        )
+        pulls, first = -sample.weights * residuals, None
         for pattern in patterns:
-            move = _NUDGE * deviations * np.sign(residuals) * pattern
+            move = -_NUDGE * self._deviations * np.sign(residuals) * pattern
             rise = self.losses.of_predictions(self.predicted + move, self.theta, wanted) - least
             multiple = rise / sample.sums(pulls * move)
             first = multiple if first is None else first
             wanted = wanted & (np.abs(multiple - first) < _ALIKE * np.abs(first))
-        return pulls * sample.each(np.where(wanted, multiple, np.nan))
+        return np.where(wanted, multiple, np.nan)
 
 
 def _by_leverage(leverage: Array) -> tuple[Indices, Array]:
