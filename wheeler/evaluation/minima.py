@@ -15,12 +15,13 @@ from wheeler.evaluation.job import Case, Job, Squares
 from wheeler.evaluation.proxy import first_call, joined
 from wheeler.fitting.fits import Fits
 from wheeler.fitting.losses import BATCH_ROWS, PredictionLoss, RowLosses, slices_of
-from wheeler.fitting.optimizers import FAR, is_inside, most_steps
-from wheeler.fitting.quasi_newton import descend
+from wheeler.fitting.optimizers import FAR, is_inside
+from wheeler.fitting.quasi_newton import Patience, descend
 from wheeler.fitting.tangent import Tangent
 from wheeler.forms import Array, Form
 from wheeler.models.sample import Mask
 
+_ROUGHLY = 3e-3  # A rough descent's tolerance: a tenth of a nat, in a group of 30 rows.
 _WITNESSES = 8  # Groups whose luck is measured in a rough fit. It is nearly the same share in all.
 _SHARE_SECONDS, _USUAL_CALLS = 0.5, 200  # A share of groups takes about so long, at so many calls a group.
 
@@ -78,7 +79,8 @@ def roughly(losses: RowLosses, cases: Sequence[Case], steps: int) -> list[Minimu
     answers, everyone = [case.answer for case in cases if case.answer], np.ones(len(cases), bool)
     theta = np.concatenate([answer.theta for answer in answers])
     if steps and theta.size:
-        theta = losses.clipped(descend(losses, theta, Tangent.at(losses, theta).axes, steps, True).theta)
+        found = descend(losses, theta, Tangent.at(losses, theta).axes, Patience(steps, _ROUGHLY))
+        theta = losses.clipped(found.theta)
     predicted = losses.predict(theta)
     least = losses.of_predictions(predicted.copy(), theta, everyone & losses.model.holds(theta))
     # What a perfect prediction would not lose is noise, of which each constant can fit a row's share.
@@ -116,7 +118,7 @@ def _in_full(losses: RowLosses, cases: Sequence[Case]) -> tuple[list[Minimum], M
         given = losses.clipped(np.nan_to_num(given, nan=1.0))
         theta = np.where((losses.at(given, is_given) < losses.at(theta, is_given))[:, None], given, theta)
     axes = Tangent.at(losses, theta).axes
-    found = descend(losses, theta, axes, most_steps(theta.shape[1], hurried), hurried)
+    found = descend(losses, theta, axes, Patience.of(theta.shape[1], hurried))
     is_done = (found.converged | hurried) & np.isfinite(found.loss) & (found.distance <= FAR)
     is_done &= is_inside(found.theta, losses.limits[:, 0], losses.limits[:, 1])
     if (stayed := is_done & (found.distance == 0)).any():  # At a smooth minimum, or on a plateau.

@@ -22,7 +22,7 @@ from wheeler.forms import Array, Form
 from wheeler.models.sample import Indices
 from wheeler.runs.submission import Submission
 
-STEPS = 10  # The most of BFGS, from the engine's fit. They gain nearly all that the loss has to gain.
+STEPS = 10  # The most trials of BFGS, from the engine's fit. They gain nearly all that there is to gain.
 _PILOT_SIZES, _PILOT_GROUPS, _ROUNDS = range(2, 7), 3, 3
 # What the loss's fit gains over the engine's, in needless constants' worth. Below the first, the loss is
 # least squares. Below the second, the weights imitate it well. Beyond the third, its curves lie elsewhere.

@@ -10,7 +10,7 @@ from wheeler.fitting.adam import adam
 from wheeler.fitting.context import Context, Optimizer
 from wheeler.fitting.differential_evolution import differential_evolution, scatter
 from wheeler.fitting.losses import BATCH_ROWS, Loss, SameLoss
-from wheeler.fitting.quasi_newton import Descents, descend
+from wheeler.fitting.quasi_newton import Descents, Patience, descend
 from wheeler.fitting.tangent import Tangent
 from wheeler.forms import Array
 
@@ -18,7 +18,6 @@ RESTARTS = 6
 FAR = 3.0  # Axes from the least-squares fit, where the sum of squares is ten times the least.
 _MOST_LENT = 2
 SAME_LOSS = 1e-5  # A fit must be better by this share to displace the one that least squares led to.
-_STEPS_A_CONSTANT, _HURRIED_STEPS = 40, 6
 NEVER_MOVED = (
     "The optimizer never moved from its start, so the constants are guesses and not a fit. "
     "A loss that is piecewise constant has no gradient to follow: try --optimizer auto."
@@ -132,11 +131,6 @@ def _promising(loss_fn: Loss, ctx: Context) -> list[Array]:
     return [point for point in points.values() if loss_fn(point) < np.inf]
 
 
-def most_steps(constants: int, hurried: bool) -> int:
-    """Of BFGS."""
-    return (_HURRIED_STEPS if hurried else _STEPS_A_CONSTANT) * constants
-
-
 def is_inside(theta: Array, low: Array, high: Array) -> Any:
     """Whether no constant that is free is at a bound, or beyond it."""
     return ((low < theta) & (theta < high) | (low == high)).all(axis=-1)
@@ -153,12 +147,12 @@ def _rivals(loss_fn: Loss, least: float, ctx: Context) -> list[Array]:
 
 
 def _bfgs(loss_fn: Loss, starts: list[Array], ctx: Context, hurried: bool) -> Descents:
-    thetas, steps = np.array(starts), most_steps(len(ctx.start), hurried)
+    thetas, patience = np.array(starts), Patience.of(len(ctx.start), hurried)
     if ctx.copies and ctx.axes is not None:
         losses = ctx.copies(len(starts))
-        return descend(losses, thetas, Tangent.at(losses, losses.clipped(thetas)).axes, steps, hurried)
+        return descend(losses, thetas, Tangent.at(losses, losses.clipped(thetas)).axes, patience)
     axes = np.array(list(map(ctx.steps_at, starts)))
-    return descend(ctx.copies(len(starts)) if ctx.copies else SameLoss(loss_fn), thetas, axes, steps, hurried)
+    return descend(ctx.copies(len(starts)) if ctx.copies else SameLoss(loss_fn), thetas, axes, patience)
 
 
 def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Descents:

@@ -14,9 +14,19 @@ from wheeler.models.sample import Mask
 
 _NUDGE = 1e-7  # Of an axis. It is far shorter than the way to the next kink, until the end.
 _PROBE = 0.3  # Of an axis: about a standard error.
-_SETTLED, _NEARLY = 1e-8, 1e-4  # Of the rise in loss along one axis. The second will do in a hurry.
 _DECREASE, _CURVATURE = 1e-4, 0.9  # Wolfe's conditions.
 _MOST_TRIALS = 12
+
+
+class Patience(NamedTuple):
+    """When a descent ends."""
+
+    trials: int  # Of the loss, over all its line searches.
+    tolerance: float  # What may be left to gain, as a share of the rise in loss along one axis.
+
+    @classmethod
+    def of(cls, constants: int, hurried: bool) -> "Patience":
+        return cls(12 * constants, 1e-4) if hurried else cls(100 * constants, 1e-8)
 
 
 class Descents(NamedTuple):
@@ -29,15 +39,17 @@ class Descents(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def descend(losses: Losses, starts: Array, axes: Array, steps: int, hurried: bool) -> Descents:
+def descend(losses: Losses, starts: Array, axes: Array, patience: Patience) -> Descents:
     """The columns of each start's `axes` are steps of like effect on the fit, so that units do not matter.
 
     A column of zeros is no axis.
     """
-    bfgs = _Bfgs(losses, starts, axes, _NEARLY if hurried else _SETTLED)
-    while bfgs.going.any():
-        bfgs.step(bfgs.try_lengths())
-        bfgs.going &= bfgs.steps < steps
+    bfgs = _Bfgs(losses, starts, axes, patience.tolerance)
+    for left in reversed(range(patience.trials)):
+        if not bfgs.going.any():
+            break
+        over = bfgs.try_lengths()
+        bfgs.step(over if left else bfgs.going & bfgs.has_fallen)
     return Descents(bfgs.theta, bfgs.loss, np.linalg.norm(bfgs.place, axis=1), bfgs.converged)
 
 
@@ -47,7 +59,7 @@ class _Bfgs:
     def __init__(self, losses: Losses, starts: Array, axes: Array, tolerance: float):
         count, size = len(starts), axes.shape[2]
         self._losses, self._axes, self._nudges = losses, axes, _NUDGE * axes.swapaxes(1, 2)
-        self.theta, self.place, self.steps = starts.copy(), np.zeros((count, size)), np.zeros(count, int)
+        self.theta, self.place = starts.copy(), np.zeros((count, size))
         self.loss = losses.at(starts, np.ones(count, bool))
         self.going, self.converged = np.isfinite(self.loss), np.zeros(count, bool)
         self._slope = self._gradient(starts, self.loss, self.going)
@@ -58,6 +70,11 @@ class _Bfgs:
         self._length, self._short, self._long, self._trials = np.zeros((4, count))
         self._short_loss, self._short_slope = self.loss.copy(), self._slope.copy()
         self._aim(self.going.copy())
+
+    @property
+    def has_fallen(self) -> Mask:
+        """Whose line searches have found a length that lowers the loss."""
+        return self._short > 0
 
     def try_lengths(self) -> Mask:
         """One trial along each direction. Returns whose line searches are over."""
@@ -76,7 +93,7 @@ class _Bfgs:
 
     def step(self, over: Mask) -> None:
         """To the last length that lowered the loss."""
-        if (stalled := over & (self._short == 0)).any():  # A kink or a wall is nearer than the nudge.
+        if (stalled := over & ~self.has_fallen).any():  # A kink or a wall is nearer than the nudge.
             self.converged |= stalled & (-self._expected < 1e-3 * self._unit)
             self.going, over = self.going & ~stalled, over & ~stalled
         if not over.any():
@@ -86,7 +103,6 @@ class _Bfgs:
         self.theta[over] += length * self._move[over]
         self.place[over] += step
         self.loss[over], self._slope[over] = self._short_loss[over], self._short_slope[over]
-        self.steps += over
         curvature = np.vecdot(step, change)[:, None]
         scaled = np.where(curvature > 0, step / curvature, 0.0)[:, :, None]
         turn = np.eye(step.shape[1]) - scaled * change[:, None]

@@ -35,7 +35,7 @@ class Audition:
 
     def __init__(self, evaluator: Evaluator, space: Space):
         self._space, self._evaluator = space, evaluator.take(space.screened[: tuning.AUDITION_GROUPS])
-        self._has_own_taste = bool(evaluator.rough_steps or evaluator.scorer.constrain)
+        self._is_picky, self._descends = bool(evaluator.scorer.constrain), bool(evaluator.rough_steps)
         self._credit = tuning.FIRST_CREDIT  # Seconds that the scorer may take before the engine has a turn.
 
     def earn(self, seconds: float) -> None:
@@ -64,10 +64,9 @@ class Audition:
             drawn = random.sample(others, min(math.ceil(tuning.OUTSIDERS * quota), len(others)))
             chosen |= {one.position: one for one in drawn}
         order = list(chosen.values())
-        if (
-            self._has_own_taste and quota > 1
-        ):  # Several will be fitted in full, so it is worth choosing them well.
-            rest = [one for _, one in fitted if one.position not in chosen]
+        if (self._is_picky or self._descends) and quota > 1:  # Several will be fitted in full: choose well.
+            pool = [one for _, one in fitted] if self._is_picky else better_half
+            rest = [one for one in pool if one.position not in chosen]
             order[len(sure) :] = self._by_score([*order[len(sure) :], *rest], snapshot)
         yield from self._timed(order, snapshot, len(sure))
 
