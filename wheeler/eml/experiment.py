@@ -54,7 +54,7 @@ def losses(weights: Tensor, y: Tensor) -> Tensor:
 
 @contextlib.contextmanager
 def _one_thread() -> Iterator[None]:
-    """The tensors are so small that more threads only wait for each other."""
+    """Run torch on one thread. The tensors are so small that more only wait for each other."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -67,7 +67,7 @@ def _one_thread() -> Iterator[None]:
 def _train_together(
     target: Form, depth: int, seeds: Sequence[int], iterations: int, progress: Progress
 ) -> list[TrainingRun]:
-    """Adam treats each logit alone, so runs that share an optimizer do not affect each other."""
+    """Train several seeds at once. Adam treats each logit alone, so they do not affect each other."""
     _require_within("number of iterations", iterations, 1, protocol.MAX_ITERATIONS)
     y = torch.tensor(values_at(target, GRID))
     logits = torch.stack([initial_logits(depth, seed) for seed in seeds]).requires_grad_()

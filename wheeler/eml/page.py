@@ -65,7 +65,7 @@ def main() -> None:
 
 
 def _show_settings(target: str, trees: str, iterations: int) -> None:
-    """The sidebar may have been changed since."""
+    """Head a result with its own settings, since the sidebar may have been changed."""
     st.text(f"Result for {target}: {trees}, {iterations:,} iterations.")
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import chdtrc
 
 from wheeler.data import Dataset
 from wheeler.data.attributes import attributes_of
@@ -66,7 +67,7 @@ def evaluate_population(
 def new_members(
     estimate: PopulationEstimate, model: Model, data: Dataset, sample: Sample, scorer: Scorer, effort: Effort
 ) -> Submission:
-    """Groups that are new to a population. They draw on it, and have no say in it."""
+    """Fit groups that are new to a population. They draw on it, and do not change it."""
     attributes = attributes_of(data, estimate.population.columns)
     for term in estimate.population.terms:
         _check_known(term, attributes, data.labels)
@@ -76,7 +77,7 @@ def new_members(
 
 
 def _check_known(term: Term, attributes: Attributes, labels: tuple[str, ...]) -> None:
-    """A new group may lack a covariate. If it has one, that must be of a kind that the fit has seen."""
+    """Refuse a new group's covariate if it is of a kind that the fit has not seen. It may be missing."""
     words = as_words(attributes[term.column])
     is_numeric = term.shape == "level" or attributes[term.column].dtype == float
     for index in np.flatnonzero((words != "") & (np.isnan(term.values(attributes)) if is_numeric else True)):
@@ -130,10 +131,8 @@ def _goodness(fit: PopulationFit, uncertainty: Uncertainty) -> tuple[dict[str, A
     sample, noise, found = fit.cohort.sample, fit.cohort.model.noise, fit.found
     if not found.any():
         return {}, {}
-    squares, weighted = (
-        sample.sums(sample.weights * sample.is_measured * (sample.y - fit.predicted) ** 2),
-        fit.mixed.gram[:, -1, -1],
-    )
+    squares = sample.sums(sample.weights * sample.is_measured * (sample.y - fit.predicted) ** 2)
+    weighted = fit.mixed.gram[:, -1, -1]
     spare = np.where(found & (sample.measured > fit.population.is_drawn.sum()), uncertainty.spare, np.nan)
     total = np.where(sample.is_flat | np.isnan(spare), np.nan, sample.total)
     statistics = {"df": spare, "residual_sd": np.sqrt(squares / spare), "r2": 1 - squares / total}
@@ -147,8 +146,6 @@ def _goodness(fit: PopulationFit, uncertainty: Uncertainty) -> tuple[dict[str, A
         "parameters": fit.parameters,
     }
     if noise.is_known:
-        from scipy.special import chdtrc
-
         overall |= {"chi2": weighted.sum(), "chi2_p": chdtrc(freedom, weighted.sum())}
     if sample.replicates is not None and sample.censored is None and not (noise.tails or noise.drift):
         overall["lack_of_fit_p"] = lack_of_fit(

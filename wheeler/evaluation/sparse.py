@@ -21,7 +21,7 @@ from wheeler.runs.submission import Submission
 def as_population(
     model: Model, data: Dataset, sample: Sample, scorer: Scorer, effort: Effort, starts: Array | None
 ) -> Submission:
-    """A group's score is the evidence for its rows, with its constants integrated out."""
+    """Fit a form as a population. A group's score is from its marginal likelihood."""
     if starts is not None and not effort.exacting and np.isfinite(starts).all():
         effort = replace(effort, draws=0)
     null = _log_likelihood(sample.pooled().total.sum(), sample)
@@ -32,15 +32,14 @@ def as_population(
 
 
 def without_population(fitted: Submission, sample: Sample) -> Submission:
-    """A form with no constants has all groups on one curve. A program cannot be drawn from a population."""
+    """Score a form that has no constants on the same footing. A program that has some fails."""
     if fitted.constants:
         reason = "these groups are too small to stand alone, and a population needs a formula"
         return replace(
             fitted, scores=fitted.scores * np.nan, failures=dict.fromkeys(range(len(sample)), reason)
         )
-    gain = _log_likelihood(np.nansum(fitted.losses), sample) - _log_likelihood(
-        sample.pooled().total.sum(), sample
-    )
+    null = _log_likelihood(sample.pooled().total.sum(), sample)
+    gain = _log_likelihood(np.nansum(fitted.losses), sample) - null
     return replace(fitted, scores=np.where(fitted.failed, np.nan, gain / sample.sizes))
 
 

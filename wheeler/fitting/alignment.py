@@ -21,15 +21,14 @@ _ROUNDS = 4  # Three like terms or more take several exchanges to put in order.
 
 @np.errstate(all="ignore")
 def align_branches(problem: Problem, rows: Rows, results: Array, finish: Pass) -> None:
-    """Changes the solver's results in place."""
+    """Move every group to the chosen branch, changing the solver's results in place."""
     finder, theta = TwinFinder(problem, rows, len(rows)), results[:, problem.theta]
     if not len(leaders := finder.well_determined(results)):
         return
     chosen = theta[leaders[0]]
     # A group of each pattern of signs lends its constants, since it may be on another branch.
-    patterns = (theta[leaders[0]] * theta[:256] < 0)[:, finder.searched] @ 2.0 ** np.arange(
-        len(finder.searched)
-    )
+    is_flipped = (chosen * theta[:256] < 0)[:, finder.searched]
+    patterns = is_flipped @ 2.0 ** np.arange(len(finder.searched))
     lent = theta[np.unique(patterns, return_index=True)[1][1:5]]
     for _ in range(_ROUNDS):
         twins, moves = finder.twins(leaders[0], chosen, finish.rows, lent)
@@ -61,7 +60,7 @@ def align_branches(problem: Problem, rows: Rows, results: Array, finish: Pass) -
 
 
 def _shows(theta: Array, marks: Array) -> Mask:
-    """A mark is a coefficient for each constant, and a threshold for their sum."""
+    """Which marks each theta has. A mark is a weight for each constant, and a threshold for their sum."""
     return theta @ marks[:, :-1].T > marks[:, -1]
 
 
@@ -93,16 +92,15 @@ def _marks(finder: TwinFinder, twins: Array, results: Array) -> Array:
 
 
 def _preferred(finder: TwinFinder, twins: Array, marks: Array) -> int:
-    """By the requirements, the starts, positive constants, positive differences as written, rising order."""
+    """The twin to choose: by requirements, starts, positive constants and differences, and rising order."""
     problem, wishes = finder.problem, finder.problem.wishes
     sums = [
         node for node in walk(problem.form.graph) if node.op == "add" and node.constants and not node.varies
     ]
     differences = [node for node in sums if any(map(is_negative, node.args))]
-    no_rows = np.empty((0, 1, 1))
-    below_zero = sum(problem.evaluate(node, no_rows, twins)[:, 0] < 0 for node in differences) + np.zeros(
-        len(twins)
-    )
+    below_zero = np.zeros(len(twins))
+    for node in differences:
+        below_zero += problem.evaluate(node, np.empty((0, 1, 1)), twins)[:, 0] < 0
     from_starts = np.zeros(len(twins))
     for j in np.flatnonzero(np.isfinite(wishes) & ~finder.is_phase):
         ratios = twins[:, j] / wishes[j]
@@ -113,7 +111,7 @@ def _preferred(finder: TwinFinder, twins: Array, marks: Array) -> int:
 
 
 def _negatives(finder: TwinFinder, theta: Array) -> Array:
-    """A linear constant's sign counts for less: it tells a rising curve from a falling one."""
+    """How many constants are negative. A linear one counts for less, since it may just mean a fall."""
     weights = np.full(theta.shape[-1], 0.01)
     weights[finder.searched] = 1.0
     return (theta < 0) @ (weights * ~finder.is_phase)

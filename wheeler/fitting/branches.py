@@ -15,7 +15,7 @@ from wheeler.models.sample import Sample
 
 
 def other_branch(model: Model, sample: Sample, theta: Array, labels: tuple[str, ...]) -> Branch | None:
-    """None if the bounds and requirements leave no other, or if it differs only in signs and phases."""
+    """Another branch, unless the limits leave none, or it differs only in signs and phases."""
     groups = sample.representatives(4, np.isfinite(theta.sum(axis=1)))
     if not (isinstance(model.form, Form) and len(groups) and theta.size):
         return None

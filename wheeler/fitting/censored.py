@@ -22,7 +22,10 @@ _STILL = 1e-3  # A fit has settled once it moves by less than so many standard e
 
 @np.errstate(all="ignore")
 def fit_censored(model: Model, sample: Sample, solve: Solver, effort: Effort, starts: Array | None) -> Fits:
-    """A search for constants cannot see limits. One leaves those rows out, and one takes them for values."""
+    """Fit from two starts, since a search for constants cannot see limits.
+
+    One start leaves the censored rows out, and the other takes their limits for values.
+    """
     weighted = replace(sample, precision=first_weights(model.noise, replace(sample, censored=None)))
     first = weighted.disregarding_limits
     if starts is not None:

@@ -27,9 +27,8 @@ from wheeler.models.sample import Indices, Sample
 def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = None) -> Fits:
     """Every group's constants. `starts` has a row for each group, with NaN for what is not known."""
     if isinstance(model.form, System):
-        return (partial(fit_within, _under_noise) if model.require else _under_noise)(
-            model, sample, effort, starts
-        )
+        solve = partial(fit_within, _under_noise) if model.require else _under_noise
+        return solve(model, sample, effort, starts)
     assert isinstance(model.form, Form)
     if effort.rough:
         return Fits.of(*rough_fit(model.form, sample.disregarding_limits, effort, starts), sample.sizes)
@@ -97,10 +96,8 @@ def normal_equations(form: Smooth, sample: Sample) -> Callable[..., Array]:
         return gram_of(form, sample)
     prepare()
     problem, rows = Problem(Model(form), REFINE), Rows.of(sample)
-    is_row, unscaled = (
-        rows.columns[-1] != 0,
-        replace(rows, columns=rows.columns.copy(), scale=np.ones(len(rows))),
-    )
+    is_row = rows.columns[-1] != 0
+    unscaled = replace(rows, columns=rows.columns.copy(), scale=np.ones(len(rows)))
 
     def gram(theta: Array, weights: Array | None, targets: Array | None = None) -> Array:
         if targets is not None:  # Those that censored rows have now.

@@ -1,14 +1,19 @@
-"""A row that lies exactly at a 0/0 with a finite limit is fitted a hair's breadth away."""
+"""Removable singularities: a row that lies exactly at a 0/0 with a finite limit is fitted just beside it."""
 
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from wheeler.forms import Form, evaluate
+from wheeler.forms import Array, Form, evaluate
 from wheeler.forms.limits import small_steps
 from wheeler.models.model import Model, Role
 from wheeler.models.sample import Indices, Sample
+
+
+def arbitrary_theta(size: int) -> Array:
+    """Constants that are unlikely to cancel, for finding what a form does whatever its constants are."""
+    return 0.7 + np.arange(size) / 7
 
 
 @np.errstate(all="ignore")
@@ -20,7 +25,7 @@ def off_the_gaps(model: Model, sample: Sample, failed: Indices) -> Sample | None
 
     def gaps(groups: Indices) -> Indices:
         # Such a row is NaN whatever the constants are, so any will do.
-        rows, theta = sample.rows_of(groups), 0.7 + np.arange(len(fixed)) / 7
+        rows, theta = sample.rows_of(groups), arbitrary_theta(len(fixed))
         if fixed.any():
             theta = np.where(fixed, model.limits(groups)[:, 0], theta).repeat(sample.sizes[groups], axis=0)
         X = sample.X[rows]
@@ -36,7 +41,7 @@ def off_the_gaps(model: Model, sample: Sample, failed: Indices) -> Sample | None
 
 @lru_cache(maxsize=4)
 def _moved(sample: Sample, packed_rows: bytes) -> Sample:
-    """A search meets the same rows again and again."""
+    """The sample with these rows moved. It is cached, since a search meets the same rows again and again."""
     X, rows = sample.X.copy(), np.frombuffer(packed_rows, np.int64)
     X[rows] += small_steps(X)[rows]
     return replace(sample, X=X)

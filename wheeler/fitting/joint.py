@@ -50,7 +50,7 @@ def fit_jointly(model: Model, rows: Rows, effort: Effort, starts: Array | None, 
 
 
 def _nudged(model: Model, rows: Rows, effort: Effort, fits: Fits, free: Array) -> Fits:
-    """A shared step or corner has no gradient to follow, so it is tried at ever nearer places."""
+    """Try a shared step or corner at ever nearer places, since it has no gradient to follow."""
     if not isinstance(model.form, Form):
         return fits
     shared, refining = model.having(Role.SHARED), replace(effort, draws=0, exacting=False, keep_branch=True)
@@ -67,7 +67,7 @@ def _nudged(model: Model, rows: Rows, effort: Effort, fits: Fits, free: Array) -
 
 
 def _first_of_the_best(trials: list[Fits]) -> Fits:
-    """Rounding must not choose among equal fits: the first guess is on the branch that the groups chose."""
+    """The first of the fits that tie for best, which is on the branch that the groups chose."""
     failures, loss = min(map(_badness, trials))
     return next(trial for trial in trials if _badness(trial) <= (failures, loss * (1 + 1e-6)))
 

@@ -33,9 +33,8 @@ class Misfit:
         problem = self.problem
         for alike, table in self.rows[groups].tables(self.most):
             some, X, y, weight = groups[alike], table[:-2], table[-2], table[-1]
-            residuals = (
-                y - problem.evaluate(problem.form.graph, X, self.results[some, problem.theta])
-            ) * weight
+            predicted = problem.evaluate(problem.form.graph, X, self.results[some, problem.theta])
+            residuals = (y - predicted) * weight
             firsts, products = np.arange(0, y.size, y.shape[1])[:, None], np.zeros(len(y))
             for x in X:
                 along = residuals.take(firsts + np.where(weight > 0, x, np.inf).argsort(axis=1))
@@ -66,14 +65,13 @@ class Misfit:
         idle, theta = np.zeros(len(results), bool), results[:, problem.theta]
         for j, name in enumerate(problem.plan.tape.linear):
             if name in problem.amplitudes:
-                idle |= (
-                    theta[:, j] ** 2 * problem.diagonal(results)[:, j] * self.spare < 40 * results[:, LOSS]
-                )
+                explained = theta[:, j] ** 2 * problem.diagonal(results)[:, j]
+                idle |= explained * self.spare < 40 * results[:, LOSS]
         return idle
 
     @np.errstate(all="ignore")
     def unfinished(self) -> Mask:
-        """Much is left, in a pattern; or ten times what others leave, as a share and in absolute terms."""
+        """The groups to flag as badly fitted: they leave much in a pattern, or ten times what others do."""
         shares = unexplained(self.results, self.rows)
         judged = np.isfinite(shares) & (shares > 1e-12) & (self.spare > 0)
         patterned = (shares > 0.2) & (self.serial > 0.5) & (self.structure > 3.5)

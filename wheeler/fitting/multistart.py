@@ -62,7 +62,7 @@ def typical(theta: Array) -> Array:
 
 
 def _search(problem: Problem, rows: Rows, finish: Pass, starts: Array | None) -> Array:
-    """A few groups scout widely, and all start from what those found: a wide search is paid for once."""
+    """Multistart: a few groups (the scouts) try many starts, and all start from what those found."""
     budget = int(problem.effort.draws * min(problem.nonlinear, 6) ** 2)
     if not budget:
         return problem.solve(rows, finish, starts)

@@ -44,7 +44,7 @@ def far_inputs(sample: Sample) -> Mask:
 
 @dataclass(frozen=True)
 class _Shift:
-    """From the new origin, a term is greater by `offset`, and the logarithm of a factor is."""
+    """What a new origin does to a constant: a term grows by `offset`, and so does a factor's logarithm."""
 
     place: int  # Of the constant, in theta.
     offset: Node  # Of other constants and of the inputs, which stand for the origin.
@@ -64,6 +64,7 @@ class Origin:
         self.graph = self._rewritten(self.form.graph, None)
 
     def moved(self, starts: Array | None) -> tuple[Model, Sample, Array | None]:
+        """The model, sample and starts, with the far inputs counted from the new origin."""
         sample, form = self.sample, self.form
         # A row of the group serves as the origin, since the form is finite there.
         self.origin = np.column_stack([sample.medians(x) for x in sample.X.T])
@@ -80,7 +81,7 @@ class Origin:
 
     @np.errstate(all="ignore")
     def restored(self, fits: Fits) -> Fits:
-        """A group fails if one of its constants is no float."""
+        """The fits in the user's own origin. A group fails if one of its constants then overflows."""
         theta, count = self._converted(fits.theta, -1), len(fits.theta)
         units, lost = np.ones_like(theta), np.zeros(count, bool)
         chain = np.tile(np.eye(theta.shape[1] + 1), (count, 1, 1))  # Derivatives of the moved constants.
@@ -121,7 +122,7 @@ class Origin:
         return evaluate(node, constants | dict(zip(self.form.inputs, X.T, strict=True)))
 
     def _rewritten(self, node: Node, within: str | None) -> Node:
-        """`within` is the nearest enclosing function, if there is one."""
+        """The graph in the new inputs. `within` is the nearest enclosing function, if there is one."""
         if not (node.varies and node.constants):
             return node
         inner = within if node.op in ("add", "multiply") else node.op

@@ -20,7 +20,7 @@ _STIFFNESSES = 1e1, 1e2, 1e3, 1e4
 
 
 def fit_within(fit: Fitter, model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Fits:
-    """`fit` heeds requirements only in its choice of a branch. A group that cannot meet them fails."""
+    """Fit, and refit under a penalty the groups that break a requirement. Any that still do, fail."""
     fits = fit(model, sample, effort, starts)
     breaking = fits.found & ~model.holds(fits.theta)
     if not breaking.any():
@@ -33,10 +33,8 @@ def fit_within(fit: Fitter, model: Model, sample: Sample, effort: Effort, starts
         known = np.isfinite(starts[groups]).all(axis=1) & model.holds(starts[groups])
         theta[known] = starts[groups[known]]
 
-    sized, effort = (
-        replace(sample, X=np.column_stack([sample.X, sample.each(sizes)])),
-        replace(effort, keep_branch=True),
-    )
+    sized = replace(sample, X=np.column_stack([sample.X, sample.each(sizes)]))
+    effort = replace(effort, keep_branch=True)
     refining = replace(effort, draws=0, exacting=False, patience=2)
     for stiffness in _STIFFNESSES:
         within = fit(
@@ -58,7 +56,7 @@ def fit_within(fit: Fitter, model: Model, sample: Sample, effort: Effort, starts
 
 
 def _penalised(model: Model, stiffness: float) -> Model:
-    """Each requirement's size in each group becomes one more input, so that units do not matter."""
+    """The model with penalties for its requirements, each over its size so that units do not matter."""
     sizes = [variable(f"#size{index}") for index in range(len(model.require))]
     penalties = [
         multiply(number(stiffness), add(divide(requirement.slack, size), number(-MARGIN)))

@@ -16,10 +16,10 @@ _PACKED: "WeakKeyDictionary[Sample, Rows]" = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Groups lie in the order of the sample's ranking, so that the order of a file has no say in a fit.
+    """A sample's columns, packed for the kernels. Indexing picks some groups, and copies no rows.
 
-    A group's rows are arranged so that its first few are a fair sample, and padded to whole packs.
-    Indexing picks some of the groups, and copies no rows.
+    Groups lie in the order of the sample's ranking, so that the order of a file has no say in a fit. A
+    group's rows are arranged so that its first few are a fair sample, and padded to whole packs.
     """
 
     columns: Array  # The inputs, the target, and the root of the weight divided by that of `scale`.
@@ -85,7 +85,7 @@ class Rows:
 
     @cached_property
     def ranked(self) -> tuple["Rows", Indices, Indices]:
-        """These groups as they lie, the order that puts them so, and the order that puts them back."""
+        """These groups in the order of the ranking, the indices that put them so, and those that undo it."""
         order = self.spans[:, 0].argsort()
         return self[order], order, order.argsort()
 

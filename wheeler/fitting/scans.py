@@ -35,7 +35,7 @@ _MOST_WORK, _MOST_FOR_A_ROW = 1.2e10, 5e4
 
 
 class Scanner:
-    """Improves the solver's results in place."""
+    """Scans the groups whose fits are in doubt, and improves the solver's results in place."""
 
     def __init__(self, problem: Problem, rows: Rows, results: Array, finish: Pass):
         self.problem, self.rows, self.results, self.finish = problem, rows, results, finish
@@ -85,7 +85,7 @@ class Scanner:
         )
 
     def _suspects(self, scan: _Scan) -> Indices:
-        """The worst come first. Slight doubts count for the cheapest scan, and once a scan has paid."""
+        """The groups to scan, worst first. Slight doubts count for the cheapest scan, or after a gain."""
         doubts = self.misfit.doubts()
         if scan.reach > 1:  # These are dear, and of use only where a wave is plainly missed.
             doubts *= unexplained(self.results, self.rows) > 0.2

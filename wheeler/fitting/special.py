@@ -137,10 +137,8 @@ def _bessel(x: float) -> tuple[float, float]:
             j0, j1 = j0 + math.cos(x * sine), j1 + sine * math.sin(x * sine)
         return j0 / _NODES, j1 / _NODES
     size, j0, j1, term0, term1 = abs(x), 0.0, 0.0, 1.0, 1.0
-    cosine, sine = (
-        math.cos(size) + math.sin(size),
-        math.sin(size) - math.cos(size),
-    )  # Of x - pi/4, times root 2.
+    # These are of x - pi/4, times the root of 2.
+    cosine, sine = math.cos(size) + math.sin(size), math.sin(size) - math.cos(size)
     for k in range(1, 20):
         j0, j1 = j0 + term0 * cosine, j1 + term1 * sine
         term0 *= -((2 * k - 1) ** 2) / (8 * k * size)

@@ -12,7 +12,7 @@ _PATIENCE = 3  # Groups in a row that gain nothing. Their constants are then red
 
 
 def finish_by_svd(form: Form, rows: Rows, fits: Fits) -> None:
-    """Improves the constants and losses in place."""
+    """Improve the constants and losses of ill-conditioned groups, in place."""
     size, order, idle = len(form.constants), rows.ranked[1], 0
     ill_conditioned = eliminate(fits.gram, range(size))[1].any(axis=1) & fits.found & (rows.sizes > size)
     for group in order[ill_conditioned[order]]:

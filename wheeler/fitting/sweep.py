@@ -7,7 +7,7 @@ import numpy as np
 from wheeler.forms import Array
 from wheeler.models.sample import Mask
 
-# A column that the others explain to within this share of its square is theirs over again. Exact
+# A column that the others explain to within this share of its square is dependent. Exact
 # dependence leaves about 1e-15; the worst of NIST's certified problems leaves about 1e-9.
 DEPENDENT = 1e-12
 

@@ -19,6 +19,23 @@ def same(first: Array, second: Array) -> Mask:
     return np.abs(first - second) <= 1e-3 * np.abs(first + second)
 
 
+def _moves(size: int, searched: list[int], draws: int) -> Array:
+    """Matrices to multiply theta by. The first changes nothing, and NaN asks for a random draw."""
+    identity = np.eye(size)
+    exchanges = []
+    for length in (3, 2, 1):
+        for i, j in combinations(range(len(searched) - length + 1), 2):
+            if i + length <= j:
+                one, other, order = searched[i : i + length], searched[j : j + length], np.arange(size)
+                order[one + other] = other + one
+                exchanges.append(identity[order])
+    flips = [identity - 2 * np.diag(identity[j]) for j in searched]
+    pairs = [one @ other for one, other in combinations(flips[:6], 2)]
+    # Some draws keep one constant with its sign flipped, which holds them away from the known branch.
+    random = [np.where(identity[j][:, None], -identity, np.nan) for j in searched] + [identity * np.nan] * 2
+    return np.array([identity, *exchanges, *flips, *pairs, *random * draws])
+
+
 class TwinFinder:
     """Descends from a group's constants with a sign flipped or some exchanged, and from random starts."""
 
@@ -29,30 +46,10 @@ class TwinFinder:
         self.free = [j for j, name in enumerate(names) if name not in problem.model.fixed]
         self.searched = [j for j in self.free if names[j] not in linear]
         self.is_phase = np.array([name in problem.plan.phases for name in names])
-
-        # A move is a matrix, to multiply theta by. The first changes nothing, and NaN asks for a draw.
-        identity, searched = np.eye(len(names)), self.searched
-        moves = [identity]
-        for length in (3, 2, 1):
-            for i, j in combinations(range(len(searched) - length + 1), 2):
-                if i + length <= j:
-                    one, other, order = (
-                        searched[i : i + length],
-                        searched[j : j + length],
-                        np.arange(len(names)),
-                    )
-                    order[one + other] = other + one
-                    moves.append(identity[order])
-        flips = [identity - 2 * np.diag(identity[j]) for j in searched]
-        moves += flips + [one @ other for one, other in combinations(flips[:6], 2)]
-        # Some draws keep one constant with its sign flipped, which holds them away from the known branch.
-        draws = [np.where(identity[j][:, None], -identity, np.nan) for j in searched] + [
-            identity * np.nan
-        ] * 2
-        self.moves = np.array(moves + draws * (4 if groups <= _FEW_GROUPS else 1))
+        self.moves = _moves(len(names), self.searched, draws=4 if groups <= _FEW_GROUPS else 1)
 
     def well_determined(self, results: Array) -> Indices:
-        """Some of the best fitted groups, with no constant to spare: any other has twins without number."""
+        """Some of the best fitted groups that have no redundant constant, and so finitely many twins."""
         shares = np.where(self.rows.sizes > len(self.free), unexplained(results, self.rows), np.inf)
         best = np.argsort(np.float32(np.maximum(shares, 1e-18)), kind="stable")[:8]
         size = len(self.problem.names) + 1

@@ -11,7 +11,7 @@ import numpy as np
 from wheeler.errors import WheelerError
 from wheeler.fitting.effort import Effort
 from wheeler.forms import Array
-from wheeler.inference.likelihood import Criteria, Footing, Rival, Test
+from wheeler.inference.likelihood import CommonLikelihood, Criteria, Rival, Test
 from wheeler.inference.nesting import Family
 from wheeler.models.noise import KNOWN, Noise
 
@@ -19,7 +19,7 @@ _NO_CRITERIA = Criteria(np.nan, np.nan, np.nan, np.nan, np.nan)
 
 
 class Nested(NamedTuple):
-    """Forms by their position."""
+    """The test of one form against another that it is a case of. Forms are given by their position."""
 
     smaller: int
     larger: int
@@ -36,12 +36,12 @@ class Contest:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """Those that some form fits."""
+        """The groups that at least one form fits."""
         return np.flatnonzero(~np.all([each.curves.fitted.failed for each in self.families], axis=0))
 
     @cached_property
     def rivals(self) -> dict[int, Rival]:
-        """By position. A form that fails where another fits has no likelihood, and is left out."""
+        """The forms that have a likelihood, by position. One that fails where another fits is left out."""
         rivals = {
             place: Rival(family.curves, *family.size)
             for place, family in enumerate(self.families)
@@ -55,7 +55,8 @@ class Contest:
         return rivals
 
     @cached_property
-    def footing(self) -> Footing:
+    def footing(self) -> CommonLikelihood:
+        """The likelihood under which all the forms are weighed."""
         return self._footing(list(self.rivals.values()), self.families[min(self.rivals)].curves.model.noise)
 
     @cached_property
@@ -78,7 +79,7 @@ class Contest:
 
     @cached_property
     def weights(self) -> Array:
-        """Akaike's. Forms that are one model count once, and split their weight."""
+        """The Akaike weights. Forms that are one model count once, and split their weight."""
         copies = np.bincount(self.originals)[self.originals]
         odds = np.exp(-self.behind / 2) / copies
         return odds / (np.nansum(odds) or np.nan)
@@ -103,7 +104,7 @@ class Contest:
         ]
 
     def likeliest_noise(self) -> Noise:
-        """Where each form has learnt its own: that of the best. A worse form takes its misfit for noise."""
+        """Of the noises that the forms have learnt, that of the best. A worse one takes misfit for noise."""
 
         def criterion(place: int) -> float:
             noise = self.families[place].curves.model.noise.but(drift=None)
@@ -113,8 +114,10 @@ class Contest:
 
         return self.families[min(self.rivals, key=criterion)].curves.model.noise
 
-    def _footing(self, rivals: list[Rival], noise: Noise) -> Footing:
-        return Footing(rivals, self.families[0].curves.sample, self.groups, noise, self.levels_may_differ)
+    def _footing(self, rivals: list[Rival], noise: Noise) -> CommonLikelihood:
+        return CommonLikelihood(
+            rivals, self.families[0].curves.sample, self.groups, noise, self.levels_may_differ
+        )
 
     def _is_same(self, one: int, other: int) -> bool:
         if one not in self.rivals or other not in self.rivals:

@@ -22,7 +22,7 @@ _SHIFT = 1.0  # Standard errors by which a kept effect may move, when its column
 
 
 class Link(NamedTuple):
-    """That a constant may depend on a column."""
+    """A constant, and a column that it may depend on."""
 
     constant: str
     column: str
@@ -32,6 +32,8 @@ Tests = dict[Link, list[Effect]]  # A link has an effect for each level but the 
 
 
 class Selection(NamedTuple):
+    """A population's fit after its covariates have been tested."""
+
     fit: PopulationFit  # With the terms that are kept.
     effects: tuple[Effect, ...] = ()
     tests: int = 0
@@ -98,7 +100,7 @@ class _Candidates:
     def trimmed(
         self, fit: PopulationFit, column: str, kept: list[Link], tests: Tests
     ) -> tuple[PopulationFit, list[str]]:
-        """Without the column's other links, unless that would distort those that are kept."""
+        """The fit without the column's links that were not kept, unless that would distort the others."""
         if not (idle := [link for link in self.of(column) if link not in kept]):
             return fit, []
         present = [link for link, terms in self.terms.items() if terms[0] in fit.population.terms]
@@ -128,7 +130,7 @@ class _Candidates:
         return [link for link in self.terms if link.column in columns]
 
     def having(self, fit: PopulationFit, links: Collection[Link]) -> PopulationFit:
-        """With just these links, fitted to the rows as they are now linearised."""
+        """The fit with just these links, refitted to the rows as they are now linearised."""
         terms = tuple(term for link, terms in self.terms.items() if link in links for term in terms)
         population = fit.population.having(terms)
         design = population.design(fit.cohort.attributes, len(fit.found))
@@ -140,14 +142,12 @@ class _Candidates:
         mixed, population, terms = fit.mixed, fit.population, self.terms[link]
         places = np.array([len(population.constants) + population.terms.index(term) for term in terms])
         j = population.owners[places[0]]
-        groups = (fit.found & (mixed.design.doubt[:, places[0]] == 0)).sum()
+        groups = (fit.found & (mixed.design.missing_variance[:, places[0]] == 0)).sum()
         freedom = int(groups - (population.owners == j).sum())
         if freedom < _FEWEST_SPARE or mixed.is_determined[places].min() < DETERMINED:
             return [Effect(constant=link.constant, column=link.column, kept=kept)]
-        values, covariance = (
-            population.coefficients[places],
-            mixed.coefficient_covariance[places[:, None], places],
-        )
+        values = population.coefficients[places]
+        covariance = mixed.coefficient_covariance[places[:, None], places]
         p = float(fdtrc(len(terms), freedom, values @ np.linalg.solve(covariance, values) / len(terms)))
         unit, reach = 1.0 if population.is_log[j] else population.units[j], float(stdtrit(freedom, 0.975))
         errors = unit * np.sqrt(covariance.diagonal())

@@ -45,19 +45,18 @@ def form_of(entry: Entry, columns: Schema) -> Smooth:
     drivers = columns.timing.drivers if columns.timing else ()
     for symbol in (columns.target_symbol, *columns.inputs, *drivers):
         if symbols_for([symbol])[symbol] != symbol:
-            raise InputError(
-                f"The run is damaged: {symbol!r:.60} cannot be a symbol. Restore it from a copy."
-            )
-    if list(entry.sides.measured if entry.sides else ()) != list(
-        columns.timing.measured if columns.timing else ()
-    ):
-        raise InputError("The run is damaged: its table does not match its log. Restore it from a copy.")
+            raise _damaged(f"{symbol!r:.60} cannot be a symbol")
+    measured = list(columns.timing.measured) if columns.timing else []
+    if list(entry.sides.measured if entry.sides else ()) != measured:
+        raise _damaged("its table does not match its log")
     form = entry.system(columns) if entry.sides else entry.form(tuple(columns.inputs))
     if sorted(replace(form, order=()).constants) != sorted(entry.constants):
-        raise InputError(
-            f"The run is damaged: {form} is logged with other constants. Restore it from a copy."
-        )
+        raise _damaged(f"{form} is logged with other constants")
     return form
+
+
+def _damaged(cause: str) -> InputError:
+    return InputError(f"The run is damaged: {cause}. Restore it from a copy.")
 
 
 def used_inputs(form: Smooth) -> list[int]:
@@ -89,7 +88,7 @@ class Curves:
             vars(self).update(form=system, sample=sample)
 
     def elsewhere(self, system: System) -> "Curves":
-        """For predictions along other courses, with the errors and the noise that these ones gave."""
+        """The same fit along other time courses, with the errors and the noise that these ones gave."""
         moved = copy.copy(self)
         known = {"uncertainty": self.uncertainty, "scatter": self.scatter} if self.has_bands else {}
         vars(moved).update(form=system, model=self.model, **known)
@@ -99,12 +98,12 @@ class Curves:
     def of(
         cls, fitted: Submission, columns: Schema, data: Dataset, basis: "Curves | None" = None
     ) -> "Curves":
-        """`data` may hold other groups too."""
+        """A logged fit beside its rows. `data` may hold other groups too."""
         if data.labels != fitted.labels:
             places = positions(data.labels)
             data = data.take(places[label] for label in fitted.labels if label in places)
         if data.labels != fitted.labels or data.inputs != tuple(columns.inputs.values()):
-            raise InputError("The run is damaged: its table does not match its log. Restore it from a copy.")
+            raise _damaged("its table does not match its log")
         curves = cls(form_of(fitted, columns), fitted, data, basis)
         if (transform := curves.transform) and isinstance(curves.form, Form):
             return replace(curves, form=replace(curves.form, graph=transform.applied(curves.form.graph)))
@@ -159,7 +158,7 @@ class Curves:
         return self.scoring.output == "target" and np.array_equal(self.fitted.rows, self.data.sizes)
 
     def at(self, X: Array, groups: Indices) -> Array:
-        """With any gain or offset that the scorer ignored. NaN in a group that failed."""
+        """The predictions, with any gain or offset that the scorer ignored. NaN in a group that failed."""
         if self.transform:
             return self.transform.undone(self.scaled.at(X, groups))
         predicted = self._bare(X, groups)
@@ -190,7 +189,7 @@ class Curves:
     @cached_property
     @np.errstate(all="ignore")
     def residuals(self) -> Array:
-        """Each over its row's share of the noise. NaN for a censored row."""
+        """The Pearson residuals. NaN for a censored row."""
         return np.where(self.sample.is_measured, self.scatter.residuals, np.nan)
 
     @cached_property
@@ -200,7 +199,7 @@ class Curves:
 
     @property
     def has_bands(self) -> bool:
-        """A fit by a loss or weights of the scorer's own has none, since they would misstate it."""
+        """Whether the fit has a noise model. One by a loss or weights of the scorer's own has none."""
         return self.fitted.noise is not None
 
     @np.errstate(all="ignore")
@@ -221,7 +220,7 @@ class Curves:
     def half_width(
         self, X: Array, groups: Indices, band: str, level: float = 0.95, sigma: Array | None = None
     ) -> Array:
-        """Of the band that holds the true curve, or a new measurement with this sigma, at each row."""
+        """Half the band that holds the true curve, or a new measurement with this sigma, at each row."""
         from scipy.special import stdtrit
 
         uncertainty, scatter, variance = self.uncertainty, self.scatter, np.empty(len(X))
@@ -236,12 +235,9 @@ class Curves:
             # A population has judged its groups' levels already.
             noise = uncertainty.variance * (1.0 if self.model.population else scatter.level)
             if tails := scatter.noise.tails:
-                scale = (
-                    noise
-                    if self.model.population
-                    else scatter.student_scale * self.sample.measured / scatter.spare
-                )
-                noise = scale * (stdtrit(tails, (1 + level) / 2) / stdtrit(CERTAIN, (1 + level) / 2)) ** 2
+                if not self.model.population:
+                    noise = scatter.student_scale * self.sample.measured / scatter.spare
+                noise = noise * (stdtrit(tails, (1 + level) / 2) / stdtrit(CERTAIN, (1 + level) / 2)) ** 2
             noise = noise[groups] * scatter.variance_at(self.at(X, groups), groups)
             if series := scatter.noise.series:
                 sigma = np.take([each.spread for each in series], X[:, SERIES].astype(np.int64))
@@ -262,11 +258,12 @@ class Curves:
         if self.basis is None or not shared.any():
             return Uncertainty.of(self.model, own)
         # These groups had no say in the shared constants, so they inherit those errors and shrink none.
-        said = eliminate(own.gram, np.flatnonzero(self.model.having(Role.OWN)))[0] * np.outer(shared, shared)
-        parts = zip(own._replace(gram=own.gram - said), self.basis.information, strict=True)
+        swept = eliminate(own.gram, np.flatnonzero(self.model.having(Role.OWN)))[0]
+        on_shared = swept * np.outer(shared, shared)
+        parts = zip(own._replace(gram=own.gram - on_shared), self.basis.information, strict=True)
         both = Information(*(None if a is None or b is None else np.concatenate([a, b]) for a, b in parts))  # type: ignore[arg-type]
         joint = Uncertainty.of(self.model, both)
-        return Uncertainty(**{name: value[: len(said)] for name, value in vars(joint).items()})
+        return Uncertainty(**{name: value[: len(on_shared)] for name, value in vars(joint).items()})
 
 
 def positions(labels: tuple[str, ...]) -> Mapping[str, int]:

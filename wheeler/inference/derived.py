@@ -37,7 +37,7 @@ class Quantity:
 
     @cached_property
     def values(self) -> Array:
-        """NaN in a group that failed, or where the formula has no value."""
+        """Each group's value. NaN in a group that failed, or where the formula has none."""
         values = self.form.predict(self.X, self.curves.fitted.theta)
         return np.where(np.isfinite(values) & ~self.curves.fitted.failed, values, np.nan)
 
@@ -59,7 +59,7 @@ class Quantity:
 
     @np.errstate(all="ignore")
     def errors_under(self, uncertainty: Uncertainty) -> Array:
-        """By the delta method. NaN where the quantity rests on a constant that is undetermined."""
+        """The standard errors by the delta method. NaN where they rest on an undetermined constant."""
         gradient = jacobian_at(self.form, self.X, self.curves.fitted.theta) * uncertainty.units
         gradient[:, self.curves.model.having(Role.FIXED)] = 0
         errors = np.sqrt(np.einsum("gi,gij,gj->g", gradient, uncertainty.covariance, gradient).clip(0))
@@ -68,7 +68,7 @@ class Quantity:
 
     @np.errstate(all="ignore")
     def typical(self, level: float) -> Typical:
-        """At a population's typical constants, and the median of each column."""
+        """The quantity at a population's typical constants, and at the median of each column."""
         estimate = self.curves.fitted.population
         assert estimate
         X, theta = np.nanmedian(self.X, axis=0, keepdims=True), estimate.typical[None]
@@ -81,7 +81,7 @@ class Quantity:
 
     @np.errstate(all="ignore")
     def wald_interval(self, values: Array, errors: Array, freedom: Array | float, level: float) -> Array:
-        """In a population, whose prior makes an estimate nearly Gaussian on the scale that it is drawn on.
+        """The estimate ± t errors, which serves in a population, whose prior makes it nearly Gaussian.
 
         A quantity is taken on the log scale if its constants are, and it has one sign in all groups.
         """
@@ -89,13 +89,8 @@ class Quantity:
 
         estimate = self.curves.fitted.population
         assert estimate
-        is_log = dict(
-            zip(
-                self.form.constants,
-                estimate.population.is_log | self.curves.model.having(Role.FIXED),
-                strict=True,
-            )
-        )
+        logs = estimate.population.is_log | self.curves.model.having(Role.FIXED)
+        is_log = dict(zip(self.form.constants, logs, strict=True))
         half = (stdtrit(freedom, (1 + level) / 2) * np.nan_to_num(errors, nan=np.inf))[..., None] * [-1, 1]
         centre, signs = values[..., None], set(np.sign(self.values[np.isfinite(self.values)]))
         if all(is_log[name] for name in self.graph.constants) and signs in ({1}, {-1}):

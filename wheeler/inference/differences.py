@@ -18,12 +18,7 @@ from wheeler.models.sample import ROUNDING, Indices
 from wheeler.runs.quantities import Difference, finite
 from wheeler.runs.submission import Submission
 
-_TIGHTENING = (
-    1e-2,
-    1e1,
-    1e3,
-    1e5,
-)  # The springs' stiffness in turn, per variance of the surest group.
+_TIGHTENING = 1e-2, 1e1, 1e3, 1e5  # The springs' stiffness in turn, per variance of the surest group.
 
 
 @np.errstate(all="ignore")
@@ -38,7 +33,7 @@ def difference(quantity: Quantity, level: float, effort: Effort, *, one_level: b
 
     values, errors = quantity.values[groups], quantity.errors[groups]
     surest = np.nanmin(np.append(errors, np.ptp(values) or 1.0)).clip(1e-6 * np.ptp(values) + 1e-100)
-    theta = best = quantity.curves.fitted.theta[groups]
+    theta = quantity.curves.fitted.theta[groups]
     for stiffness in _TIGHTENING:
         ones = np.ones(len(groups))
         theta, rises = springs.tied(groups, theta, ones, ones * stiffness * variance / surest**2)
@@ -54,8 +49,18 @@ def difference(quantity: Quantity, level: float, effort: Effort, *, one_level: b
     if len(groups) > 2 or not values[0]:
         return found
 
-    quantile, ratio = stdtrit(freedom, (1 + level) / 2), values[1] / values[0]
-    threshold = quantile**2 * variance
+    ratio, (low, high) = _ratio(springs, groups, stdtrit(freedom, (1 + level) / 2), variance)
+    first, second = (quantity.curves.fitted.labels[index] for index in groups)
+    return msgspec.structs.replace(
+        found, ratio=ratio, ratio_of=(second, first), interval=(finite(low), finite(high))
+    )
+
+
+def _ratio(springs: Springs, groups: Indices, quantile: float, variance: float) -> tuple[float, Array]:
+    """The second group's value over the first's, and its interval by profile likelihood."""
+    quantity, threshold = springs.quantity, quantile**2 * variance
+    values, errors = quantity.values[groups], quantity.errors[groups]
+    ratio, best = values[1] / values[0], quantity.curves.fitted.theta[groups]
 
     def probe(_: Indices, starts: Array, targets: Array, slacks: Array) -> tuple[Array, Array, Array]:
         found = []
@@ -70,11 +75,7 @@ def difference(quantity: Quantity, level: float, effort: Effort, *, one_level: b
         return theta, reached, heights
 
     reach = quantile * np.hypot(errors[1], ratio * errors[0]) / abs(values[0])
-    [[low, high]] = both_ends(probe, best[None], np.array([ratio]), np.array([reach]))
-    first, second = (quantity.curves.fitted.labels[index] for index in groups)
-    return msgspec.structs.replace(
-        found, ratio=float(ratio), ratio_of=(second, first), interval=(finite(low), finite(high))
-    )
+    return float(ratio), both_ends(probe, best[None], np.array([ratio]), np.array([reach]))[0]
 
 
 def spread_test(drawn: Submission, shared: Submission) -> Difference:
@@ -92,7 +93,7 @@ def spread_test(drawn: Submission, shared: Submission) -> Difference:
 
 
 def _under_learnt_levels(quantity: Quantity) -> Quantity:
-    """Holding a quantity equal makes the fit a joint one, which weights the groups by their levels."""
+    """The quantity with each group's noise level learnt, since holding it equal makes the fit joint."""
     curves, noise = quantity.curves, quantity.curves.model.noise
     if noise.levels or curves.model.having(Role.SHARED).any():  # It has been settled already.
         return quantity

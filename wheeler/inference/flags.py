@@ -29,7 +29,7 @@ _MOST_PROFILED = 2_000_000  # Rows.
 
 
 def flags_of(model: Model, fits: Fits, errors: Array, more: dict[str, Mask]) -> dict[int, list[str]]:
-    """By the group's position. `more` has other flags, with the groups that earn them."""
+    """Each group's flags, by its position. `more` has other flags, with the groups that earn them."""
     names, too_few = model.form.constants, fits.observations <= model.having(Role.OWN).sum()
     undetermined = np.where(np.isfinite(fits.squares)[:, None], np.isnan(errors), too_few[:, None])
     conditions = {
@@ -53,23 +53,21 @@ def flags_of(model: Model, fits: Fits, errors: Array, more: dict[str, Mask]) -> 
 
 @np.errstate(all="ignore")
 def beyond_the_data(form: Form, sample: Sample, theta: Array, errors: Array) -> dict[str, Mask]:
-    """Midpoints, half-saturations and their like that lie well outside an input's range, and are vague."""
+    """Flags for midpoints and their like that lie well outside an input's range, and are vague."""
     flags: dict[str, Mask] = {}
     linear, starts = linear_constants(form.graph), sample.offsets[:-1]
     for name in input_names(form.graph):
         column = form.inputs.index(name)
         x = sample.X[:, column]
         least, greatest = np.minimum.reduceat(x, starts)[:, None], np.maximum.reduceat(x, starts)[:, None]
-        least_positive = np.minimum.reduceat(np.where(x > 0, x, np.inf), starts)[
-            :, None
-        ]  # Not the control's.
+        # On a logarithmic scale the range begins at the lowest dose, and not at the control.
+        least_positive = np.minimum.reduceat(np.where(x > 0, x, np.inf), starts)[:, None]
         for place, is_logarithmic in _PLACES:
             low, high = np.log([least_positive, greatest]) if is_logarithmic else (least, greatest)
             margin = np.log(2) if is_logarithmic else (high - low) / 5
             places = place(theta)
-            outside = (np.maximum(places - high, low - places) > margin) & (
-                np.abs(place(theta + errors) - places) > margin / 4
-            )
+            is_vague = np.abs(place(theta + errors) - places) > margin / 4
+            outside = (np.maximum(places - high, low - places) > margin) & is_vague
             for j in np.flatnonzero(outside.any(axis=0)).tolist():
                 if form.constants[j] not in linear and _is_a_place(
                     form, sample, theta, column, j, place, is_logarithmic
@@ -100,15 +98,13 @@ def _is_a_place(
 
 @np.errstate(all="ignore")
 def understated(model: Model, sample: Sample, fits: Fits, errors: Array, variance: Array) -> dict[str, Mask]:
-    """Constants that can move two errors at little cost, so that their true interval is far wider.
+    """Flags for constants that can move by two errors at little cost, so that their errors mislead.
 
     `sample` has the fit's own weights. Two errors should raise the sum of squares by four variances.
     """
     assert isinstance(model.form, Form)
-    flags, shared = (
-        {},
-        {name: value for name, value in model.named(fits.theta).items() if name in model.form.shared},
-    )
+    flags = {}
+    shared = {name: value for name, value in model.named(fits.theta).items() if name in model.form.shared}
     reach = errors / fits.units * np.sqrt(np.einsum("gii->gi", fits.gram)[:, :-1])
     suspect = (errors > _VAGUE * np.abs(fits.theta)) | (reach > _VAGUE * np.sqrt(sample.total)[:, None])
     suspect &= model.having(Role.OWN) & (len(linear_constants(model.form.graph)) < errors.shape[1])

@@ -13,16 +13,14 @@ from wheeler.models.scatter import Scatter
 def goodness(
     model: Model, sample: Sample, squares: Array, uncertainty: Uncertainty, scatter: Scatter | None
 ) -> tuple[dict[str, Array], dict[str, float]]:
-    """By group, and over all. Without `scatter`, the fit was by plain least squares."""
+    """The statistics by group, and over all. Without `scatter`, the fit was by plain least squares."""
     found = np.isfinite(squares)
     if not found.any():
         return {}, {}
-    spare, weights, weighted, level = (
-        np.where(found, uncertainty.spare, np.nan),
-        sample.weights,
-        squares,
-        np.ones(1),
-    )
+    spare = np.where(found, uncertainty.spare, np.nan)
+    weights = sample.weights
+    weighted = squares
+    level = np.ones(1)
     if scatter:
         weights, level, deviations = scatter.weights, scatter.level, (sample.y - scatter.predicted) ** 2
         deviations = deviations * sample.is_measured
@@ -41,9 +39,8 @@ def goodness(
         "r2": 1 - left / variation[found].sum(),
     }
     if model.noise.power:
-        overall["noise_level"] = np.sqrt(
-            np.median((uncertainty.variance * level)[spare > 0].tolist() or np.nan)
-        )
+        variances = (uncertainty.variance * level)[spare > 0]
+        overall["noise_level"] = np.sqrt(np.median(variances)) if len(variances) else np.nan
     if model.noise.is_known:
         from scipy.special import chdtrc
 
@@ -82,8 +79,7 @@ def lack_of_fit(
 
     each = test(squares, spare, pure, repeats)
     if one_level:
-        return each, float(
-            test(*(part[np.isfinite(squares)].sum() for part in (squares, spare, pure, repeats)))
-        )
+        totals = (part[np.isfinite(squares)].sum() for part in (squares, spare, pure, repeats))
+        return each, float(test(*totals))
     tested = each[np.isfinite(each)].clip(1e-300)
     return each, chdtrc(2 * len(tested), -2 * np.log(tested).sum()) if len(tested) else np.nan

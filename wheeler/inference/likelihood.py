@@ -12,7 +12,7 @@ from wheeler.forms import Array
 from wheeler.inference.curves import Curves
 from wheeler.inference.whitening import share_not_drift
 from wheeler.models.noise import Noise
-from wheeler.models.sample import EXACT, ROUNDING, Indices, Sample
+from wheeler.models.sample import Indices, Sample
 from wheeler.runs.submission import Submission
 
 _SPARE = 3  # Rows beyond its constants that each group needs, for a level of its own to be estimated.
@@ -31,6 +31,8 @@ class Rival(NamedTuple):
 
 
 class Criteria(NamedTuple):
+    """A fit's log-likelihood and information criteria."""
+
     log_likelihood: float
     parameters: float  # The noise's level counts.
     aic: float
@@ -39,14 +41,16 @@ class Criteria(NamedTuple):
 
 
 class Test(NamedTuple):
+    """An F test or a likelihood-ratio test."""
+
     statistic: float
     df: tuple[float, float | None]  # The statistic is F, or χ² where the second is None.
     p: float
 
 
 @dataclass(frozen=True, eq=False)
-class Footing:
-    """The terms on which rivals meet: the same groups, and the same noise."""
+class CommonLikelihood:
+    """The likelihood of rival fits on equal terms: the same groups, and the same noise."""
 
     rivals: Sequence[Rival]
     whole: Sample
@@ -119,16 +123,15 @@ class Footing:
         return self.sample.measured.astype(float) - rival.own - rival.shared / len(self.groups)
 
     def _pooled(self, by_group: np.ndarray) -> np.ndarray:
-        """Summed over the groups that have one level."""
+        """Sums over the groups that have one noise level."""
         return by_group if self.has_own_levels else by_group.sum(keepdims=True)
 
     def _losses(self, rival: Rival) -> Array:
-        """Rounding must not choose among fits that are exact."""
-        least = np.maximum(EXACT * self.sample.total, ROUNDING * self.sample.scale)
+        """Each group's loss, allowing for any drift."""
         curves, losses = rival.curves, rival.fitted.losses
         if self.noise.drift:
             losses = losses * share_not_drift(curves.model, curves.sample, curves.fitted.theta)
-        return np.maximum(losses[self.groups], least)
+        return np.maximum(losses[self.groups], self.sample.least_loss)
 
     def _log_likelihood(self, rival: Rival) -> float:
         """A fit's loss is its deviance, or else the sum of squares of even noise that is as likely."""

@@ -21,7 +21,10 @@ _MOST_ROWS = 2_000  # Of a group.
 
 @dataclass(frozen=True, eq=False)
 class Linearised:
-    """Arrays are (groups, rows), padded with rows of zeros. Weights may have a first axis of candidates."""
+    """Some groups' Jacobians and residuals, as (groups, rows) arrays that are padded with zeros.
+
+    The weights that its methods take may have a first axis of candidates.
+    """
 
     columns: Array  # The Jacobian of the groups' own constants and then the residuals, over sigma.
     is_real: Mask
@@ -30,7 +33,7 @@ class Linearised:
 
     @classmethod
     def of(cls, model: Model, sample: Sample, theta: Array, key: Array, *, consecutive: bool) -> "Linearised":
-        """A long group gives a stretch of `consecutive` rows, or else rows from all along the key."""
+        """Of a long group it takes a stretch of `consecutive` rows, or else rows from all along the key."""
         assert isinstance(model.form, Smooth)
         sizes = sample.sizes[:, None]
         length = int(min(sizes.max(), max(4 * np.median(sizes), 50), _MOST_ROWS))
@@ -51,10 +54,8 @@ class Linearised:
         return replace(self, columns=self.columns * np.sqrt(weights)[:, :, None])
 
     def with_trends(self, count: int) -> "Linearised":
-        """With smooth functions of the key before the residuals: up to half of each group's spare rows."""
-        steps = np.cumsum(
-            np.diff(self.key, prepend=self.key[:, :1]) > 0, axis=1
-        )  # Replicates have one place.
+        """The fit with cosines of the key as further columns, for up to half of a group's spare rows."""
+        steps = np.cumsum(np.diff(self.key, prepend=self.key[:, :1]) > 0, axis=1)  # Replicates share a step.
         places = (steps + 0.5) / (steps.max(axis=1, keepdims=True) + 1)
         trends = np.cos(np.pi * places[:, :, None] * np.arange(count)) * self.is_real[:, :, None]
         trends *= np.arange(count) < self.spare[:, None, None] // 2
@@ -66,7 +67,7 @@ class Linearised:
 
     @property
     def independent(self) -> Mask:
-        """Per group: the columns that are not the others over again."""
+        """By group: which columns are linearly independent of those before them."""
         return ~self._swept[1]
 
     @cached_property
@@ -75,7 +76,7 @@ class Linearised:
 
     @cached_property
     def residuals(self) -> Array:
-        """Those that the best linear step would leave."""
+        """The residuals that the best linear step would leave."""
         step = self._swept[0][:, :-1, -1:] * self.independent[:, :-1, None]
         return self.columns[:, :, -1] - (self.columns[:, :, :-1] @ step)[:, :, 0]
 
@@ -94,10 +95,8 @@ class Linearised:
     def restricted(self, weights: Array) -> Array:
         """Each group's restricted log-likelihood, if these weights are in proportion to 1/variance."""
         gram = (self.columns.mT * weights[..., None, :]) @ self.columns
-        return (
-            self.solved(gram)[0]
-            + np.log(weights, where=self.is_real, out=np.zeros_like(weights)).sum(axis=-1) / 2
-        )
+        log_weights = np.log(weights, where=self.is_real, out=np.zeros_like(weights))
+        return self.solved(gram)[0] + log_weights.sum(axis=-1) / 2
 
     def solved(self, gram: Array) -> tuple[Array, Array]:
         """From whitened normal equations: the restricted log-likelihood, and the log of the RSS."""
@@ -115,11 +114,11 @@ class Linearised:
         rho, share = correlation[:, None, None], share[:, None, None]
         innovations = np.empty((self.columns.shape[1], len(rho), *self.columns[:, 0].shape))
         variances = np.empty(innovations.shape[:2])
-        state, doubt = np.zeros(innovations.shape[1:]), share
+        state, state_variance = np.zeros(innovations.shape[1:]), share
         for row, values in enumerate(self.columns.transpose(1, 0, 2)):
-            variance, surprise = doubt + 1 - share, values - state
-            innovations[row], variances[row] = surprise / np.sqrt(variance), variance[:, 0, 0]
-            state = rho * (state + doubt / variance * surprise)
-            doubt = rho**2 * doubt * (1 - doubt / variance) + share * (1 - rho**2)
+            variance, error = state_variance + 1 - share, values - state
+            innovations[row], variances[row] = error / np.sqrt(variance), variance[:, 0, 0]
+            state = rho * (state + state_variance / variance * error)
+            state_variance = rho**2 * state_variance * (1 - state_variance / variance) + share * (1 - rho**2)
         columns = innovations.transpose(1, 2, 0, 3) * self.is_real[:, :, None]
         return columns.mT @ columns, np.log(variances).T @ self.is_real.T / 2

@@ -33,10 +33,8 @@ class Family:
     @cached_property
     def size(self) -> tuple[int, int]:
         """The independent constants that each group has, and those that the groups share."""
-        own, shared = (
-            (~self.model.having(Role.FIXED) & ~self.model.having(Role.SHARED)),
-            self.model.having(Role.SHARED),
-        )
+        shared = self.model.having(Role.SHARED)
+        own = ~(shared | self.model.having(Role.FIXED))
         ranks = [_ranks(self._form, sample, theta, own, shared) for sample, theta in self._specimens]
         return max(ranks, default=(int(own.sum()), int(shared.sum())))
 
@@ -73,15 +71,11 @@ class Family:
         is_switch = np.array([len(np.unique(column)) <= 2 for column in sample.X.T], bool)
         between = np.where(is_switch, one, one + (two - one) * random.random(one.shape) ** 2)
         fitted = self.curves.fitted.theta[groups]
-        drafts = [
-            (between, fitted * random.uniform(0.7, 1.4, fitted.shape)),
-            (
-                np.where(is_switch, one, random.uniform(0.1, 4, one.shape)),
-                random.uniform(0.4, 2.5, fitted.shape),
-            ),
-        ]
+        like_fitted = fitted * random.uniform(0.7, 1.4, fitted.shape)
+        near_one = np.where(is_switch, one, random.uniform(0.1, 4, one.shape))
+        drafts = [(between, like_fitted), (near_one, random.uniform(0.4, 2.5, fitted.shape))]
         if isinstance(self._form, System):  # Its rows keep their series and courses, and so its time scale.
-            drafts = [(np.column_stack([between[:, 0], one[:, 1:]]), drafts[0][1])]
+            drafts = [(np.column_stack([between[:, 0], one[:, 1:]]), like_fitted)]
         return [specimen for draft in drafts if (specimen := self._specimen(*draft))]
 
     def _specimen(self, X: Array, theta: Array) -> tuple[Sample, Array] | None:

@@ -22,6 +22,8 @@ _CLEAR = 3.7  # Standard deviations of the test for a trend: P = 1e-4.
 
 
 class Pattern(NamedTuple):
+    """What the residuals show along a column: drifting noise, misfit, both or neither."""
+
     drift: Drift | None = None
     evidence: float = 0.0  # For it, in nats.
     misfit: float = 0.0  # The share of the residuals that is a smooth trend which no drift would give.
@@ -32,7 +34,7 @@ class Pattern(NamedTuple):
 
 
 def learn_pattern(fit: Linearised, along: str) -> Pattern:
-    """`fit` has consecutive rows in order of that column, weighted so that their noise is even."""
+    """Look for drift and misfit. `fit` has consecutive rows in that column's order, evenly weighted."""
     if not _is_suspect(fit):
         return Pattern()
     # The order of replicates is unknown, so nothing can be said of what carries over between them.
@@ -46,9 +48,8 @@ def learn_pattern(fit: Linearised, along: str) -> Pattern:
     free, free_squares = flexible.solved(gram)
 
     plausible = (merit := _merit(free - determinant, drifts)) > merit.max() - _PLAUSIBLE
-    is_trend = (
-        _trend_test(fit, flexible, rigid_squares - free_squares)[plausible].min(initial=np.inf) > _CLEAR
-    )
+    deviates = _trend_test(fit, flexible, rigid_squares - free_squares)
+    is_trend = deviates[plausible].min(initial=np.inf) > _CLEAR
     misfit = 1 - np.median(flexible.squares / flexible.spare.clip(1) / (fit.squares / fit.spare.clip(1)))
     pattern = Pattern(misfit=max(float(misfit) * is_trend, _shared_misfit(fit)))
 
@@ -99,7 +100,10 @@ def _trend_test(fit: Linearised, flexible: Linearised, log_ratios: Array) -> Arr
 
 
 def _refined(fit: Linearised, correlation: float, share: float) -> tuple[float, float]:
-    """Variances go as 1/(1 - correlation)**2, so that is averaged over the correlations that may be right."""
+    """The drift's correlation and share, averaged over the values that may be right.
+
+    Errors' variances go as 1/(1 - correlation)**2, so it is that which is averaged.
+    """
     # A drift that is slower than the record is long cannot be told from the constants.
     least = min(2 / np.median(fit.is_real.sum(axis=1)), 0.5)
     gaps = np.geomspace(max(0.2 * (1 - correlation), least), min(2.5 * max(1 - correlation, least), 1), 21)

@@ -9,6 +9,8 @@ from wheeler.errors import InputError
 
 @dataclass(frozen=True)
 class Policy:
+    """The value of --failed-groups."""
+
     kind: Literal["reject", "tolerate", "penalize"]
     amount: float | None = None  # Groups to tolerate, or the score that a failed group gets.
     is_percentage: bool = False
@@ -23,12 +25,8 @@ class Policy:
         percent = argument.endswith("%")
         if kind == "reject" and amount is None:
             return cls("reject")
-        if (
-            kind == "tolerate"
-            and amount is not None
-            and amount >= 0
-            and (amount <= 100 if percent else amount.is_integer())
-        ):
+        is_amount = amount is not None and amount >= 0 and (amount <= 100 if percent else amount.is_integer())
+        if kind == "tolerate" and is_amount:
             return cls("tolerate", amount, percent)
         if kind in ("penalize", "penalise") and not percent and math.isfinite(amount or 0):
             return cls("penalize", amount)

@@ -9,7 +9,7 @@ from wheeler.fitting.population.cohort import Cohort, PopulationFit
 from wheeler.fitting.population.mixed import DETERMINED, Factor
 from wheeler.forms import Array
 from wheeler.inference.covariates import Selection
-from wheeler.inference.uncertainty import Uncertainty
+from wheeler.inference.uncertainty import Uncertainty, safe_units
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import CERTAIN
 from wheeler.models.population import Attributes, PopulationEstimate
@@ -20,6 +20,7 @@ _SETTLING = 12
 
 @np.errstate(all="ignore")
 def estimate_of(selection: Selection) -> PopulationEstimate:
+    """The population with its errors, intervals and shrinkage."""
     fit = selection.fit
     mixed, population, size = fit.mixed, fit.population, len(fit.population.constants)
     groups, is_drawn = int(fit.found.sum()), population.is_drawn
@@ -64,7 +65,7 @@ def estimate_of(selection: Selection) -> PopulationEstimate:
 def uncertainty_at(
     model: Model, sample: Sample, attributes: Attributes, estimate: PopulationEstimate, theta: Array
 ) -> Uncertainty:
-    """Of constants that were logged. The weights of outliers and of groups settle again in a few rounds."""
+    """The uncertainty of logged constants. Weights of outliers and of groups are first settled again."""
     fit = Cohort.of(model, sample, attributes).at(estimate.population, theta)
     for _ in range(_SETTLING * bool(model.noise.tails or model.noise.levels)):
         fit = fit.at(fit.mixed.coordinates)
@@ -88,22 +89,20 @@ def uncertainty_of(fit: PopulationFit, estimate: PopulationEstimate) -> Uncertai
     by_coefficient = np.eye(size)[:, mixed.design.owners] * mixed.design.values[:, None, :]
     changes = np.vstack([Factor.of(population).derivatives(), -population.covariance.ravel()])
     by_factor = np.einsum("pij,gj->gip", changes.reshape(-1, size, size), fit.mixed.pull)
-    doubt = by_coefficient @ estimate.coefficient_covariance @ by_coefficient.mT
+    of_population = by_coefficient @ estimate.coefficient_covariance @ by_coefficient.mT
     # Twice, since the posterior at the estimates is too narrow by as much again (Prasad and Rao, 1990).
-    doubt += 2 * by_factor @ estimate.factor_covariance @ by_factor.mT
-    covariance = mixed.posterior + mixed.reliance @ doubt @ mixed.reliance.mT
+    of_population += 2 * by_factor @ estimate.factor_covariance @ by_factor.mT
+    covariance = mixed.posterior + mixed.shrinkage @ of_population @ mixed.shrinkage.mT
 
     slopes = population.slopes(fit.theta) * ~fit.cohort.model.having(Role.FIXED)
-    units = np.where((np.abs(np.log10(np.abs(slopes))) > 100) & (slopes != 0), np.abs(slopes), 1.0)
+    units = safe_units(slopes)
     covariance *= (slopes / units)[:, :, None] * (slopes / units)[:, None, :]
-    spare, freedom = _spare(fit), estimate.noise_freedom
+    spare, freedom = _spare(fit), np.full(len(sample), estimate.noise_freedom)
     return Uncertainty(
         covariance=np.where(fit.found[:, None, None], covariance, np.nan),
         undetermined=np.broadcast_to(~estimate.is_determined, fit.theta.shape),
         variance=population.noise_variance * fit.weighting.levels,
-        freedom=np.minimum(freedom, spare + noise.levels.freedom)
-        if noise.levels
-        else np.full(len(sample), freedom),
+        freedom=np.minimum(freedom, spare + noise.levels.freedom) if noise.levels else freedom,
         spare=spare,
         units=units,
     )
@@ -112,7 +111,7 @@ def uncertainty_of(fit: PopulationFit, estimate: PopulationEstimate) -> Uncertai
 def _spare(fit: PopulationFit) -> Array:
     """By group: its rows, less what it spends on its own constants and on the population's coefficients."""
     mixed = fit.mixed
-    left = mixed.rows - mixed.used
+    left = mixed.rows - mixed.effective_constants
     # Where groups fix a constant themselves, its typical value costs no further row.
     shared = (~fit.population.is_drawn * mixed.is_determined[: len(fit.population.constants)]).sum()
     return left * max(1 - shared / max(left.sum(), 1e-300), 0.0)

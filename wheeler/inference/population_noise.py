@@ -20,11 +20,11 @@ _KURTOSIS = 4.5  # Of the residuals, beyond which heavy tails are tried.
 
 
 def with_learnt_noise(fit: PopulationFit, unknown: Unknown) -> PopulationFit:
-    """The model's own noise stays, unless the evidence against it is decisive."""
+    """The fit under the likeliest noise. Its own stays, unless the evidence against it is decisive."""
     if not fit.found.any():
         return fit
     noise, sample = fit.cohort.model.noise, fit.cohort.sample
-    if Unknown.DISPERSION in unknown and not is_poisson(sample, fit.predicted, fit.mixed.used):
+    if Unknown.DISPERSION in unknown and not is_poisson(sample, fit.predicted, fit.mixed.effective_constants):
         fit = _refitted(fit, noise.but(levels=None))
     if fit.noise_is_given:
         return fit
@@ -32,11 +32,8 @@ def with_learnt_noise(fit: PopulationFit, unknown: Unknown) -> PopulationFit:
     if unknown & (Unknown.KIND | Unknown.FLOOR):
         choices += _following_the_signal(fit)
     # Drift makes levels seem to differ, so it comes first. A form's misfit must not pass for it.
-    if (
-        Unknown.KIND in unknown
-        and (pattern := pattern_in(max(choices, key=PopulationFit.merit))).drift
-        and not pattern.misses
-    ):
+    pattern = pattern_in(max(choices, key=PopulationFit.merit)) if Unknown.KIND in unknown else Pattern()
+    if pattern.drift and not pattern.misses:
         choices = [_refitted(each, _noise(each).but(drift=pattern.drift)) for each in choices]
     # Outliers, unequal levels and noise that grows can each pass for the others, so all are tried on all.
     if Unknown.LEVELS in unknown:
@@ -56,12 +53,10 @@ def with_learnt_noise(fit: PopulationFit, unknown: Unknown) -> PopulationFit:
 
 def pattern_in(fit: PopulationFit) -> Pattern:
     """Drift and misfit, in what the groups' own constants could not absorb. Small groups show neither."""
-    cohort, mixed = fit.cohort, fit.mixed
+    cohort, sample = fit.cohort, fit.cohort.sample
     model = replace(standing_alone(cohort.model), noise=_noise(fit).but(levels=None, drift=None))
-    loss = np.where(
-        fit.found, cohort.sample.sums(cohort.sample.weights * (cohort.sample.y - fit.predicted) ** 2), np.inf
-    )
-    return pattern_of(model, cohort.sample, Fits.of(fit.theta, loss, mixed.rows))
+    loss = np.where(fit.found, sample.sums(sample.weights * (sample.y - fit.predicted) ** 2), np.inf)
+    return pattern_of(model, sample, Fits.of(fit.theta, loss, fit.mixed.rows))
 
 
 def _noise(fit: PopulationFit) -> Noise:
@@ -82,7 +77,10 @@ def _refitted(fit: PopulationFit, noise: Noise) -> PopulationFit:
 
 
 def _following_the_signal(plain: PopulationFit) -> list[PopulationFit]:
-    """The first fit may be far off where the signal is faint, so the floor is sought anew after each."""
+    """The fit under noise that grows with the signal, if that promises to be better.
+
+    The first fit may be far off where the signal is faint, so the floor is sought anew after each.
+    """
     fit = plain
     for _ in range(_ROUNDS):
         powers = [_noise(plain).power] if _noise(plain).power else [2.0, 1.0]
@@ -96,7 +94,7 @@ def _following_the_signal(plain: PopulationFit) -> list[PopulationFit]:
 
 
 def _best_floor(fit: PopulationFit, power: float) -> tuple[float, Noise]:
-    """Floors are tried from the largest prediction down, until the evidence falls."""
+    """The evidence and the noise at the best floor, which is sought from the largest prediction down."""
     tried: dict[float, float] = {}
 
     def weigh(floor: float) -> float:
@@ -124,14 +122,14 @@ def _linear_evidence(fit: PopulationFit) -> float:
 
 def _with_levels(fit: PopulationFit) -> list[PopulationFit]:
     mixed = fit.mixed
-    levels = learn_levels(mixed.gram[:, -1, -1], mixed.rows - mixed.used, fit.cohort.sample)
+    levels = learn_levels(mixed.gram[:, -1, -1], mixed.rows - mixed.effective_constants, fit.cohort.sample)
     return [_refitted(fit, _noise(fit).but(levels=levels))] if levels else []
 
 
 def _has_outliers(fit: PopulationFit) -> bool:
     sizes = np.abs(fit.cohort.sample.y - fit.predicted) * np.sqrt(fit.weighting.weights)
     sizes = np.where(fit.cohort.sample.is_measured, sizes, np.nan)
-    room = fit.cohort.sample.each(1 - fit.mixed.used / fit.cohort.sample.sizes).clip(0.1)
+    room = fit.cohort.sample.each(1 - fit.mixed.effective_constants / fit.cohort.sample.sizes).clip(0.1)
     sizes = (sizes / np.sqrt(room * fit.population.noise_variance))[np.isfinite(sizes)]
     # The largest of so many Gaussian values is seldom as large, and their kurtosis is 3.
     return bool(

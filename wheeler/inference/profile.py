@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 200_000
 
 @np.errstate(all="ignore")
 def intervals(quantity: Quantity, level: float, effort: Effort) -> Array:
-    """(groups, 2). An open end is infinite, and both are NaN where there is no estimate."""
+    """Each group's interval, as (groups, 2). An open end is infinite, and NaN is for no estimate."""
     curves, values = quantity.curves, quantity.values
     if curves.fitted.population:
         return quantity.wald_interval(values, quantity.errors, curves.uncertainty.freedom, level)
@@ -89,7 +89,7 @@ def _noise(quantity: Quantity) -> tuple[Array, Array]:
 
 
 def both_ends(probe: Probe, theta: Array, centre: Array, reach: Array) -> Array:
-    """(profiles, 2). The probe is asked for all lower ends as its first half, and the upper as its second."""
+    """Each profile's two ends. The probe is asked for all the lower ends first, and then all the upper."""
     count, sides = len(centre), np.repeat([-1.0, 1.0], len(centre))
     found, last = ends(probe, np.concatenate([theta, theta]), np.tile(centre, 2), np.tile(reach, 2), sides)
     lower, upper = found[:count], found[count:]

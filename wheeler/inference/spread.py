@@ -20,6 +20,8 @@ _OUTLIER_VARIANCES = np.array([16.0, 100.0, 1e4])  # As multiples of the other r
 
 
 class Spread(NamedTuple):
+    """A noise model, and the weights that it gives."""
+
     noise: Noise
     weights: Array  # For the linearised rows: they even out the noise, and all but remove outliers.
 
@@ -34,15 +36,13 @@ def learn_spread(fit: Linearised, sample: Sample, noise: Noise, *, tails: bool) 
     if not noise.power and not _is_suspect(weighted):
         return plain
     # Correlated rows repeat each other's evidence.
-    lag = max(
-        np.mean((weighted.residuals[:, 1:] * weighted.residuals[:, :-1]).sum(axis=1) / weighted.squares), 0
-    )
+    products = weighted.residuals[:, 1:] * weighted.residuals[:, :-1]
+    lag = max(np.mean(products.sum(axis=1) / weighted.squares), 0)
     price = (DECISIVE + _MATERIAL * fit.spare.sum()) * (1 + lag**2) / (1 - lag**2)
 
     def merit(spread: Spread) -> float:
-        return float(np.nan_to_num(fit.restricted(spread.weights).sum(), nan=-np.inf)) - price * (
-            spread.noise != noise
-        )
+        likelihood = float(np.nan_to_num(fit.restricted(spread.weights).sum(), nan=-np.inf))
+        return likelihood - price * (spread.noise != noise)
 
     def with_outliers(spread: Spread) -> tuple[float, Spread, Array]:
         evidence, trust = _outliers(fit.weighted(spread.weights))
@@ -61,11 +61,8 @@ def learn_spread(fit: Linearised, sample: Sample, noise: Noise, *, tails: bool) 
 
 def _weights(fit: Linearised, sample: Sample, noise: Noise) -> Array:
     groups = np.arange(len(sample)).repeat(fit.predicted.shape[1])
-    variance = (
-        Scatter(noise, sample, sample.y, 0)
-        .variance_at(fit.predicted.ravel(), groups)
-        .reshape(fit.predicted.shape)
-    )
+    scatter = Scatter(noise, sample, sample.y, 0)
+    variance = scatter.variance_at(fit.predicted.ravel(), groups).reshape(fit.predicted.shape)
     return variance.min(axis=1, keepdims=True) / variance
 
 
@@ -86,9 +83,8 @@ def _best_variance(fit: Linearised, sample: Sample, noise: Noise, trust: Array |
 
     def merit(candidate: Noise) -> float:
         likelihood = fit.restricted(_weights(fit, sample, candidate) * trust).sum()
-        return np.nan_to_num(likelihood, nan=-np.inf) - _PLAINER * (
-            (candidate.power < 2) + candidate.floor_is_relative
-        )
+        oddities = (candidate.power < 2) + candidate.floor_is_relative
+        return np.nan_to_num(likelihood, nan=-np.inf) - _PLAINER * oddities
 
     candidates = []
     for is_relative in (False, True) if np.ptp(np.log(sample.magnitude)) > 0.5 else (False,):

@@ -1,8 +1,9 @@
 """Refits in which a quantity is held away from its best value, and what that costs in deviance.
 
-Each group gets one more row, a *spring*, whose residual is the quantity less a target. Whatever value a fit
-with a spring gives the quantity, no fit without one does better at that value. So a spring need not be rigid,
-and the engine can hold any formula in the constants, in all groups at once.
+The quantity is held by a quadratic penalty, here called a *spring*: each group gets one more row, whose
+residual is the quantity less a target. Whatever value a fit with a spring gives the quantity, no fit without
+one does better at that value. So a spring need not be rigid, and the engine can hold any formula in the
+constants, in all groups at once.
 """
 
 from dataclasses import dataclass, replace
@@ -30,6 +31,8 @@ _TIE = "the tie"  # Like the added inputs, it is no identifier, so it cannot be 
 
 
 class Refit(NamedTuple):
+    """The constants that a fit with springs reached, and how much worse it is than the best."""
+
     theta: Array
     rise: Array  # By group: of the deviance, in the units of the weighted sum of squares. NaN if none fits.
 
@@ -49,18 +52,18 @@ class Springs:
     effort: Effort
 
     def jointly(self, groups: Indices, theta: Array, target: Array, stiffness: Array) -> Refit:
-        """The groups are fitted together, if they share constants."""
+        """Refit the groups together, if they share constants."""
         return self._refit(self._model, groups, theta, target, stiffness)
 
     def apart(self, groups: Indices, theta: Array, target: Array, stiffness: Array) -> Refit:
-        """Each group is a problem of its own. The others enter it through the shared constants' curvature."""
+        """Refit each group alone. The others count through the curvature of the shared constants."""
         model = replace(self._model, form=replace(self._form, shared=()))
         others = self._others and _Others(*(part[groups] for part in self._others))
         return self._refit(model, groups, theta, target, stiffness, others)
 
     @np.errstate(all="ignore")
     def tied(self, groups: Indices, theta: Array, ratios: Array, stiffness: Array) -> Refit:
-        """The groups' quantities are held in these proportions, at whatever level fits best."""
+        """Refit with the groups' quantities held in these proportions, at whatever level fits best."""
         form, values = self._form, self.quantity.at(theta, groups)
         graph = substitute(form.graph, {"the target": multiply(variable("the target"), constant(_TIE))})
         form = Form(graph, form.inputs, (*form.shared, _TIE), (*form.constants, _TIE))
@@ -75,7 +78,7 @@ class Springs:
 
     @cached_property
     def _form(self) -> Form:
-        """The added inputs say which kind of row each is. Sums keep linear constants linear."""
+        """A form for all kinds of row, whose added inputs say which each is. Linear constants stay so."""
         own, quantity = self.quantity.curves.form, self.quantity
         columns = {name: variable(f"the {name} of the group") for name in quantity.columns}
         slopes = {f"the slope by {own.constants[j]}": own.constants[j] for j in self._shared}
@@ -85,13 +88,7 @@ class Springs:
             multiply(variable("is spring"), stretch),
             *(multiply(variable(slope), constant(name)) for slope, name in slopes.items()),
         )
-        added = (
-            "is measured",
-            "is spring",
-            "the target",
-            *(each.value for each in columns.values()),
-            *slopes,
-        )
+        added = "is measured", "is spring", "the target", *(each.value for each in columns.values()), *slopes
         return Form(graph, (*quantity.curves.data.symbols, *added), own.shared, own.constants)
 
     @cached_property
@@ -105,22 +102,19 @@ class Springs:
             return None
         sample, theta, scatter = curves.sample, curves.fitted.theta, curves.scatter
         jacobian = jacobian_at(curves.form, sample.X, sample.each(theta))[:, shared]
-        pull = np.nan_to_num(
-            sample.sums(jacobian * (scatter.weights * (scatter.targets - scatter.predicted))[:, None])
-        )
-        said = []
+        residuals = scatter.weights * (scatter.targets - scatter.predicted)
+        gradient = np.nan_to_num(sample.sums(jacobian * residuals[:, None]))
+        own, informations = np.flatnonzero(curves.model.having(Role.OWN)), []
         for each in (curves, curves.basis) if curves.basis else (curves,):
             gram = np.where(each.fitted.failed[:, None, None], 0.0, each.information.gram)
-            said.append(
-                eliminate(gram, np.flatnonzero(curves.model.having(Role.OWN)))[0][:, shared][:, :, shared]
-            )
-        # Groups that were new to the fit had no say in its shared constants. Otherwise all pulls sum to zero.
-        curvature = said[-1].sum(axis=0) - said[0] * (curves.basis is None)
+            informations.append(eliminate(gram, own)[0][:, shared][:, :, shared])
+        # Groups that were new to the fit had no say in its shared constants. Otherwise the gradients cancel.
+        curvature = informations[-1].sum(axis=0) - informations[0] * (curves.basis is None)
         sizes = np.sqrt(np.einsum("gii->gi", curvature).clip(1e-300))
         values, vectors = np.linalg.eigh(curvature / sizes[:, :, None] / sizes[:, None, :])
         roots = np.sqrt(np.where(values > 1e-12, values, 0.0))
         slopes = roots[:, :, None] * vectors.mT * sizes[:, None, :]
-        shift = np.einsum("gji,gj->gi", vectors, -pull / sizes) / np.where(roots > 0, roots, np.inf)
+        shift = np.einsum("gji,gj->gi", vectors, -gradient / sizes) / np.where(roots > 0, roots, np.inf)
         return _Others(slopes, np.einsum("gij,gj->gi", slopes, theta[:, shared]) + shift)
 
     @np.errstate(all="ignore")
@@ -165,8 +159,8 @@ class Springs:
             steady * measured.is_measured * self._deviance(measured.y, best, predicted, owners)
         )
         if measured.censored is not None:
-            surprise = limits.surprise - curves.scatter.limits_at(best, rows).surprise
-            rise += 2 * curves.scatter.unit[groups] * measured.sums(surprise)
+            lost = limits.neg_log_likelihood - curves.scatter.limits_at(best, rows).neg_log_likelihood
+            rise += 2 * curves.scatter.unit[groups] * measured.sums(lost)
         if others:
             for sign, values in ((1, theta), (-1, curves.fitted.theta[groups])):
                 misses = np.einsum("gij,gj->gi", others.slopes, values[:, self._shared]) - others.y
@@ -174,7 +168,7 @@ class Springs:
         return Refit(theta[:, :size], np.where(fits.found, rise, np.nan))
 
     def _fit(self, model: Model, sample: Sample, theta: Array, *, draws: bool) -> Fits:
-        """Only the groups' own constants are searched for: a search for shared ones is dear."""
+        """A descent. With `draws`, the groups' own constants are searched for, but never the shared ones."""
         descent = replace(self.effort, draws=0)
         if not (draws and model.form.shared):
             return fit(model, sample, self.effort if draws else descent, theta)

@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"(^-?\d+\.?\d*|\d+\.?\d*)")
 def terms_for(
     column: str, values: np.ndarray, is_log: Mapping[str, bool]
 ) -> tuple[dict[str, tuple[Term, ...]], list[str]]:
-    """By constant, and then what the user should know of the column. `values` has one for each group."""
+    """A column's terms by constant, and notes for the user. `values` has one for each group."""
     notes, words = [], as_words(values)
     counts = Counter(words[words != ""])
     if len(counts) < 2:
@@ -44,10 +44,8 @@ def terms_for(
             f"The test of {column} leaves out {named}: a level with one group cannot be told from that group."
         )
     if not 2 <= len(levels) <= _MOST_LEVELS:
-        return {}, [
-            *notes,
-            f"{column} was not tested: it needs 2 to {_MOST_LEVELS} levels that each have several groups.",
-        ]
+        cause = f"it needs 2 to {_MOST_LEVELS} levels that each have several groups"
+        return {}, [*notes, f"{column} was not tested: {cause}."]
     others = {level: tuple(each for each in levels if each != level) for level in levels[1:]}
     return {
         name: tuple(
@@ -72,6 +70,6 @@ def _middle(numbers: Array) -> float:
 
 
 def _natural_order(level: str) -> tuple[list[Any], str]:
-    """So that 5 mg comes before 10 mg."""
+    """A key that sorts 5 mg before 10 mg."""
     parts = _NUMBER.split(level.casefold())
     return [float(part) if place % 2 else part for place, part in enumerate(parts)], level

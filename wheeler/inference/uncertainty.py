@@ -24,9 +24,7 @@ class Information(NamedTuple):
     squares: Array  # The weighted sum of squares that gives the noise level. NaN where there is no fit.
     rows: Indices
     units: Array  # The Jacobian is by theta/units, so that its squares are floats.
-    meat: Array | None = (
-        None  # Of the sandwich, where rows are correlated: J'WJ with their correlations inside.
-    )
+    meat: Array | None = None  # Of the sandwich formula: J'WJ with the rows' correlations inside, if any.
 
     @classmethod
     @np.errstate(all="ignore")
@@ -34,16 +32,11 @@ class Information(NamedTuple):
         sample, drift, size = scatter.sample, scatter.noise.drift, theta.shape[1]
         order, linked = sample.sequence(drift.along) if drift else (np.arange(len(sample.y)), None)
         gram, lagged = np.zeros((2, len(sample), size, size))
-        before, units = (
-            np.zeros(size),
-            np.where((np.abs(np.log10(np.abs(theta))) > 100) & (theta != 0), np.abs(theta), 1.0),
-        )
+        before, units = np.zeros(size), safe_units(theta)
         for part in in_parts(len(order), size):
             rows, owners = order[part], sample.owners[part]
-            jacobian = (
-                jacobian_at(form, sample.X[rows], theta[owners]) * np.sqrt(scatter.weights[rows])[:, None]
-            )
-            jacobian = np.nan_to_num(jacobian * units[owners])
+            jacobian = jacobian_at(form, sample.X[rows], theta[owners])
+            jacobian = np.nan_to_num(jacobian * np.sqrt(scatter.weights[rows])[:, None] * units[owners])
             starts = np.flatnonzero(np.diff(owners, prepend=-1))
             gram[owners[starts]] += np.add.reduceat(jacobian[:, :, None] * jacobian[:, None, :], starts)
             if drift and linked is not None:
@@ -54,8 +47,13 @@ class Information(NamedTuple):
         return cls(gram, scatter.squares / scatter.level, sample.measured, units, meat)
 
 
+def safe_units(values: Array) -> Array:
+    """1, or a value's own size where its square would overflow or underflow."""
+    return np.where((np.abs(np.log10(np.abs(values))) > 100) & (values != 0), np.abs(values), 1.0)
+
+
 def in_parts(rows: int, size: int) -> list[slice]:
-    """So that a matrix for each row of a part takes little memory."""
+    """Slices of the rows, so short that a size × size matrix for each row takes little memory."""
     step = max(1, _NUMBERS_AT_ONCE // (size**2 + 16))
     return [slice(start, start + step) for start in range(0, rows, step)]
 
@@ -71,23 +69,22 @@ def _carried(values: Array, factors: np.ndarray, before: Array) -> Array:
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """Linearised. NaN where the noise level must come from the residuals, and no rows are left for that."""
+    """The linearised covariance of each group's constants, and the noise variance behind it.
+
+    It is NaN where the noise level must come from the residuals, and no rows are left for that.
+    """
 
     covariance: Array  # (groups, constants, constants). Right for predictions even with undetermined ones.
-    undetermined: (
-        Mask  # (groups, constants): fixed, or some change of it and others leaves the curve as it is.
-    )
+    undetermined: Mask  # (groups, constants): it is fixed, or other constants can make up for a change in it.
     variance: Array  # Per group: of a row of unit weight.
     freedom: Array  # Per group: the degrees of freedom behind that variance.
     spare: Array  # Per group: its rows, less the constants that it determines, and its part of shared ones.
-    units: (
-        Array  # (groups, constants): the covariance is of theta/units. They are 1 but for extreme constants.
-    )
+    units: Array  # (groups, constants): the covariance is of theta/units. See `safe_units`.
 
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, model: Model, information: Information) -> "Uncertainty":
-        """With shared constants the fit is one problem."""
+        """From the normal equations. With shared constants, all groups are one problem."""
         gram, squares, rows, units, meat = information
         fitted, shared, free = np.isfinite(squares), model.having(Role.SHARED), ~model.having(Role.FIXED)
         counts = fitted[:, None, None] & free & free[:, None]
@@ -110,9 +107,8 @@ class Uncertainty:
                 covariance = covariance + moved @ response.mT
             else:
                 cross = inverse @ meat @ response @ moved.mT
-                covariance += (
-                    moved @ (response.mT @ meat @ response).sum(axis=0) @ moved.mT + cross + cross.mT
-                )
+                shared_meat = (response.mT @ meat @ response).sum(axis=0)
+                covariance += moved @ shared_meat @ moved.mT + cross + cross.mT
             undetermined[:, shared] = _entangled(reduced, joint, ~lost, lost)
             undetermined |= _entangled(gram, swept, solved, undetermined & shared)
             freedom = np.full(len(rows), spare[fitted].sum() - (~lost).sum())

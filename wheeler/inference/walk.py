@@ -77,6 +77,7 @@ class _Walks:
         return _Walks(*(values[chosen] for values in vars(self).values()))
 
     def target(self, bisect: bool) -> Array:
+        """The next value to try: a step outwards, or once the end is bracketed, by secant or bisection."""
         inner, outer = self.inner, self.outer
         # A scale's profile may rise in any decade, so zero is crossed only once it has levelled off.
         may_cross = self.is_levelling | (inner >= -1e-12 * np.abs(self.centre))
@@ -87,7 +88,7 @@ class _Walks:
         return np.where(np.isnan(outer), onwards, between)
 
     def slack(self, target: Array) -> Array:
-        """After a stall the spring is stiffer, so that it can pull the fit over a cliff."""
+        """How far the spring may give. It is stiffer after a stall, to pull the fit over a cliff."""
         return np.maximum(target - self.inner, self._scale(target) / 10) / _GROWTH**self.stalls
 
     def record(self, target: Array, value: Array, height: Array) -> Mask:
@@ -117,16 +118,14 @@ class _Walks:
         return is_inside
 
     def end(self) -> Array:
-        """NaN for those that must go on."""
+        """Each profile's end, or NaN for one that must go on."""
         correction = np.nan_to_num((1 - self.height) / self.slope)
         is_there = (np.abs(self.height - 1) < _NEAR) & (np.abs(correction) < 0.02 * self._scale(self.value))
         is_bracketed, is_stuck = ~np.isnan(self.outer), self.stalls >= _STALLS
         is_at_cliff = is_bracketed & (is_stuck | (self.outer - self.inner < 1e-4 * self._scale(self.outer)))
         is_flat = self.inner > _GROWTH / 2 * np.maximum(np.abs(self.mark), np.abs(self.centre))
         is_far = ~is_bracketed & (self.inner > _FAR * np.maximum(np.abs(self.centre), self.reach))
-        is_at_zero = is_at_cliff & (
-            np.abs(self.outer) < np.abs(self.centre) / _FAR
-        )  # Rounding made that cliff.
+        is_at_zero = is_at_cliff & (np.abs(self.outer) < np.abs(self.centre) / _FAR)  # Rounding made it.
         cases = [is_there, is_flat | is_at_zero, is_at_cliff, is_stuck | is_far]
         return np.select(cases, [self.value + correction, np.inf, self.outer, np.inf], np.nan)
 

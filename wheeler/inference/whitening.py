@@ -29,9 +29,6 @@ def share_not_drift(model: Model, sample: Sample, theta: Array) -> Array:
     columns /= sample.each(np.maximum.reduceat(np.abs(columns), sample.offsets[:-1]).clip(1e-300))
     gram = whitened_gram(sample, model.noise.drift, columns)
     left = eliminate(gram, range(own.sum()))[0][:, -1, -1]
-    share = (
-        left
-        / sample.sums(columns[:, -1] ** 2)
-        * np.exp(log_determinant(sample, model.noise.drift) / sample.sizes)
-    )
+    determinant = np.exp(log_determinant(sample, model.noise.drift) / sample.sizes)
+    share = left / sample.sums(columns[:, -1] ** 2) * determinant
     return np.where((share > 0) & (scatter.spare > 0), share, 1.0)

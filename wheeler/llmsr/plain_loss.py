@@ -71,7 +71,7 @@ def _tests_finiteness(node: ast.expr) -> bool:
 
 
 def _returns_mse(score: SpecScore) -> bool:
-    """On a linear form that a small penalty would dominate, with every input in its own place."""
+    """Whether a trial returns minus the mean squared error, on a fit so close that a penalty would show."""
     rng, inputs = np.random.default_rng(0), len(score.spec.arguments)
     X, mixture = rng.normal(size=(_ROWS, inputs)), rng.normal(size=inputs)
     y = 1.001 * X @ mixture + rng.normal(0, 1e-3, _ROWS)

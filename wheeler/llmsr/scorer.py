@@ -92,7 +92,7 @@ class SpecScore:
         return score
 
     def run(self, spy: EquationSpy, X: Array, y: Array, **names: Callable[..., Any]) -> float | None:
-        """In a fresh namespace, since the torch kind trains the module's own parameters."""
+        """Call `evaluate` in a fresh namespace, since the torch kind trains the module's own parameters."""
         spec, data = self.spec, {"inputs": X.copy(), "outputs": y.copy()}
         scope: dict[str, Any] = {"__name__": "specification", spec.equation.name: spy, **names}
         with plug_ins_running():

@@ -84,7 +84,7 @@ class SpecFile:
 
     @property
     def fingerprint(self) -> str:
-        """Of what decides the scores: the description and the first equation may change within a run."""
+        """A hash of what decides the scores. The description and the first equation may change in a run."""
         statements = self.scoring.body[ast.get_docstring(self.module) is not None :]
         return hashlib.sha256("\n".join(map(ast.unparse, statements)).encode()).hexdigest()
 

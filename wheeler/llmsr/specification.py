@@ -64,7 +64,7 @@ class Specification(SpecFile):
         return Scorer(self.name, self.fingerprint, "unknown", score=score)
 
     def statement(self, addition: str) -> Statement:
-        """The docstrings describe the problem and then the inputs. The user may add to them."""
+        """The problem for prompts: the module's docstring, the equation's, and then the user's `addition`."""
         parts = [ast.get_docstring(self.module), ast.get_docstring(self.equation), addition]
         statement = Statement(spec=self.name, arguments=self.arguments, max_constants=self.max_constants)
         return statement.described("\n\n".join(filter(None, parts)))

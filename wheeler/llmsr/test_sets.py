@@ -34,7 +34,7 @@ class TestSets:
         return bool(self.datasets)
 
     def record(self, run: Run, entries: list[Entry], proposed: Iterable[AnyForm]) -> None:
-        """For each form that `best` may name. A program runs only if just `proposed`, never from the log."""
+        """Store the errors of each form that `best` may name. A program runs only if just `proposed`."""
         named = {at for verdict in verdicts(run, entries) for at in (*verdict.front, *verdict.ranking[:1])}
         programs, inputs = {form.key: form for form in proposed}, tuple(run.manifest.columns.inputs)
         with run.editing_summary() as summary:

@@ -22,9 +22,9 @@ _FAR = 1e4  # Beyond this margin, the share would be lost to rounding.
 class Tail(NamedTuple):
     """At each margin: minus the log-likelihood, and its first two derivatives."""
 
-    surprise: Array
-    pull: Array
-    share: Array
+    neg_log_likelihood: Array
+    hazard: Array  # Minus its slope. For Gaussian noise, the inverse Mills ratio.
+    share: Array  # Its curvature, which is the row's share of the usual weight.
 
     @classmethod
     def at(cls, margins: Array, tails: float | None = None) -> "Tail":
@@ -32,24 +32,24 @@ class Tail(NamedTuple):
 
         near = margins.clip(-_FAR, _FAR)
         if tails is None:
-            pull, at_near = (math.sqrt(2 / math.pi) / erfcx(-each / math.sqrt(2)) for each in (margins, near))
-            return cls(-log_ndtr(margins), pull, (at_near * (near + at_near)).clip(_LEAST_SHARE, 1))
+            hazard, at_near = (math.sqrt(2 / math.pi) / erfcx(-z / math.sqrt(2)) for z in (margins, near))
+            return cls(-log_ndtr(margins), hazard, (at_near * (near + at_near)).clip(_LEAST_SHARE, 1))
         height = math.lgamma((tails + 1) / 2) - math.lgamma(tails / 2) - math.log(tails * math.pi) / 2
         chance = stdtr(tails, near)
-        pull = np.exp(height - (tails + 1) / 2 * np.log1p(near**2 / tails)) / chance
+        hazard = np.exp(height - (tails + 1) / 2 * np.log1p(near**2 / tails)) / chance
         # On the wrong side Student's likelihood is not concave, so that part of its curvature is left out.
-        share = pull * (pull + (tails + 1) * near.clip(0) / (tails + near**2))
-        return cls(-np.log(chance), pull, share.clip(_LEAST_SHARE))
+        share = hazard * (hazard + (tails + 1) * near.clip(0) / (tails + near**2))
+        return cls(-np.log(chance), hazard, share.clip(_LEAST_SHARE))
 
 
 class Limits(NamedTuple):
-    """By row, for one curve and one level of noise. A measured row keeps its target and its weight."""
+    """Each row's working target and weight, for one curve and noise. A measured row keeps its own."""
 
     targets: Array
     shares: Array
-    surprise: Array  # Minus the log-likelihood of a censored row.
+    neg_log_likelihood: Array  # Of a censored row.
     squares: Array  # Its working residual squared and weighted, in variances.
-    strain: Array  # Its log-likelihood's derivative by log(sigma).
+    scale_score: Array  # Its log-likelihood's derivative by log(sigma).
 
     @classmethod
     def none(cls, y: Array) -> "Limits":
@@ -60,16 +60,17 @@ class Limits(NamedTuple):
         rows = np.flatnonzero(sides)
         outwards = sides[rows] * deviation[rows]
         margins = (predicted - y)[rows] / outwards
-        surprise, pull, share = Tail.at(margins, tails)
-        limits = cls.none(y)
-        found = predicted[rows] + outwards * pull / share, share, surprise, pull**2 / share, -margins * pull
-        for column, values in zip(limits, found, strict=True):
-            column[rows] = values
+        tail, limits = Tail.at(margins, tails), cls.none(y)
+        limits.targets[rows] = predicted[rows] + outwards * tail.hazard / tail.share
+        limits.shares[rows] = tail.share
+        limits.neg_log_likelihood[rows] = tail.neg_log_likelihood
+        limits.squares[rows] = tail.hazard**2 / tail.share
+        limits.scale_score[rows] = -margins * tail.hazard
         return limits
 
 
 def likeliest_variance(squares: Array, rows: Array, gaps: Array, pools: Indices, least: Array) -> Array:
-    """Of Gaussian noise in each pool, from its measured rows and the `gaps` of its censored ones.
+    """Each pool's variance by maximum likelihood, from its measured rows and its censored ones' `gaps`.
 
     A gap is a margin in the target's units. The likelihood is concave in 1/sigma (Olsen, 1978).
     """
@@ -81,7 +82,7 @@ def likeliest_variance(squares: Array, rows: Array, gaps: Array, pools: Indices,
     precision = np.minimum(np.sqrt(rows / (squares + sums(gaps.clip(max=0) ** 2))), most)
     for _ in range(30):
         tail = Tail.at(gaps * precision[pools])
-        slope = rows / precision - squares * precision + sums(gaps * tail.pull)
+        slope = rows / precision - squares * precision + sums(gaps * tail.hazard)
         step = slope / (rows / precision**2 + squares + sums(gaps**2 * tail.share))
         before, precision = precision, (precision + step).clip(precision / 4, most)
         if not (np.abs(precision - before) > 1e-4 * precision).any():

@@ -27,7 +27,7 @@ class Ignored(msgspec.Struct, frozen=True):
 
     @np.errstate(all="ignore")
     def matching(self, predicted: Array, sample: Sample) -> tuple[Array, Array]:
-        """Each group's gain and offset that bring its predictions nearest to its target."""
+        """The gain and offset that bring each group's predictions nearest to its target."""
         weights, gain = sample.weights, np.ones(len(sample))
         centre, level = (sample.means(each, weights) * self.offset for each in (predicted, sample.y))
         if self.gain:

@@ -17,6 +17,8 @@ Fixed = Mapping[str, float | Array]  # One value, or one for each group.
 
 
 class Role(Enum):
+    """How a constant varies between groups."""
+
     OWN = auto()  # Each group fits its own value.
     DRAWN = auto()  # Each group has its own value, drawn from a population that is fitted too.
     SHARED = auto()  # One value is fitted to all groups together.
@@ -25,7 +27,7 @@ class Role(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """All that the engine needs beside the data.
+    """A form with its noise and all that is assumed of its constants: what a fit needs beside the data.
 
     Which constants are shared is the form's to say, since a search proposes that along with the formula.
     """
@@ -67,6 +69,7 @@ class Model:
         return met
 
     def named(self, theta: Array) -> dict[str, Array]:
+        """Each constant's values by its name, from one theta or a stack of them."""
         return {name: theta[..., j] for j, name in enumerate(self.form.constants)}
 
     def limits(self, groups: Indices) -> Array:

@@ -45,9 +45,7 @@ class Noise(msgspec.Struct, frozen=True, kw_only=True):
 
     power: Annotated[float, Meta(ge=0, le=2)] = 0.0  # 0 for even noise, 1 for counts, 2 for relative errors.
     floor: Size = 0.0
-    floor_is_relative: bool = (
-        False  # To each group's root mean square. Otherwise it is in the target's units.
-    )
+    floor_is_relative: bool = False  # To each group's root mean square. If not, it is in the target's units.
     tails: Annotated[float, Meta(ge=1)] | None = None  # Student's degrees of freedom. None: Gaussian.
     drift: Drift | None = None  # It changes errors and not weights, so that a curve stays on its points.
     levels: Levels | None = None  # None: each group's own, or one for all in a joint fit.

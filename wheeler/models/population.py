@@ -23,7 +23,7 @@ Attributes = Mapping[str, np.ndarray]
 
 
 def as_words(column: np.ndarray) -> np.ndarray:
-    """Numbers may be codes for levels."""
+    """A column's values as text, since numbers may be codes for levels."""
     if column.dtype != float:
         return column
     return np.array(["" if np.isnan(value) else f"{value:.15g}" for value in column], dtype=object)
@@ -44,7 +44,7 @@ class Term(msgspec.Struct, frozen=True, kw_only=True):
 
     @np.errstate(all="ignore")
     def values(self, attributes: Attributes) -> Array:
-        """NaN where the column has none that can be used."""
+        """The term in each group, or NaN where its column has no value that can be used."""
         column = attributes[self.column]
         if self.shape == "level":
             column = as_words(column)
@@ -54,16 +54,19 @@ class Term(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Design(NamedTuple):
-    """A column for each coefficient: every constant's intercept, and then the terms."""
+    """The design matrix of the fixed effects: a column for every constant's intercept, and then each term."""
 
     values: Array  # (groups, coefficients)
-    doubt: Array  # The same shape: the variance of a value that is missing, and 0 elsewhere.
+    missing_variance: Array  # The same shape: the variance of a value that is missing, and 0 elsewhere.
     owners: Indices  # By coefficient: its constant's position.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Population:
-    """Arrays follow the form's constants. One that is shared or fixed has no variance."""
+    """The distribution of the groups' constants, with the noise's variance.
+
+    Arrays follow the form's constants. One that is shared or fixed has no variance.
+    """
 
     constants: tuple[str, ...]
     is_log: Mask
@@ -86,7 +89,7 @@ class Population:
 
     @np.errstate(all="ignore")
     def coordinates(self, theta: Array) -> Array:
-        """NaN for a constant of the wrong sign."""
+        """The constants on the scale on which they are Gaussian. NaN for one of the wrong sign."""
         scaled = theta / self.units
         return np.where(self.is_log, np.log(scaled), scaled)
 
@@ -121,26 +124,26 @@ class Population:
         return tuple(dict.fromkeys(term.column for term in self.terms))
 
     def design(self, attributes: Attributes, groups: int) -> Design:
-        values, doubt = np.ones((groups, len(self.owners))), np.zeros((groups, len(self.owners)))
+        values, missing = np.ones((groups, len(self.owners))), np.zeros((groups, len(self.owners)))
         for j, term in enumerate(self.terms, len(self.constants)):
             is_missing = np.isnan(known := term.values(attributes))
-            values[:, j], doubt[:, j] = np.where(is_missing, term.mean, known), is_missing * term.variance
-        return Design(values, doubt, self.owners)
+            values[:, j], missing[:, j] = np.where(is_missing, term.mean, known), is_missing * term.variance
+        return Design(values, missing, self.owners)
 
     def means(self, design: Design) -> Array:
-        """Of each group's coordinates, before its rows are seen."""
+        """The prior mean of each group's coordinates, given its covariates."""
         return (design.values * self.coefficients) @ np.eye(len(self.constants))[design.owners]
 
     def covariances(self, design: Design) -> Array:
-        """The same of their covariance: one for each group, or one for all."""
-        if not design.doubt.any():
+        """The coordinates' prior covariance: one for all groups, or one each if a covariate is missing."""
+        if not design.missing_variance.any():
             return self.covariance
         identity = np.eye(len(self.constants))
-        unexplained = (design.doubt * self.coefficients**2) @ identity[design.owners]
+        unexplained = (design.missing_variance * self.coefficients**2) @ identity[design.owners]
         return self.covariance + unexplained[:, :, None] * identity
 
     def having(self, terms: tuple[Term, ...]) -> "Population":
-        """With these terms. Those that are new have no effect as yet."""
+        """The population with just these terms. Those that are new have no effect as yet."""
         known = dict(zip(self.terms, self.effects, strict=True))
         effects = [known.get(term, 0.0) for term in terms]
         return replace(self, terms=terms, coefficients=np.append(self.intercepts, effects))
@@ -169,9 +172,7 @@ class PopulationEstimate:
     groups: int
     noise_freedom: float  # The degrees of freedom behind the noise's level.
     coefficient_covariance: Array
-    factor_covariance: (
-        Array  # Of the parameters of the covariance and the noise, as `Mixed.scoring` has them.
-    )
+    factor_covariance: Array  # Of the variance parameters, in the order of `Mixed.scoring`.
     is_determined: Mask  # By constant. One that is fixed is not.
     intervals: Array  # By constant: the typical value's, at 95%.
     spread_intervals: Array  # The same of the coordinates' spreads.
@@ -182,7 +183,7 @@ class PopulationEstimate:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        """It may come from a stranger's folder."""
+        """Check the arrays' shapes, since they may come from a stranger's folder."""
         population = self.population
         size, count = len(population.constants), len(population.owners)
         shapes = [
@@ -210,18 +211,18 @@ class PopulationEstimate:
     @property
     @np.errstate(all="ignore")
     def errors(self) -> Array:
-        """Of the typical values."""
+        """The standard errors of the typical values."""
         errors = np.sqrt(self.coefficient_covariance.diagonal()[: len(self.typical)])
         return np.where(self.is_determined, errors * np.abs(self.population.slopes(self.typical)), np.nan)
 
     @property
     def freedom(self) -> int:
-        """For Student's t of the typical values."""
+        """The degrees of freedom for Student's t of the typical values."""
         return max(self.groups - int(np.bincount(self.population.owners).max()), 1)
 
     @property
     def spread_units(self) -> Array:
-        """Those in which a spread is reported: the constant's own, or 1 for a logarithm."""
+        """The units in which spreads are reported: the constant's own, or 1 for a logarithm."""
         return np.where(self.population.is_log, 1.0, self.population.units)
 
     @property
@@ -250,10 +251,7 @@ class PopulationEstimate:
             if name not in fixed
         }
         document = {"population": summary, "effects": self.effects, "population_estimate": self}
-        plain: dict[str, Any] = msgspec.json.decode(
-            msgspec.json.encode(document, enc_hook=lambda array: array.tolist())
-        )
-        return plain
+        return dict(msgspec.json.decode(msgspec.json.encode(document, enc_hook=lambda array: array.tolist())))
 
 
 def read_array(_: type, values: Any) -> np.ndarray:

@@ -68,11 +68,9 @@ class Sample:
     @cached_property
     def measured(self) -> Indices:
         """How many of each group's rows are not censored."""
-        return (
-            self.sizes
-            if self.censored is None
-            else np.add.reduceat(self.is_measured, self.offsets[:-1], dtype=np.int64)
-        )
+        if self.censored is None:
+            return self.sizes
+        return np.add.reduceat(self.is_measured, self.offsets[:-1], dtype=np.int64)
 
     @cached_property
     def owners(self) -> Indices:
@@ -101,6 +99,11 @@ class Sample:
         return self.sums(self.weights * (self.y - self.each(self.means(self.y, self.weights))) ** 2)
 
     @cached_property
+    def least_loss(self) -> Array:
+        """Each group's floor under a sum of squares, so that rounding cannot choose among exact fits."""
+        return np.maximum(EXACT * self.total, ROUNDING * self.scale)
+
+    @cached_property
     def is_flat(self) -> Mask:
         return self.total <= 100 * ROUNDING * self.scale
 
@@ -112,7 +115,7 @@ class Sample:
 
     @cached_property
     def smallest(self) -> Array:
-        """The size of each group's smallest measurement but 0."""
+        """The size of each group's smallest measurement that is not 0."""
         sizes = np.where(self.y == 0, np.inf, np.abs(self.y))
         return np.minimum(np.minimum.reduceat(sizes, self.offsets[:-1]), self.magnitude)
 
@@ -195,7 +198,7 @@ class Sample:
         return Sample(self.X[rows], self.y[rows], offsets, precision, clocks, series, censored)
 
     def measurements(self) -> "Sample":
-        """Without the censored rows. Each group must have another."""
+        """The sample without its censored rows. Each group must have a measured one."""
         if self.censored is None:
             return self
         singly = replace(self, offsets=np.arange(len(self.y) + 1)).take(np.flatnonzero(self.is_measured))
@@ -203,7 +206,7 @@ class Sample:
 
     @cached_property
     def disregarding_limits(self) -> "Sample":
-        """For plain least squares, which cannot use a censored row: it stays, with next to no weight."""
+        """The sample for plain least squares, in which a censored row stays with next to no weight."""
         if self.censored is None:
             return self
         return replace(self, precision=self.weights * np.where(self.is_measured, 1, 1e-12), censored=None)

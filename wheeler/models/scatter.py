@@ -11,21 +11,22 @@ from wheeler.models.model import Model, Role
 from wheeler.models.noise import Noise
 from wheeler.models.sample import EXACT, ROUNDING, Indices, Sample
 
-_FEW_ROWS = 1.5  # Huber's correction is for a known scale. So many times it holds 95% down to 8 rows.
+_FEW_ROWS = 1.5  # Huber's correction assumes a known scale. This multiple keeps 95% coverage at 8 rows.
 _WIDE = 1e6  # The mean square of a group's rows, over their geometric mean square.
 
 
 @dataclass(frozen=True, eq=False)
 class Scatter:
-    """Arrays are by row, or by group where they say so. Use it under `np.errstate`: a failed group is NaN."""
+    """A fit's residuals under a noise model, with the weights, level and loss that follow from them.
+
+    Arrays are by row, or by group where they say so. Use it under `np.errstate`, since a failed group is NaN.
+    """
 
     noise: Noise
     sample: Sample
     predicted: Array
     own: int  # How many constants each group has fitted for itself.
-    is_joint: bool = (
-        False  # Whether groups share constants, and so one level unless the noise gives each its own.
-    )
+    is_joint: bool = False  # Groups that share constants have one level, unless the noise gives each its own.
 
     @classmethod
     def of(cls, model: Model, sample: Sample, predicted: Array) -> "Scatter":
@@ -33,7 +34,7 @@ class Scatter:
         return cls(model.noise, sample, predicted, int(own.sum()), bool(shared.any()))
 
     def variance_at(self, predicted: Array, groups: Indices) -> Array:
-        """Of any rows in these groups, up to the level and sigma."""
+        """The variance function at any predictions in these groups, without the level and sigma."""
         noise, sample = self.noise, self.sample
         if not noise.power:
             return np.broadcast_to(1.0, len(predicted))
@@ -48,7 +49,7 @@ class Scatter:
 
     @cached_property
     def residuals(self) -> Array:
-        """Each over its row's share of the noise. A censored row has none, and gives 0."""
+        """The Pearson residuals: each over its row's relative standard deviation. A censored row has 0."""
         return self._gaps if self.sample.censored is None else self._gaps * self.sample.is_measured
 
     @cached_property
@@ -57,7 +58,7 @@ class Scatter:
 
     @cached_property
     def trust(self) -> Array:
-        """Under heavy tails, a row's weight falls as its residual grows."""
+        """The robust weights. Under heavy tails, a row's falls as its residual grows."""
         if not (tails := self.noise.tails):
             return np.broadcast_to(1.0, len(self.predicted))
         trust = (tails + 1) / (tails + self.residuals**2 / self.sample.each(self.student_scale))
@@ -65,7 +66,7 @@ class Scatter:
 
     @cached_property
     def weights(self) -> Array:
-        """Least squares with these and `targets`, repeated until they settle, is the fit under this noise."""
+        """The weights for iteratively reweighted least squares on `targets`."""
         return self.full_weights if self.sample.censored is None else self.full_weights * self._limits.shares
 
     @property
@@ -80,13 +81,13 @@ class Scatter:
 
     @cached_property
     def full_weights(self) -> Array:
-        """As if no row were censored."""
+        """The weights as they would be if no row were censored."""
         weights = self.sample.weights / self.variance * self.trust
         return weights / self.sample.each(self.level) if self.noise.levels else weights
 
     @cached_property
     def spare(self) -> Indices:
-        """By group: the rows that its own constants leave."""
+        """By group: the residual degrees of freedom, which are its measured rows less its own constants."""
         return np.maximum(self.sample.measured - self.own, 0)
 
     @cached_property
@@ -98,7 +99,9 @@ class Scatter:
         """
         if self.sample.censored is None or self.noise.tails:
             return self._measured_squares
-        return (self._measured_squares + self._squared_scale * self.sample.sums(self._limits.strain)).clip(0)
+        return (
+            self._measured_squares + self._squared_scale * self.sample.sums(self._limits.scale_score)
+        ).clip(0)
 
     @cached_property
     def _measured_squares(self) -> Array:
@@ -107,11 +110,8 @@ class Scatter:
             residuals = self._pseudo_residuals(noise.tails)
         if noise.power:  # Where the curve is zero by design, an error has no relative size.
             zeros = sample.sums(1.0 * (self.predicted == 0) * sample.is_measured)
-            residuals = (
-                residuals
-                * (self.predicted != 0)
-                * sample.each(np.sqrt(1 + zeros / (self.spare - zeros).clip(1)))
-            )
+            inflation = np.sqrt(1 + zeros / (self.spare - zeros).clip(1))
+            residuals = residuals * (self.predicted != 0) * sample.each(inflation)
         if not noise.drift:
             return sample.sums(residuals**2)
         # A fit absorbs much of a slow drift, but hardly any of the steps from row to row.
@@ -136,28 +136,24 @@ class Scatter:
         if self.noise.counts:
             y, rate = sample.y, np.where(sample.y > 0, self.variance, self.predicted.clip(0))
             deviance = 2 * np.abs(y * np.log(np.where(y > 0, y / rate, 1.0)) + rate - y)
-            return sample.sums(
-                np.where(self.predicted < -1e-3 * sample.each(sample.magnitude), np.inf, deviance)
-            )
+            is_negative = self.predicted < -1e-3 * sample.each(sample.magnitude)
+            return sample.sums(np.where(is_negative, np.inf, deviance))
         loss = sample.sums(self.residuals**2)
         if tails:
-            surprise = self._means(np.log1p(self.residuals**2 / sample.each(tails * self.student_scale)))
-            loss = np.minimum(
-                sample.measured * self.student_scale * np.exp((tails + 1) * surprise), 1e3 * loss
-            )
+            logs = self._means(np.log1p(self.residuals**2 / sample.each(tails * self.student_scale)))
+            loss = np.minimum(sample.measured * self.student_scale * np.exp((tails + 1) * logs), 1e3 * loss)
         if sample.censored is not None:
             loss = self._with_limits(loss)
         return loss * np.exp(self._means(np.log(self.variance))) if self.noise.power else loss
 
     def limits_at(self, predicted: Array, rows: Indices) -> Limits:
-        """What any rows' limits make of other predictions, with the noise as large as it is here."""
+        """These rows' working targets and weights at other predictions, with the noise as it is here."""
         sample, owners = self.sample, self.sample.owners[rows]
         if sample.censored is None:
             return Limits.none(sample.y[rows])
         variance = self._squared_scale[owners] * self.variance_at(predicted, owners) / sample.weights[rows]
-        return Limits.of(
-            sample.censored[rows], sample.y[rows], predicted, np.sqrt(variance), self.noise.tails
-        )
+        sides, y = sample.censored[rows], sample.y[rows]
+        return Limits.of(sides, y, predicted, np.sqrt(variance), self.noise.tails)
 
     @cached_property
     def unit(self) -> Array:
@@ -176,7 +172,7 @@ class Scatter:
 
     @cached_property
     def _squared_scale(self) -> Array:
-        """By group: of the noise against which limits are judged."""
+        """By group: the squared scale of the noise against which limits are judged."""
         if self.noise.is_known or self.noise.tails:
             return np.ones(len(self.sample)) if self.noise.is_known else self.student_scale
         if not (prior := self.noise.levels):
@@ -189,12 +185,12 @@ class Scatter:
         return self._variance_given(0.0, self.sample.measured)
 
     def _variance_given(self, squares: Array | float, rows: np.ndarray) -> Array:
-        """By group: the likeliest, with these further squares, and so many rows behind it in all."""
+        """By group: the likeliest variance, with a prior's further `squares`, on so many `rows` in all."""
         sample, censored = self.sample, np.flatnonzero(~self.sample.is_measured)
         assert sample.censored is not None
         squares = squares + sample.sums(self.residuals**2)
         is_fitted = np.isfinite(squares)
-        least = np.maximum(EXACT * sample.total, ROUNDING * sample.scale) / sample.sums(self.variance)
+        least = sample.least_loss / sample.sums(self.variance)
         squares, rows, least = (self._pooled(each, is_fitted) for each in (squares, rows, least))
         censored = censored[is_fitted[sample.owners[censored]]]
         gaps, pools = -(sample.censored * self._gaps)[censored], self._pools[sample.owners[censored]]
@@ -204,24 +200,24 @@ class Scatter:
         """The sum of squares of the measured rows that would be as likely as they and the limits are."""
         sample, rows = self.sample, self.sample.measured.clip(1)
         if self.noise.is_known or self.noise.tails:
-            surprise = 2 * sample.sums(self._limits.surprise)
-            return loss + surprise if self.noise.is_known else loss * np.exp(surprise / rows)
+            deviance = 2 * sample.sums(self._limits.neg_log_likelihood)
+            return loss + deviance if self.noise.is_known else loss * np.exp(deviance / rows)
         assert sample.censored is not None
         variance = self._likeliest_variance
         margins = -sample.censored * self._gaps / np.sqrt(sample.each(variance))
-        deviance = loss / variance + 2 * sample.sums(Tail.at(margins).surprise * ~sample.is_measured)
+        of_limits = Tail.at(margins).neg_log_likelihood * ~sample.is_measured
+        deviance = loss / variance + 2 * sample.sums(of_limits)
         counts = np.isfinite(deviance) & (sample.measured > 0)
         total, rows = (self._pooled(each, counts)[self._pools] for each in (deviance, rows))
-        return (
-            rows * variance * np.exp(total / rows - 1) * np.where(total > 0, deviance / total, 0 * deviance)
-        )
+        share = np.where(total > 0, deviance / total, 0 * deviance)
+        return rows * variance * np.exp(total / rows - 1) * share
 
     def _pooled(self, by_group: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """Summed over some of the groups that have each level."""
+        """Sums over the groups that have each noise level, counting only those in `among`."""
         return np.bincount(self._pools, np.where(among, by_group, 0))
 
     def _means(self, by_row: Array) -> Array:
-        """By group, of its measured rows."""
+        """Each group's mean over its measured rows."""
         sample = self.sample
         return sample.means(by_row, None if sample.censored is None else sample.is_measured.astype(float))
 
@@ -231,7 +227,7 @@ class Scatter:
         sample, tails, squares = self.sample, self.noise.tails, self.residuals**2
         assert tails
         typical = sample.means(self.variance)
-        least = np.maximum(EXACT * sample.total, ROUNDING * sample.scale) / sample.sizes / typical
+        least = sample.least_loss / sample.sizes / typical
         # Where the constants can meet most of the rows, the likeliest scale would be zero.
         goal = np.minimum(1 / (tails + 1), self.spare.clip(1) / (2 * sample.measured))
         scale = np.exp(self._means(np.log(squares + sample.each(least))) + 1)
@@ -245,7 +241,7 @@ class Scatter:
         return scale
 
     def _pseudo_residuals(self, tails: float) -> Array:
-        """Those whose sum of squares gives Huber's (1981) errors of an M-estimate, corrected for few rows."""
+        """Residuals whose squares give Huber's (1981) errors of an M-estimate, corrected for few rows."""
         sample, trust = self.sample, self.trust
         slope = trust * (2 * trust * tails / (tails + 1) - 1)  # Of the influence, trust*residual.
         mean = self._means(slope).clip(0.2)
@@ -257,9 +253,8 @@ class Scatter:
 def gain(noise: Noise, sample: Sample, loss: Array) -> Array:
     """The log-likelihood per row that fits with these losses gain over a constant."""
     if noise.counts:
-        return (Scatter(noise, sample, sample.each(sample.means(sample.y)), 1).loss - loss) / (
-            2 * sample.sizes
-        )
+        null_deviance = Scatter(noise, sample, sample.each(sample.means(sample.y)), 1).loss
+        return (null_deviance - loss) / (2 * sample.sizes)
     is_plain = not noise.tails and sample.censored is None
     reference = sample.total if is_plain else _loss_of_constant(noise.tails, sample)
     return gain_over(loss * magnification(noise, sample), reference, sample)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wheeler.fitting.engine import normal_equations
-from wheeler.fitting.gaps import off_the_gaps
+from wheeler.fitting.gaps import arbitrary_theta, off_the_gaps
 from wheeler.fitting.population.feasible import Feasible
 from wheeler.fitting.population.mixed import Mixed
 from wheeler.fitting.population.weights import Weighting
@@ -31,7 +31,7 @@ _ATTEMPTS = 2  # Steps that a group may try in one round. Then it stays where it
 _SLOWEST = 0.03  # The least share of its step that the population takes.
 _SETBACK = 3.0  # Nats that a round may lose, beside what it promised, before it is taken back.
 _REACH = 5.0  # All later rounds seldom gain more than so many times what the last one did.
-_TREMBLING = 0.1  # Nats.
+_TREMBLING = 0.1  # Nats. Rounds that run out while they promise less than this have converged.
 _HUGE = 1e100  # Squares beyond so many variances count as not finite.
 _RESOLUTION = 1e-12  # The least variance of the noise, as a share of the target's mean square.
 
@@ -55,7 +55,7 @@ class Response(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, sample: Sample) -> "Response":
-        """Under drifting noise the rows are whitened, so that the fit is generalised least squares."""
+        """The form on these rows. Under drift they are whitened, for generalised least squares."""
         form, drift = model.form, model.noise.drift
         assert isinstance(form, Smooth)
         sample = off_the_gaps(model, sample, np.arange(len(sample))) or sample
@@ -99,14 +99,14 @@ class PopulationFit:
         return self.cohort.response.predict(self.theta)
 
     @cached_property
-    def surprise(self) -> Array:
-        return self.mixed.surprise(self.mixed.coordinates)
+    def mahalanobis(self) -> Array:
+        return self.mixed.mahalanobis(self.mixed.coordinates)
 
     @cached_property
     def cost(self) -> Array:
-        """What a group's constants minimise: about chi-squared, with as many degrees of freedom as rows."""
+        """The penalised sum of squares that a group's constants minimise. It is about χ² on its rows."""
         squares = self.mixed.gram[:, -1, -1] / self.population.noise_variance
-        return np.where(self.found, squares + self.surprise, np.inf)
+        return np.where(self.found, squares + self.mahalanobis, np.inf)
 
     @property
     def is_unlikely(self) -> Mask:
@@ -117,7 +117,8 @@ class PopulationFit:
     @cached_property
     def log_likelihood(self) -> Array:
         """Laplace's evidence for each group's rows, with its constants integrated out. NaN if it failed."""
-        return np.where(self.found, self.weighting.credit - (self.cost + self.mixed.volume) / 2, np.nan)
+        deviance = self.cost + self.mixed.log_determinant
+        return np.where(self.found, self.weighting.log_normaliser - deviance / 2, np.nan)
 
     @property
     def parameters(self) -> int:
@@ -127,17 +128,17 @@ class PopulationFit:
         return coefficients + self.population.variances + (not model.noise.is_known)
 
     def merit(self, bonus: float = 0.0) -> tuple[int, float]:
-        """To choose among fits of one sample: the groups that are fitted, and then their evidence."""
+        """A key to choose among fits of one sample: the groups that are fitted, and then the evidence."""
         return int(self.found.sum()), float(np.nansum(self.log_likelihood)) + bonus
 
     @cached_property
     def linear_evidence(self) -> float:
         """The evidence after one more step of every group, if the model is as linear as it seems."""
-        return float((self.mixed.linear_log_likelihood() + self.weighting.credit)[self.found].sum())
+        return float((self.mixed.linear_log_likelihood() + self.weighting.log_normaliser)[self.found].sum())
 
     @cached_property
     def least_variance(self) -> float:
-        """Exact data would take the noise to zero, so it stops here."""
+        """A floor under the noise's variance, which exact data would take to zero."""
         cohort = self.cohort
         squares = float(self.weighting.weights @ cohort.sample.y**2) / len(cohort.sample.y)
         return 0.0 if cohort.model.noise.is_known else _RESOLUTION * (squares or 1.0)
@@ -174,7 +175,7 @@ class PopulationFit:
             swings = before is not None and before @ gradient < -promise
             rate = max(rate / 2, _SLOWEST) if swings else min(1.25 * rate, 1.0)
             fit, before = moved, np.append(shift, step)
-        # At a kink in the form, the rounds never end, but only tremble.
+        # At a kink in the form, the rounds never end, but oscillate about the optimum.
         return replace(fit, converged=hope < _TREMBLING)
 
     def conditional(self, goal: Goal) -> "PopulationFit":
@@ -187,15 +188,13 @@ class PopulationFit:
         return fit
 
     def taking(self, other: "PopulationFit", groups: Mask) -> "PopulationFit":
-        """With the constants that another fit under the same population has for some groups."""
-        return (
-            self.at(np.where(groups[:, None], other.mixed.coordinates, self.mixed.coordinates))
-            if groups.any()
-            else self
-        )
+        """This fit, with some groups' constants taken from another under the same population."""
+        if not groups.any():
+            return self
+        return self.at(np.where(groups[:, None], other.mixed.coordinates, self.mixed.coordinates))
 
     def at(self, coordinates: Array) -> "PopulationFit":
-        """With the groups moved there, and their rows weighted anew."""
+        """This fit with the groups moved to these coordinates, and their rows weighted anew."""
         weighting = self.cohort.weighting(self.population, coordinates, self)
         return self.cohort.linearised(self.population, self.mixed.design, coordinates, weighting)
 
@@ -204,13 +203,13 @@ class PopulationFit:
         cohort, here = self.cohort, mixed.coordinates
         origin = np.where(population.is_drawn & self.found[:, None], here, mixed.means)
         step, pace = cohort.feasible.modes(mixed, origin) - origin, np.ones(len(here)) * self.pace
-        cost, is_stuck = mixed.squares(here) + mixed.surprise(here), np.zeros(len(here), bool)
+        cost, is_stuck = mixed.squares(here) + mixed.mahalanobis(here), np.zeros(len(here), bool)
         for attempt in range(_ATTEMPTS + 1):
             coordinates = origin + (pace * ~is_stuck)[:, None] * step
             moved = cohort.linearised(mixed.population, mixed.design, coordinates, self.weighting)
             if attempt == _ATTEMPTS:
                 break
-            expected = mixed.squares(coordinates) + moved.surprise
+            expected = mixed.squares(coordinates) + moved.mahalanobis
             change = np.abs(cost - expected) * self.found
             # A step that gains under a quarter of what was expected has overshot.
             if not (is_worse := self.found & ~(moved.cost <= expected + 0.75 * change + 1e-7)).any():
@@ -222,13 +221,12 @@ class PopulationFit:
             moved = cohort.linearised(population, mixed.design, coordinates, weighting)
             gain += float((np.log(weighting.weights / self.weighting.weights) ** 2).sum()) / 4
         after = replace(moved.mixed, population=population)
-        return PopulationFit(
-            cohort, after, weighting, moved.found, pace=(1.5 * pace).clip(_SLOWEST**2, 1)
-        ), gain
+        pace = (1.5 * pace).clip(_SLOWEST**2, 1)
+        return PopulationFit(cohort, after, weighting, moved.found, pace=pace), gain
 
 
 def _holds_up(new: PopulationFit, old: PopulationFit, allowance: float) -> bool:
-    """The alternation is no strict ascent, but a great loss shows that it stepped too far."""
+    """Whether a round lost little enough to keep. The alternation is not a strict ascent."""
     return (new.found.sum(), new.linear_evidence + allowance) >= (old.found.sum(), old.linear_evidence)
 
 
@@ -274,38 +272,32 @@ class Cohort:
         gram = self.response.gram(theta, *working) * slopes[:, :, None] * slopes[:, None, :]
         found = (np.einsum("gii->g", gram) < _HUGE * population.noise_variance) & self.model.holds(theta)
         gram[~found] = 0.0
-        mixed = Mixed(
-            population,
-            design,
-            coordinates,
-            gram,
-            (weighting.rows(self.sample) - self._idle) * found,
-            self._idle * found,
-        )
+        rows = weighting.rows(self.sample) - self._idle
+        mixed = Mixed(population, design, coordinates, gram, rows * found, self._idle * found)
         return PopulationFit(self, mixed, weighting, found)
 
     def weighting(
         self, population: Population, coordinates: Array, last: PopulationFit | None = None
     ) -> Weighting:
-        """At these coordinates. Outliers and the groups' levels are judged only after a `last` fit."""
+        """The rows' weights here. Outliers and the groups' levels are judged only after a `last` fit."""
         noise, sample = self.model.noise, self.sample
         if noise.is_even and sample.censored is None:
             return last.weighting if last else Weighting.even(noise, sample)
         predicted = self.response.predict(self.feasible.theta(population, coordinates))
-        before, used = (last.weighting, last.mixed.used) if last else (None, np.zeros(len(sample)))
+        before, used = (
+            (last.weighting, last.mixed.effective_constants) if last else (None, np.zeros(len(sample)))
+        )
         return Weighting.of(noise, sample, predicted, self.is_blank, population.noise_variance, before, used)
 
     @cached_property
     def is_blank(self) -> Mask:
         """By row: whether the curve is zero there whatever the constants are, as it is before a dose."""
-        theta = np.tile(0.7 + np.arange(len(self._is_free)) / 7, (len(self.sample), 1))
+        theta = np.tile(arbitrary_theta(len(self._is_free)), (len(self.sample), 1))
         is_zero = self.response.predict(theta) == 0
+        if not is_zero.any():
+            return is_zero
         # Constants of another size tell a true zero from an underflow.
-        return (
-            is_zero & (self.response.predict(1e-9 * theta) == 0) & ~is_zero.all()
-            if is_zero.any()
-            else is_zero
-        )
+        return is_zero & (self.response.predict(1e-9 * theta) == 0) & ~is_zero.all()
 
     @cached_property
     def _idle(self) -> Indices:

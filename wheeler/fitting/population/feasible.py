@@ -20,7 +20,7 @@ _LONGEST = 1.0  # A step in a coordinate: a factor of e, or its unit and its own
 
 @dataclass(frozen=True)
 class Feasible:
-    """A step that would break a limit ends at the likeliest point on it."""
+    """Projects steps onto the limits: one that would break a limit ends at the likeliest point on it."""
 
     model: Model
 
@@ -29,7 +29,7 @@ class Feasible:
         return theta.clip(*self.limits) if self.model.bounds or self.model.fixed else theta
 
     def coefficients(self, mixed: Mixed) -> Array:
-        """The population's next. The limits hold for its typical values too."""
+        """The population's next coefficients. The limits hold for its typical values too."""
         population, size = mixed.population, len(mixed.population.constants)
         now, best = population.coefficients, mixed.best_coefficients()
         if self._is_limited:
@@ -90,6 +90,6 @@ class Feasible:
 
 
 def _share(population: Population, origin: Array, step: Array) -> Array:
-    """Of each step, so much can be trusted."""
+    """The share of each step that lies within the trust region."""
     reach = _LONGEST * np.where(population.is_log, 1.0, 1 + np.abs(origin)) + 2 * population.spreads
     return 1 / np.abs(step / reach).max(axis=1, keepdims=True, initial=1.0)

@@ -36,9 +36,7 @@ class Mixed:
     population: Population
     design: Design
     coordinates: Array
-    gram: (
-        Array  # By the coordinates, with the residuals as one more column. Not yet over the noise's variance.
-    )
+    gram: Array  # By the coordinates, with the residuals as a last column. Not yet over the noise's variance.
     rows: Indices  # Those that say something of the noise.
     idle: Indices  # And those that do not.
 
@@ -72,18 +70,18 @@ class Mixed:
         return np.asarray(np.linalg.solve(self._system.mT, prior), float)
 
     @cached_property
-    def reliance(self) -> Array:
+    def shrinkage(self) -> Array:
         """The derivative of each group's likeliest coordinates by the population's mean."""
         return np.eye(self.coordinates.shape[1]) - self._prior @ self.precision
 
     @cached_property
-    def used(self) -> Array:
-        """How many of its rows each group spends on its own constants."""
+    def effective_constants(self) -> Array:
+        """The degrees of freedom that each group spends on its own constants."""
         return (self.precision * self._prior).sum(axis=(1, 2))
 
     @cached_property
     def information(self) -> Array:
-        """Of the coefficients."""
+        """The Fisher information of the coefficients."""
         values, _, owners = self.design
         return np.einsum("gp,gpq,gq->pq", values, self.precision[:, owners[:, None], owners], values)
 
@@ -115,7 +113,7 @@ class Mixed:
         step = np.column_stack([self.coordinates - coordinates, np.ones(len(coordinates))])
         return (step * _apply(self._scaled, step)).sum(axis=1)
 
-    def surprise(self, coordinates: Array) -> Array:
+    def mahalanobis(self, coordinates: Array) -> Array:
         """The squared Mahalanobis distance from the population's mean."""
         distance = (coordinates - self.means) * self.population.is_drawn
         return (distance * _apply(self._prior_precision, distance)).sum(axis=1)
@@ -129,18 +127,17 @@ class Mixed:
         return self.squares(self.modes) + (self.pull * (self.modes - self.means)).sum(axis=1)
 
     @cached_property
-    def volume(self) -> Array:
+    def log_determinant(self) -> Array:
         """The logarithm of the determinant of 2π times the rows' covariance, but for their weights."""
-        return np.linalg.slogdet(self._system)[1] + (self.rows + self.idle) * np.log(
-            2 * np.pi * self.population.noise_variance
-        )
+        per_row = np.log(2 * np.pi * self.population.noise_variance)
+        return np.linalg.slogdet(self._system)[1] + (self.rows + self.idle) * per_row
 
     def linear_log_likelihood(self) -> Array:
-        """If the model is as linear as it seems from here. It leaves out the weights' credit."""
-        return -(self._least + self.volume) / 2
+        """Each group's log-likelihood if the model were linear, without the weights' own term."""
+        return -(self._least + self.log_determinant) / 2
 
     def best_coefficients(self) -> Array:
-        """By generalised least squares."""
+        """The coefficients by generalised least squares."""
         values, _, owners = self.design
         gradient = (values * self.pull[:, owners]).sum(axis=0)
         return self.population.coefficients + self.coefficient_covariance @ gradient
@@ -182,7 +179,7 @@ class Mixed:
         return Scoring(factor, gradient + np.append(pull, 0.0), information + curvature)
 
     def settled(self, noise_is_known: bool, tolerance: float = 0.01) -> "Mixed":
-        """With the population that suits these linearised rows best."""
+        """The model with the population that suits these linearised rows best."""
         mixed = self.with_coefficients(self.best_coefficients())
         for _ in range(_MOST_STEPS):
             scoring = mixed.scoring(noise_is_known)
@@ -230,7 +227,7 @@ class Factor:
         return np.arange(len(self.parameters)) < len(self.places)
 
     def derivatives(self) -> Array:
-        """Of the covariance, flattened, by each parameter."""
+        """The derivatives of the covariance, flattened, by each parameter."""
         count, lower = len(self.places), self.lower
         rows, columns = self.below
         changes = np.zeros((len(self.parameters), self.size, count))
@@ -262,7 +259,7 @@ class Scoring:
     information: Array
 
     def step(self) -> Array:
-        """In a logarithm, the gradient adds to the curvature. That keeps the step to about 1."""
+        """The damped step. A logarithm's gradient adds to its curvature, which keeps its step to about 1."""
         damping = np.abs(self.gradient) * np.append(self.factor.is_logarithm, True) / 1.5
         step = np.linalg.solve(self.information + np.diag(damping), self.gradient)
         reach = 1.5 + np.abs(np.append(self.factor.parameters * ~self.factor.is_logarithm, 0.0))

@@ -41,9 +41,9 @@ def natural_sizes(fit: PopulationFit, variance: float) -> Array:
 
 
 def _errors(fit: PopulationFit, j: int) -> Array:
-    """Of each group's coordinate, roughly."""
+    """The rough standard error of each group's coordinate."""
     mixed = fit.mixed
-    variances = mixed.posterior[:, j, j] + mixed.reliance[:, j, j] ** 2 * mixed.coefficient_covariance[j, j]
+    variances = mixed.posterior[:, j, j] + mixed.shrinkage[:, j, j] ** 2 * mixed.coefficient_covariance[j, j]
     return np.sqrt(variances[fit.found])
 
 
@@ -60,7 +60,7 @@ def _sign_is_in_doubt(linear: PopulationFit, j: int) -> bool:
 
 
 def _as_linear(fit: PopulationFit, j: int) -> Population | None:
-    """None if every group is surely far from zero."""
+    """The population with this constant on the linear scale, unless every group is far from zero."""
     population, theta = fit.population, fit.theta[fit.found, j]
     spread = population.spreads[j]
     if spread < _WIDE and _SURE * _errors(fit, j).max() < 0.5:
@@ -71,7 +71,7 @@ def _as_linear(fit: PopulationFit, j: int) -> Population | None:
 
 
 def _as_log(fit: PopulationFit, j: int) -> Population | None:
-    """None if the groups disagree in sign."""
+    """The population with this constant on the log scale, unless the groups disagree in its sign."""
     population, coordinates = fit.population, fit.mixed.coordinates[fit.found, j]
     mean = population.intercepts[j]
     if (coordinates * mean > 0).mean() < ONE_SIGN:

@@ -30,7 +30,7 @@ def fit_population(
     learn: Learner = lambda fit: fit,
     rival: float = -np.inf,
 ) -> PopulationFit:
-    """Only an exacting effort tries several starts and both scales, and converges finely.
+    """Fit a population. Only an exacting effort tries several starts and both scales, and converges finely.
 
     Args:
         starts: One theta, or one for each group. If the effort has no draws, nothing else is tried.
@@ -39,10 +39,8 @@ def fit_population(
     """
     if starts is not None:
         starts = np.broadcast_to(starts, (len(sample), len(model.form.constants)))
-    enough, rough = (
-        max(_TRIAL_GROUPS, _TRIAL_ROWS * len(sample) // len(sample.y)),
-        ROUGH._replace(rival=rival),
-    )
+    enough = max(_TRIAL_GROUPS, _TRIAL_ROWS * len(sample) // len(sample.y))
+    rough = ROUGH._replace(rival=rival)
     if len(sample) <= 2 * enough:
         fit = _searched(Cohort.of(model, sample), effort, starts, learn, rough)
         return fit.improved(FINE) if effort.exacting else fit
@@ -80,13 +78,13 @@ def _searched(
 
 
 def _higher(fit: PopulationFit, start: PopulationFit) -> PopulationFit:
-    """Groups that reach a higher peak from the other start move to it."""
+    """The fit, with each group moved to the peak that it reaches from the other start if that is higher."""
     other = start.conditional(ROUGH)
     return fit.taking(other, other.found & ~(other.log_likelihood <= fit.log_likelihood + _HIGHER))
 
 
 def _rescued(fit: PopulationFit, effort: Effort) -> PopulationFit:
-    """Groups that fit far worse than the noise allows may be in a local minimum, so they search alone."""
+    """Search alone for the constants of groups that fit so badly that they may be in a local minimum."""
     cohort, doubtful = fit.cohort, np.flatnonzero(fit.is_unlikely)
     if not len(doubtful):
         return fit

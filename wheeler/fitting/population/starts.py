@@ -27,7 +27,7 @@ def standing_alone(model: Model) -> Model:
 
 
 def guesses(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Iterator[Array]:
-    """Each is a theta for every group. The later ones cost more, so only an exacting effort gets them."""
+    """Starting thetas for every group. The later ones cost more, so only an exacting effort gets them."""
     if starts is not None and not effort.draws:
         yield starts
         return
@@ -86,10 +86,8 @@ def begun(cohort: Cohort, theta: Array) -> PopulationFit:
     spreads = np.where(is_own, scatter, np.where(sizes > 0, sizes, 0.3 * units))
 
     # A constant that is lost in the misfit, as a baseline may be, has no sure sign.
-    is_log = ((np.sign(known) * np.sign(centre) > 0).mean(axis=0) >= ONE_SIGN) & (
-        is_own | (spreads < 3 * size)
-    )
-    is_log &= ~model.having(Role.FIXED)
+    has_one_sign = (np.sign(known) * np.sign(centre) > 0).mean(axis=0) >= ONE_SIGN
+    is_log = has_one_sign & (is_own | (spreads < 3 * size)) & ~model.having(Role.FIXED)
     units = np.where(is_log, np.sign(centre), size + spreads)
     relative = (spreads / size).clip(1e-6, np.where(is_own, _WIDEST_OWN, _WIDEST_POOLED))
     population = replace(
@@ -108,7 +106,7 @@ def begun(cohort: Cohort, theta: Array) -> PopulationFit:
 
 
 def _residual_variance(fit: PopulationFit, own: int) -> float:
-    """If no group has a row to spare, the noise is taken for about 3% of the signal."""
+    """The groups' median residual variance. With no row to spare, the noise is put at 3% of the signal."""
     squares, spare = fit.mixed.gram[fit.found, -1, -1], fit.mixed.rows[fit.found] - own
     signal = float(np.mean(fit.weighting.weights * fit.cohort.sample.y**2)) or 1.0
     variance = np.median((squares / spare)[spare > 0]) if (spare > 0).any() else 1e-3 * signal
