@@ -217,3 +217,7 @@ RELATED_GROUPS, RELATED_CONSTANTS = (
 RELATED_SHARE, RELATED_ERRORS = 0.6, 3  # A combination's scatter, beside that of its parts, and their errors.
 RELATIONS = 3  # The steadiest combinations of each kind, which are tried.
 PLAIN_NUMERATOR, PLAIN_DENOMINATOR = 32, 3  # Of the number in a relation.
+
+# Differential equations.
+CLOCK_UNITS = 4  # Of complexity, for a rate that uses time: along one trajectory, time can mimic any state.
+NEAR_SERIES = 1.5  # A factor on one measured column's noise, beside another's, that is put up with.

@@ -251,8 +251,3 @@ def test_a_group_with_no_finite_solution_fails_alone():
 def test_bad_input_gets_its_remedy(form, options, message):
     with pytest.raises(InputError, match=message):
         wheeler.fit(DECAY, form, **{"over": "t", "group_by": "g"} | options)
-
-
-def test_a_search_refuses_differential_equations(tmp_path):
-    with pytest.raises(InputError, match="fit or compare --over"):
-        wheeler.search(DECAY, over="t", out=tmp_path / "run")

@@ -109,7 +109,7 @@ def test_a_folder_chooses_no_package_and_no_more_workers_than_cores(begin, resum
 def test_each_option_of_the_command_is_a_keyword_that_help_shows():
     options = inspect.signature(command.search).parameters.keys() - {"context", "json"}
     keywords = inspect.signature(wheeler.search).parameters.keys() - {"progress", "keywords"}
-    assert options == keywords - {"dose"}  # It goes with --over, which a search refuses.
+    assert options == keywords
 
 
 @pytest.mark.parametrize(

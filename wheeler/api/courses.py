@@ -8,7 +8,7 @@ import numpy as np
 from wheeler.api.options import with_symbols
 from wheeler.data import Dataset, Table
 from wheeler.data.courses import Schedule, select_courses
-from wheeler.data.roles import split_names
+from wheeler.data.roles import is_index, split_names
 from wheeler.data.schema import Timing
 from wheeler.errors import InputError, suggestion
 from wheeler.fitting.dynamics.flow import Flow
@@ -18,6 +18,8 @@ from wheeler.forms.system import Equations, System, parse_system
 from wheeler.runs.options import DataOptions
 
 log = logging.getLogger("wheeler")
+
+MOST_SEARCHED = 10  # States. With more, their constants and starts soon exceed what can be fitted.
 
 
 def _courses(table: Table, roles: DataOptions, measured: Sequence[str], drivers: Sequence[str]) -> Dataset:
@@ -64,13 +66,32 @@ def read_systems(texts: Sequence[str], table: Table, roles: DataOptions) -> tupl
                 f"The column {column!r} changes over time, and has no rate. "
                 f"Add {table.symbols[column]}' = ..., or if it drives the system, name it with --inputs."
             )
-    systems = [_system_on(data, text) for text in texts]
+    systems = [system_on(data, text) for text in texts]
     for system in systems:
         _warn_of_late_starts(system, schedule)
     return data, systems
 
 
-def _system_on(data: Dataset, text: str) -> System:
+def courses_to_search(table: Table, roles: DataOptions, texts: Sequence[str]) -> Dataset:
+    """Each column of --target is a state. Without that, each column of numbers that has no other role is."""
+    assert roles.over is not None
+    over = table.find(roles.over)
+    drivers = [column for column in _found(table, roles.inputs) if column != over]
+    if not (measured := _found(table, roles.target)):
+        taken = [over, *drivers, *_found(table, roles.group_by), *_found(table, roles.sigma)]
+        taken += [*table.default_group_by, *(column for column, _ in _doses(table, roles))]
+        numeric = (name for name, cells in table.cells.items() if cells.numeric and not is_index(table, name))
+        if not (measured := [name for name in numeric if name not in taken]):
+            raise InputError("No column of numbers is left to be a state. Name the states with --target.")
+        log.info("States: %s (--target chooses others, and --inputs what drives them).", ", ".join(measured))
+    if len(measured) > MOST_SEARCHED:
+        raise InputError(
+            f"A search takes up to {MOST_SEARCHED} states, not {len(measured)}. Name them with --target."
+        )
+    return _courses(table, roles, measured, drivers)
+
+
+def system_on(data: Dataset, text: str) -> System:
     """Equations for these time courses."""
     timing, time = data.schema.timing, data.symbols[0]
     assert timing

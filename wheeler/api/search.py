@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from wheeler.api import llmsr
 from wheeler.api.best import judged
+from wheeler.api.courses import courses_to_search, system_on
 from wheeler.api.holdout import choose_held_out, split
 from wheeler.api.keywords import OF_SEARCH, listing_options, read_keywords
 from wheeler.api.manifest import manifest_of, recorded
@@ -127,9 +128,11 @@ def _with_server(options: Options) -> "tuple[Options, Server | None]":
 
 
 def _dataset(data: Source, options: Options, specification: "llmsr.Specification | None") -> Dataset:
-    if options.data.over is not None:
-        raise InputError("search finds no differential equations. Write your own, for fit or compare --over.")
     table, roles = read(data, options.data, options.search.formulas)
+    if roles.over is not None:
+        if specification:
+            raise InputError("A specification describes a formula, and --over asks for rates. Leave out one.")
+        return courses_to_search(table, roles, options.search.formulas)
     if specification and roles.inputs is None:
         by_position = specification.inputs_in(table, roles.target, roles.sigma)
         roles = replace(roles, inputs=by_position and tuple(by_position))
@@ -161,6 +164,8 @@ def _plan(options: Options, cluster_by: Any) -> Plan:
 
 
 def _given_forms(options: Options, dataset: Dataset, spec: "llmsr.Specification | None") -> list[AnyForm]:
+    if dataset.schema.timing:
+        return [system_on(dataset, text) for text in options.search.formulas]
     first = spec.first_forms(dataset, options.statement) if spec else []
     return [*(formula_on(dataset, text) for text in options.search.formulas), *first]
 

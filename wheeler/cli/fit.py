@@ -34,9 +34,6 @@ Covariates = Annotated[
 Uncorrelated = Annotated[
     bool, typer.Option("--uncorrelated", help="Draw each constant by itself. Implies --population.")
 ]
-Dose = Annotated[
-    list[str] | None, option("COL:STATE", "With --over: add each row's amount to a state. May be repeated.")
-]
 Report = Annotated[Path | None, option("FILE.html", "Also write the result as a web page.")]
 
 
@@ -56,7 +53,7 @@ def fit(
     missing: options.Missing = None,
     time_unit: options.TimeUnit = None,
     over: str | None = optional("COL", 'The time. The form is then differential equations: "x\' = -k*x".'),
-    dose: Dose = None,
+    dose: options.Dose = None,
     shared: Shared = None,
     start: Start = None,
     bounds: Bounds = None,

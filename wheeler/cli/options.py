@@ -66,3 +66,8 @@ def source(data: list[str]) -> str | list[str]:
     if os.name == "nt":  # Its shells leave *.csv to the program.
         data = [path for pattern in data for path in sorted(glob.glob(pattern)) or [pattern]]
     return data[0] if len(data) == 1 else data
+
+
+Dose = Annotated[
+    list[str] | None, option("COL:STATE", "With --over: add each row's amount to a state. May be repeated.")
+]

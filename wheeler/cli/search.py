@@ -23,11 +23,14 @@ def search(
     group_by: options.GroupBy = None,
     sigma: options.Sigma = None,
     sheet: options.Sheet = None,
-    over: Annotated[str | None, typer.Option(hidden=True)] = None,  # Only to be told that it is for fit.
     wide: options.Wide = None,
     where: options.Where = None,
     missing: options.Missing = None,
     time_unit: options.TimeUnit = None,
+    over: str | None = optional(
+        "COL", "The time. The search is then for the rate of each column of --target."
+    ),
+    dose: options.Dose = None,
     spike_times: options.SpikeTimes = None,
     scorer: options.Scorer = None,
     optimizer: options.Optimizer = None,

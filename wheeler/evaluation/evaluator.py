@@ -99,7 +99,7 @@ class Evaluator:
 
     def under(self, noise: Noise | None) -> "Evaluator":
         """The same objective, once a search has learnt its noise."""
-        if noise is None or noise == self.noise or not self.learns_noise:
+        if noise is None or noise == self.noise or not (self.learns_noise or noise.series):
             return self
         evaluator = Evaluator(self.dataset, self.scorer, noise, self.population)
         evaluator.sample = self.sample
@@ -116,10 +116,14 @@ class Evaluator:
         else:
             fitted = self.evaluate_model(model, effort, starts, unknown, strict=strict)
             fitted = self._allowing_for_drift(fitted, model)
-        if not isinstance(form, Form):
+        if not isinstance(form, Smooth):
             return fitted
-        sample = self.sample if self.scorer.is_batched else None
-        return replace(fitted, charges=charges_of(form, fitted, sample, self.learns_noise))
+        model, sample = self._placed(model)
+        assert isinstance(model.form, Smooth)
+        charges = charges_of(
+            model.form, fitted, sample if self.scorer.is_batched else None, self.learns_noise
+        )
+        return replace(fitted, charges=charges)
 
     def evaluate_model(
         self,
@@ -140,12 +144,16 @@ class Evaluator:
             return replace(
                 fitted, expression=to_text(transform.solved(model.form.graph)), transform=str(transform)
             )
-        if systems.lacks_levels(model, self.scorer, self.sample):
-            noise, starts = systems.balanced(*self._placed(model), effort, starts)
-            model = replace(model, noise=noise)
-        model, sample = self._placed(model)
+        model, sample, starts = self.posed(model, effort, starts)
         fitted = self._evaluated(model, sample, effort, starts, unknown, strict)
         return systems.with_system(fitted, model.form, sample) if isinstance(model.form, System) else fitted
+
+    def posed(self, model: Model, effort: Effort, starts: Array | None) -> tuple[Model, Sample, Array | None]:
+        """As the engine takes them. A first fit shows how the noise of several measured columns compares."""
+        if systems.lacks_levels(model.noise, self.scorer, self.sample):
+            noise, starts = systems.balanced(*self._placed(model), effort, starts)
+            model = replace(model, noise=noise)
+        return *self._placed(model), starts
 
     def _placed(self, model: Model) -> tuple[Model, Sample]:
         """The model and the sample to fit it to. A system must be told of the courses and their units."""
@@ -269,15 +277,19 @@ class Evaluator:
     def _as_population(self, model: Model, effort: Effort, starts: Array | None) -> Submission:
         from wheeler.evaluation import sparse
 
-        if isinstance(model.form, Form) and model.form.constants:
-            return sparse.as_population(model, self.dataset, self.sample, self.scorer, effort, starts)
+        if isinstance(model.form, Smooth) and model.form.constants:
+            model, sample = self._placed(model)
+            fitted = sparse.as_population(model, self.dataset, sample, self.scorer, effort, starts)
+            return (
+                systems.with_system(fitted, model.form, sample) if isinstance(model.form, System) else fitted
+            )
         return sparse.without_population(self.evaluate_model(model, effort), self.sample)
 
     def _allowing_for_drift(self, fitted: Submission, model: Model) -> Submission:
         """With scores and losses that give no credit for following the drift."""
-        if not (model.noise.drift and isinstance(model.form, Form)):
+        if not (model.noise.drift and isinstance(model.form, Smooth)):
             return fitted
-        share = np.where(fitted.losses > 0, share_not_drift(model, self.sample, fitted.theta), 1.0)
+        share = np.where(fitted.losses > 0, share_not_drift(*self._placed(model), fitted.theta), 1.0)
         return replace(fitted, scores=fitted.scores - np.log(share) / 2, losses=fitted.losses * share)
 
     @cached_property

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from wheeler.data import Dataset
 from wheeler.data.courses import COURSE
 from wheeler.evaluation.scorer import Scorer
 from wheeler.fitting.effort import Effort
 from wheeler.fitting.engine import fit
 from wheeler.fitting.multistart import typical
 from wheeler.forms import Array, Form
+from wheeler.forms.graph import ZERO, variable
 from wheeler.forms.system import System
 from wheeler.inference.learning import Unknown
 from wheeler.models.model import Model
@@ -24,13 +26,21 @@ _LEAST_SPREAD = 1e-6  # Of a series' size. Below it, residuals are the integrato
 _SETTLED = 0.1  # A change in the logarithm of one spread against another.
 
 
-def lacks_levels(model: Model, scorer: Scorer, sample: Sample) -> bool:
+def at_rest(data: Dataset) -> System:
+    """The system in which nothing changes, which every other is measured against."""
+    timing = data.schema.timing
+    assert timing
+    measured = {state: variable(state) for state in timing.measured}
+    return System(dict.fromkeys(measured, ZERO), measured, {}, (data.symbols[0], *timing.drivers))
+
+
+def lacks_levels(noise: Noise, scorer: Scorer, sample: Sample) -> bool:
     """Whether it is for the fit to find how the series' noise compares. Plain least squares has one level."""
     is_free = Unknown.LEVELS in scorer.unknown and scorer.is_batched and not scorer.noise.counts
-    return is_free and not model.noise.series and sample.series is not None and sample.precision is None
+    return is_free and not noise.series and sample.series is not None and sample.precision is None
 
 
-def _by_size(noise: Noise, sample: Sample) -> Noise:
+def by_size(noise: Noise, sample: Sample) -> Noise:
     """With each series' noise in proportion to its size: a guess that needs no fit."""
     assert sample.series is not None
     sizes = np.sqrt(np.bincount(sample.series, sample.y**2) / np.bincount(sample.series).clip(1))
@@ -43,7 +53,7 @@ def balanced(
 ) -> tuple[Noise, Array | None]:
     """The noise with each series' level, as some groups' residuals show it; and starts from their fits."""
     assert isinstance(model.form, System)
-    noise, some = _by_size(model.noise, sample), sample.representatives(_TRIAL_GROUPS)
+    noise, some = by_size(model.noise, sample), sample.representatives(_TRIAL_GROUPS)
     system, trial, theta = (
         replace(model.form, shared=()),
         sample.take(some),

@@ -109,7 +109,7 @@ def normal_equations(form: Smooth, sample: Sample) -> Callable[..., Array]:
     return gram
 
 
-def fits_at(form: Form, sample: Sample, theta: Array) -> Fits:
+def fits_at(form: Smooth, sample: Sample, theta: Array) -> Fits:
     """The loss, normal equations and poles at these constants, which stay as they are."""
     fixed = dict(zip(form.constants, np.transpose(theta), strict=True))
     return fit(Model(form, fixed=fixed), sample, replace(REFINE, keep_branch=True), theta)

@@ -8,12 +8,14 @@ dimension, and a function's argument none, while a constant may have whichever d
 import math
 import zlib
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from wheeler.forms.canonical import canonical
 from wheeler.forms.graph import Node, add, call, constant, multiply, operands
 from wheeler.forms.operators import OPERATORS
+from wheeler.forms.system import System
 
 # The power of each unit. Those of inputs are given, and those of constants are to be solved for.
 _Dimension = dict[tuple[str, str], float]
@@ -38,6 +40,15 @@ def freed(graph: Node) -> Freed:
     return Freed(analysis.having(graph, _TARGET), analysis.hidden)
 
 
+def freed_system(system: System) -> tuple[System, dict[str, float]]:
+    """The same for rates, each of which is its state over a time."""
+    analysis, per_time = _Analysis(with_phases=False), {("input", system.inputs[0]): -1.0}
+    rates = {s: analysis.having(rate, {("input", s): 1.0, **per_time}) for s, rate in system.rates.items()}
+    rates |= {state: rate for state, rate in system.rates.items() if rate.value == 0}
+    hidden = {name: 1.0 for rate in rates.values() for name in rate.constants if name in analysis.hidden}
+    return replace(system, rates=rates, order=(*system.constants, *hidden)), hidden
+
+
 def count_hidden_numbers(graph: Node) -> int:
     return len(freed(canonical(graph)).hidden)
 
@@ -51,7 +62,8 @@ def _combined(first: _Dimension, second: _Dimension, times: float) -> _Dimension
 class _Analysis:
     """Goes through a graph, solving for the dimensions of constants, and adds one where there is no way."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_phases: bool = True) -> None:
+        self._with_phases = with_phases  # A clock's zero is arbitrary, but that of a state has a meaning.
         self.hidden: dict[str, float] = {}
         self._solved: dict[tuple[str, str], _Dimension] = {}
 
@@ -94,7 +106,7 @@ class _Analysis:
             exponent = [self.having(arg, {}) for arg in args[1:]]
             return call(op, base, *exponent), _combined({}, dimension, _degree(node))
         parts = [self.having(arg, {}) for arg in args]
-        if OPERATORS[op].periodic and args[0].varies and not _has_phase(args[0]):
+        if self._with_phases and OPERATORS[op].periodic and args[0].varies and not _has_phase(args[0]):
             parts = [add(*parts, self._new(0.0))]
         return call(op, *parts), {}
 

@@ -9,7 +9,8 @@ from wheeler.fitting.engine import fits_at
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form, Node, simplify
 from wheeler.forms.graph import complexity, input_names
-from wheeler.forms.units import freed
+from wheeler.forms.system import Smooth, System
+from wheeler.forms.units import freed, freed_system
 from wheeler.models.sample import Sample
 from wheeler.models.scatter import Scatter
 from wheeler.runs.submission import Charges, Submission
@@ -18,21 +19,35 @@ _PLAIN = {top / bottom * math.pi**k for top in range(5) for bottom in range(1, 5
 
 
 @np.errstate(all="ignore")
-def charges_of(form: Form, fitted: Submission, sample: Sample | None, learnt_noise: bool) -> Charges:
+def charges_of(form: Smooth, fitted: Submission, sample: Sample | None, learnt_noise: bool) -> Charges:
     """With no `sample` the fit was a scorer's own, whose errors are unknown."""
-    canonical, drawn = simplify(form.graph)[0], len(form.constants) * bool(fitted.population)
+    graphs = [form.graph] if isinstance(form, Form) else [graph for _, graph in form.equations]
+    size, drawn = _least_size(form), len(form.constants) * bool(fitted.population)
     looseness = _looseness(form, fitted, sample) if sample else np.zeros(0)
-    added = complexity(simplify(freed(form.graph).graph)[0]) - complexity(canonical) if looseness.any() else 0
-    odd = _count_odd_numbers(form.graph)
+    added = _least_size(_freed(form)[0]) - size if looseness.any() else 0
+    odd = sum(map(_count_odd_numbers, graphs))
+    clocks = sum(form.inputs[0] in input_names(graph) for graph in graphs) if isinstance(form, System) else 0
     return Charges(
-        size=min(form.complexity, complexity(canonical)),
-        inputs=len(input_names(form.graph)),
+        size=min(form.complexity, size) + tuning.CLOCK_UNITS * clocks,
+        inputs=len(set[str]().union(*map(input_names, graphs))),
         loose=round(float(looseness.sum()) + odd, 2),
         loose_size=round(float(max(added, 0) and added * looseness.mean()) + odd, 2),
         learnt_noise=learnt_noise,
         spreads=drawn * (drawn + 1) // 2,
         unsound=_count_unsound(fitted, sample) if sample and not drawn else 0,
     )
+
+
+def _least_size(form: Smooth) -> int:
+    return complexity(simplify(form.graph)[0]) if isinstance(form, Form) else form.complexity
+
+
+def _freed(form: Smooth) -> tuple[Smooth, dict[str, float]]:
+    """With a constant for each hidden number, after its own; and the values that give the same curves."""
+    if isinstance(form, System):
+        return freed_system(form)
+    graph, hidden = freed(form.graph)
+    return Form(graph, form.inputs, order=(*form.constants, *hidden)), hidden
 
 
 def _count_odd_numbers(node: Node) -> int:
@@ -45,12 +60,12 @@ def _count_odd_numbers(node: Node) -> int:
     return sum(map(_count_odd_numbers, node.args))
 
 
-def _looseness(form: Form, fitted: Submission, sample: Sample) -> Array:
+def _looseness(form: Smooth, fitted: Submission, sample: Sample) -> Array:
     """For each number with hidden units, the share of a constant's price that it pays.
 
     That is all of it, unless the data pins the number. The closer it is pinned, the less can that be chance.
     """
-    if not freed(form.graph).hidden or fitted.failed.all():
+    if not _freed(form)[1] or fitted.failed.all():
         return np.zeros(0)
     if fitted.noise:
         predicted = form.predict(sample.X, sample.each(fitted.theta))
@@ -64,10 +79,9 @@ def _looseness(form: Form, fitted: Submission, sample: Sample) -> Array:
 
 
 @np.errstate(all="ignore")
-def hidden_errors(form: Form, sample: Sample, theta: Array) -> Array:
+def hidden_errors(form: Smooth, sample: Sample, theta: Array) -> Array:
     """The standard error that each hidden number would have, as a constant that all groups share."""
-    graph, hidden = freed(form.graph)
-    free, own = Form(graph, form.inputs, order=(*form.constants, *hidden)), len(form.constants)
+    (free, hidden), own = _freed(form), len(form.constants)
     fits = fits_at(free, sample, np.column_stack([theta, np.tile([*hidden.values()], (len(theta), 1))]))
     found = fits.found & np.isfinite(fits.gram).all(axis=(1, 2))
     gram = fits.gram[found]
@@ -80,9 +94,12 @@ def hidden_errors(form: Form, sample: Sample, theta: Array) -> Array:
 
 def _count_unsound(fitted: Submission, sample: Sample) -> int:
     """Groups with rows enough in which a constant is undetermined, or has run off towards 0 or infinity."""
-    theta, errors = np.abs(fitted.theta), fitted.errors
+    count = len(fitted.constants) - len(
+        fitted.sides.fitted_starts if fitted.sides else ()
+    )  # A start may be 0.
+    theta, errors = np.abs(fitted.theta[:, :count]), fitted.errors[:, :count]
     is_ample = (sample.sizes > len(fitted.constants) - len(fitted.shared)) & ~sample.is_flat & ~fitted.failed
-    if not (is_ample.any() and fitted.constants and fitted.noise):
+    if not (is_ample.any() and count and fitted.noise):
         return 0
     is_far = np.abs(np.log(theta / np.median(theta[is_ample], axis=0))) > np.log(tuning.RUN_OFF)
     is_vague = errors > tuning.VAGUE * theta

@@ -7,6 +7,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import PROPOSED, REFINE, THOROUGH, Effort
+from wheeler.inference.curves import form_of
 from wheeler.inference.policy import PENALIZE, Policy
 from wheeler.inference.winner import Verdict, choose
 from wheeler.loop.credit import credited
@@ -102,9 +103,8 @@ class _Finish:
         return is_news
 
     def _refitted(self, logged: Submission, effort: Effort, strict: bool = False) -> Submission:
-        fit = self._whole.evaluate(
-            logged.form(self._whole.dataset.symbols), effort, logged.theta, strict=strict
-        )
+        form = form_of(logged, self._whole.dataset.schema)
+        fit = self._whole.evaluate(form, effort, logged.theta, strict=strict)
         return credited(fit, logged)
 
     def _seen(self, fit: Submission) -> Submission:

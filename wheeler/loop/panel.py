@@ -47,6 +47,7 @@ class Panel:
             fit,
             **{name: getattr(fit, name)[back] for name in ("rows", "scores", "losses", "theta", "errors")},
             statistics={name: values[back] for name, values in fit.statistics.items()},
+            initial={state: values[back] for state, values in fit.initial.items()},
             labels=tuple(fit.labels[index] for index in back),
             failures={places[index]: reason for index, reason in fit.failures.items()},
             flags={places[index]: flags for index, flags in fit.flags.items()},

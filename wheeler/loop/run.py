@@ -16,6 +16,7 @@ from wheeler.evaluation.rough import for_exploring
 from wheeler.fitting.effort import FINALIST
 from wheeler.fitting.problem import prepare
 from wheeler.forms import AnyForm
+from wheeler.inference.curves import form_of
 from wheeler.inference.policy import PENALIZE
 from wheeler.inference.winner import choose, current
 from wheeler.loop.buffer import Buffer, rule_of
@@ -55,9 +56,14 @@ def run_search(
     prepare()
     data, scorer = searched.dataset, searched.scorer
     entries = run.log.entries()
-    earlier, logged = _earlier_work(entries, run, data.symbols)
+    earlier, logged = _earlier_work(entries, run)
     searched = as_in_log(entries, searched)
     panel = Panel.of(searched)
+    if data.schema.timing:
+        from wheeler.loop import rates  # It loads SciPy's splines.
+
+        searched, own = rates.begin(run, entries, searched, panel, plan.proposers)
+        plan, proposers, earlier = replace(plan, proposers=()), [*proposers, own], []
     worker = Worker(
         for_exploring(searched.on(panel.data), pilots), plan.max_constants or tuning.MAX_CONSTANTS
     )
@@ -94,9 +100,11 @@ def run_search(
         return refit_winners(run, searched, held_out, seed=plan.seed, jobs=plan.jobs, seconds=seconds)
 
 
-def _earlier_work(entries: list[Entry], run: Run, inputs: Sequence[str]) -> tuple[list[Proposal], set[str]]:
+def _earlier_work(entries: list[Entry], run: Run) -> tuple[list[Proposal], set[str]]:
     """The best of a run's logged forms, to build on, and the keys of all that count."""
-    forms = {id: entries[id].form(inputs) for id in current(entries) if entries[id].expression}
+    forms = {
+        id: form_of(entries[id], run.manifest.columns) for id in current(entries) if entries[id].expression
+    }
     best = []
     if len(entries) > 1:
         verdict = choose(entries, run.manifest.likelihood, PENALIZE)

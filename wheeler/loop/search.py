@@ -63,7 +63,9 @@ class Search:
         self._given: dict[str, Candidate] = {}  # By key: the forms from a person or a model.
         self._learner = Learner(worker.evaluator)
         self._settling, self.is_settled = Settling(self._learner), False
-        self._next_review = tuning.FIRST_REVIEW if worker.evaluator.learns_noise else math.inf
+        # Systems begin with the noise about their smoothed courses, which no misfit can distort.
+        has_reviews = worker.evaluator.learns_noise and not worker.evaluator.dataset.schema.timing
+        self._next_review = tuning.FIRST_REVIEW if has_reviews else math.inf
         self._forms_per_task = min(tuning.READY_FORMS, 2 * worker.brood)
         self._waiting: deque[Proposal] = deque()
         self._in_flight: deque[_InFlight] = deque()

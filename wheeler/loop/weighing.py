@@ -9,6 +9,7 @@ from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import PROPOSED, REFINE
 from wheeler.forms import Array
+from wheeler.inference.curves import form_of
 from wheeler.inference.learning import Learnt, Unknown, fit_and_learn
 from wheeler.inference.whitening import share_not_drift
 from wheeler.models.model import Model, Role
@@ -35,6 +36,7 @@ class Learner:
     def __init__(self, panel: Evaluator):
         self._panel, self._sample = panel, panel.sample
         self.is_dear = len(panel.sample.y) > tuning.DEAR_ROWS  # To learn anew, or to judge all forms anew.
+        self.is_dear |= bool(panel.dataset.schema.timing)
         self._learnt: dict[str | None, Learnt] = {}
         self._level = -np.inf  # The mean score of the closest fit at the last review.
 
@@ -74,8 +76,11 @@ class Learner:
         Misfit passes for drift, so a drift must show in the closest fit too, however large its form.
         """
         panel, sample = self._panel, self._sample
+        if leader.sides and not panel.population:
+            model, fits, misses = self._learnt_from(leader)
+            return replace(model, noise=_unless_near(model.noise, panel.noise, misses)), fits.theta
         if panel.population:
-            model = Model(leader.form(panel.dataset.symbols), population=True)
+            model = Model(form_of(leader, panel.dataset.schema), population=True)
             fitted = panel.evaluate_model(model, REFINE, leader.theta, panel.scorer.unknown & ~Unknown.LEVELS)
             return replace(model, noise=_rounded(fitted.noise or panel.scorer.noise, sample)), fitted.theta
         learnt = self._learnt_from(leader)
@@ -104,11 +109,11 @@ class Learner:
     def _learnt_from(self, fit: Submission) -> Learnt:
         """With no constant shared."""
         if fit.expression not in self._learnt:
-            scorer, form = self._panel.scorer, replace(fit.form(self._panel.dataset.symbols), shared=())
+            scorer, form = self._panel.scorer, replace(form_of(fit, self._panel.dataset.schema), shared=())
             effort = replace(PROPOSED, draws=0, hurried=False, patience=0.5)
-            model = Model(form, scorer.noise)
+            model, sample, theta = self._panel.posed(Model(form, scorer.noise), effort, fit.theta)
             self._learnt[fit.expression] = fit_and_learn(
-                model, self._sample, effort, fit.theta, scorer.unknown | Unknown.KIND
+                model, sample, effort, theta, scorer.unknown | Unknown.KIND
             )
         return self._learnt[fit.expression]
 
@@ -164,6 +169,14 @@ def _kind(noise: Noise) -> tuple[bool, ...]:
 def is_near(new: Noise, old: Noise) -> bool:
     """Whether they differ only by a floor that hardly moves the errors."""
     return new.but(floor=old.floor) == old and old.floor / 2 <= new.floor <= 2 * old.floor
+
+
+def _unless_near(new: Noise, old: Noise, misses: bool) -> Noise:
+    """For a system. Its misfit would pass for any noise, and a slight change is not worth new fits."""
+    ratios = [mine.spread / other.spread for mine, other in zip(new.series, old.series, strict=True)] or [1]
+    new = new.but(levels=old.levels)
+    is_same = max(ratios) < tuning.NEAR_SERIES * min(ratios) and is_near(new.but(series=old.series), old)
+    return old if is_same or misses else new
 
 
 def _rounded(noise: Noise, sample: Sample) -> Noise:

@@ -30,7 +30,7 @@ def as_in_log(entries: Sequence[Entry], evaluator: Evaluator) -> Evaluator:
         population, noise = bool(is_sparse and may_choose and evaluator.learns_noise), None
     else:
         baseline = entries[place := current(entries)[0]]
-        population, noise = baseline.is_population, baseline.noise if place else None
+        population, noise = baseline.is_population, baseline.noise if place or baseline.sides else None
     if population and not evaluator.population:
         evaluator = Evaluator(evaluator.dataset, evaluator.scorer, population=True)
     return evaluator.under(noise)
@@ -71,12 +71,13 @@ def refit_winners(
     with run.editing_summary() as summary:
         with contextlib.suppress(TimeoutError), time_limit(searched.scorer, hurried.deadline):
             for entry in winners:
-                if seconds and len(data) > 1 and entry.id not in summary.pooled:
+                if seconds and len(data) > 1 and not entry.sides and entry.id not in summary.pooled:
                     pooled = searched.pooled_score(entry.form(data.symbols), hurried)
                     summary.pooled[entry.id] = pooled if math.isfinite(pooled) else None
         for id in classics - {*summary.shortfalls}:
             if (
                 id is not None
+                and not data.schema.timing
                 and searched.scorer.is_batched
                 and (where := shortfall(run.log[id], data, searched.sample))
             ):

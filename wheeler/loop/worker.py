@@ -12,8 +12,9 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
+from wheeler.evaluation.systems import at_rest
 from wheeler.fitting.effort import GIVEN, PROPOSED, REFINE, Effort
-from wheeler.forms import Array, Form, constant_names
+from wheeler.forms import AnyForm, Array, Form, constant_names
 from wheeler.forms.graph import constant, has_absurd_number
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.inference.merit import champions, is_listed
@@ -75,7 +76,9 @@ class Worker:
 
     def baseline(self) -> Candidate:
         """The constant form, which every other is measured against."""
-        form = Form(constant(next(constant_names(self.space.taken))), self.space.inputs)
+        form: AnyForm = Form(constant(next(constant_names(self.space.taken))), self.space.inputs)
+        if self.evaluator.dataset.schema.timing:
+            form = at_rest(self.evaluator.dataset)
         return self._evaluate(Proposal(form, "baseline", keep=True), GIVEN)
 
     def refitted(self, member: Candidate) -> Candidate:
@@ -88,7 +91,8 @@ class Worker:
             self.adopt(snapshot.weighing)
         batch, quota = Batch(), task.quotas * self._quota
         is_new = partial(_is_new, batch.drafts, snapshot.recent)
-        context = Context(self.space, snapshot.seed, is_new, partial(_count, batch, snapshot.deadline))
+        count = partial(_count, batch, snapshot.deadline)
+        context = Context(self.space, snapshot.seed, is_new, count, snapshot.deadline)
         if task.retries:
             snapshot = replace(snapshot, recent=Recent())
         if task.is_ranked:

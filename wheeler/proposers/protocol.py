@@ -1,6 +1,7 @@
 """What a proposer is, and what it may know of a search. table.py lists the built-in ones."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from random import Random
@@ -21,6 +22,7 @@ class Context:
         [str], bool
     ]  # False for work, such as a draft, that was done lately. Asking marks it as done.
     count: Callable[[str], None]  # Takes the key of a form that the task has fitted by itself.
+    deadline: float = math.inf  # By time.time().
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class SearchView(Protocol):
     """A search, as its proposers see it."""
 
     random: Random  # Draw from this alone, so that a seed repeats the search.
+    deadline: float  # By time.time(). It is infinite in a search that must repeat itself.
     is_closing: bool  # Simplify the leaders: the budget is nearly spent, or there is nothing else to do.
     is_settled: bool  # More exploring is unlikely to change the answer.
     is_idle: bool  # No proposer had anything when last asked, so none need wait for its turn.

@@ -42,6 +42,7 @@ _ORIGINS = {
     "catalogue": "From the catalogue of classic laws",
     "eml": "From the family of EML trees",
     "evolve": "Found by evolution",
+    "screen": "Found by screening terms for each rate",
     "llm": "Proposed by the language model",
     "baseline": "A constant for each group: no form did enough better",
 }

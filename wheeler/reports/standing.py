@@ -90,7 +90,9 @@ def _how_it_misses(found: Findings, winner: Submission, classic: Entry) -> Itera
 def _copy(found: Findings, winner: Submission) -> Iterator[str]:
     """An input that gives the target by one plain rule, with no noise, was most likely computed from it."""
     columns, theta = found.run.manifest.columns, winner.theta[~winner.failed]
-    is_plain = winner.charges and winner.charges.inputs == 1 and winner.charges.size <= _PLAIN
+    is_plain = (
+        not winner.sides and winner.charges and winner.charges.inputs == 1 and winner.charges.size <= _PLAIN
+    )
     if not (is_plain and winner.overall.get("r2", 0) > 1 - _NOISELESS):
         return
     is_one_rule = np.allclose(theta, theta[0], rtol=1e-2, atol=1e-2 * np.abs(theta).max(initial=0))

@@ -44,10 +44,10 @@ def fit_trajectories(model: Model, rows: Rows, effort: Effort, starts: Array | N
     last = Stage(FAIR if effort.hurried else FINE, 20 + int(100 * effort.patience), 1e-7)
     with np.errstate(all="ignore"):
         loss = Loss(model, ranked, effort)
-        if starts is not None and not effort.draws:
+        if starts is not None and effort.keep_branch and not effort.draws:
             return loss.fits(loss.descended(everyone, starts, last))[back]
         search = _Search(loss, effort)
-        search.run(starts)
+        search.run(starts) if starts is None or effort.is_full else search.follow(starts)
         fits = loss.fits(loss.descended(everyone, search.best.theta, last))
         fits.unfinished[:] = search.doubts.is_far_off & effort.is_full
         return fits[back]
@@ -93,6 +93,12 @@ class _Search:
             idle = 0 if (self.best.loss < _PROGRESS * before - _EXACT).any() else idle + 1
         if self.effort.is_full and not self.loss.system.rates.keys() <= self.loss.system.measured.keys():
             self._align()
+
+    def follow(self, starts: Array) -> None:
+        """From starts that are about right, with no draws. Groups that stay far behind borrow."""
+        self._begin_at(starts)
+        if (self.doubts.is_far_off | np.isinf(self.best.loss)).any() and not self.doubts.is_bad.all():
+            self._lend(self._open(_QUICK), donors=1)
 
     def _begin_at(self, starts: Array) -> None:
         """Constants that are not given get their natural sizes."""

@@ -1,0 +1,1 @@
+"""Where systems of differential equations come from. docs/dynamics.md has the method."""
