@@ -86,7 +86,7 @@ def noise_text(fitted: Submission, sigma: str | None, is_pooled: bool | None = N
         unit = "% of a group's typical size" if noise.floor_is_relative else ""
         unit = unit or "% of its column's size" * bool(noise.series)
         floor = noise.floor * (100 if unit else 1)
-        parts = [growth + f", and even where the signal is below {floor:.2g}{unit}" * bool(floor)]
+        parts = [growth + f", but constant where the signal is below {floor:.2g}{unit}" * bool(floor)]
     else:
         parts = [f"in proportion to {sigma}" if sigma else "even"]
     if noise.tails:
