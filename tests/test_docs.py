@@ -54,3 +54,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_map_of_the_code_names_only_files_that_exist():
+    files = [path.as_posix() for folder in ("wheeler", "tests") for path in (ROOT / folder).rglob("*.py")]
+    for name in re.findall(r"`([\w/]+\.py)`", (ROOT / "CONTRIBUTING.md").read_text()):
+        assert any(file.endswith(f"/{name}") for file in files), name
