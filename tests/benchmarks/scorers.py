@@ -1,18 +1,21 @@
-"""What a scorer of your own costs, against the built-in and against SciPy."""
+"""What a scorer costs: the CPU time of `wheeler.fit`, on one core.
+
+scorers.py [costs] [losses] [slow_search] [two_workers]
+"""
 
 import logging
+import sys
 import tempfile
 import time
 
 import numpy as np
 import pandas as pd
+from cells import CASES, mean_absolute_error, spike_trains, without_gain_and_offset
+from conditions import CONDITIONS, sample
+from laws import evaluate
 from scipy.optimize import minimize
 
 import wheeler
-from wheeler.api.objective import build_evaluator
-from wheeler.data import read_table, select
-from wheeler.fitting.effort import THOROUGH
-from wheeler.forms import parse
 
 LAW = "a*exp(-b*x) + c"
 COLUMNS = {"target": "y", "inputs": "x", "group_by": "group"}
@@ -53,36 +56,66 @@ def weighted_on_scipy(form, group, fit):
     return -np.nanmin([minimize(loss, start, method="BFGS").fun for start in starts])
 
 
-def timed(call, repeats):
-    """The least time of a few, and the result."""
+def huber(y_pred, y_true):
+    misses, knee = np.abs(y_pred - y_true), 0.01 * np.ptp(y_true)
+    return np.sum(np.where(misses < knee, misses**2 / 2, knee * (misses - knee / 2)))
+
+
+def relative_error(y_pred, y_true):
+    return np.mean((y_pred / y_true - 1) ** 2)
+
+
+def timed_fit(data, form, repeats=3, **options):
+    """The least CPU time of a few, and the groups' results."""
     seconds = []
     for _ in range(repeats):
-        began = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - began)
-    return min(seconds), result
+        began = time.process_time()
+        result = wheeler.fit(data, form, **COLUMNS, jobs=1, **options)
+        seconds.append(time.process_time() - began)
+    return min(seconds), result.to_dict()["groups"]
 
 
-def one_form(groups):
-    dataset, form = select(read_table(table(groups)), **COLUMNS), parse(LAW, ["x"])
-
-    def cost(repeats=30, **options):
-        evaluator = build_evaluator(dataset, **options)
-        return timed(lambda: evaluator.evaluate(form, THOROUGH), repeats)
-
-    built_in, _ = cost()
-    print(f"{LAW} on {groups} groups of 40 rows: {1e3 * built_in:.2f} ms with the default scorer")
-    for score in (plain, weighted, reweighted):
-        print(f"  {score.__name__:12} {cost(score=score)[0] / built_in:6.1f}x the default")
-    for name in ("shape", "relative", "cv", "robust"):
-        evaluator = build_evaluator(dataset, name)
-        seconds, _ = timed(lambda e=evaluator: e.evaluate(e.adapt(form), THOROUGH), 3)
-        print(f"  {name:12} {seconds / built_in:6.1f}x the default")
-    (ours, found), (theirs, expected) = cost(score=weighted), cost(1, score=weighted_on_scipy)
-    as_good = np.mean(found.scores >= expected.scores - 1e-6)
-    print(
-        f"  weighted is {theirs / ours:.0f}x faster than on SciPy's BFGS; as good in {as_good:.0%} of groups"
+def costs():
+    data = table(400)
+    built_in, _ = timed_fit(data, LAW)
+    print(f"{LAW} on 400 groups of 40 rows: {1e3 * built_in:.0f} ms with the default scorer")
+    options = {name: {"scorer": name} for name in ("even", "shape", "relative", "robust", "cv")}
+    options |= {score.__name__: {"score": score} for score in (plain, weighted, reweighted)}
+    options |= {metric.__name__: {"metric": metric} for metric in (huber, mean_absolute_error)}
+    for name, each in options.items():
+        print(f"  {name:20} {timed_fit(data, LAW, **each)[0] / built_in:6.1f}x the default")
+    data = table(40)
+    (ours, found), (theirs, expected) = (
+        timed_fit(data, LAW, repeats, score=score)
+        for repeats, score in ((3, weighted), (1, weighted_on_scipy))
     )
+    as_good = np.mean([found[label]["score"] >= expected[label]["score"] - 1e-6 for label in found])
+    print(f"On 40 groups, weighted is {theirs / ours:.0f}x as fast as SciPy, and as good in {as_good:.0%}")
+
+
+def losses():
+    """The true laws of cells.py. An earlier release can run this too."""
+    for metric in (None, without_gain_and_offset, mean_absolute_error, relative_error, huber):
+        times, as_good, held = [], [], []
+        for _, assay in CASES[2:] if metric else CASES[:2]:
+            data, truth = sample(assay, CONDITIONS["even"], 1) if metric else spike_trains(assay, 1)
+            options = {"metric": metric} if metric else {"scorer": "van-rossum"}
+            seconds, groups = timed_fit(data, assay.expression, 2, **options)
+            times.append(seconds)
+            for label, rows in data.groupby("group"):
+                group, true = groups[label], truth[label]
+                errors = {name: error for name, error in (group.get("errors") or {}).items() if error}
+                held += [abs(group["constants"][name] - true[name]) < 2.1 * errors[name] for name in errors]
+                if metric:
+                    curve = evaluate(assay.expression, {"x": rows.x.to_numpy(), **true})
+                    as_good.append(-group["score"] <= metric(curve, rows.y.to_numpy()))
+        print(
+            f"{metric.__name__ if metric else 'van-rossum':24}",
+            *(f"{each:.2f} s," for each in times),
+            f"As good as the truth: {sum(as_good)} of {len(as_good)}." * bool(as_good),
+            f"True constants within 2.1 errors: {sum(held) / max(len(held), 1):.0%}",
+            flush=True,
+        )
 
 
 def slow_search():
@@ -107,19 +140,17 @@ def two_workers():
         limit = 2 * group["sigma"]
         return -fit(form, group, loss=lambda pred, _: np.sum(np.abs(pred - group.y) > limit)).loss
 
-    data = table(1500)
-    (one, alone), (two, together) = (
-        timed(lambda jobs=jobs: wheeler.fit(data, LAW, **COLUMNS, score=outside_two_sigma, jobs=jobs), 1)
-        for jobs in (1, 2)
-    )
-    print(
-        f"A gradient-free fit of 1500 groups: {one:.1f} s alone, and {one / two:.2f}x as fast on two workers,"
-    )
-    print(f"  starting them included. The same results: {alone.to_dict() == together.to_dict()}")
+    data, seconds, results = table(1500), [], []
+    for jobs in (1, 2):
+        began = time.perf_counter()
+        results.append(wheeler.fit(data, LAW, **COLUMNS, score=outside_two_sigma, jobs=jobs).to_dict())
+        seconds.append(time.perf_counter() - began)
+    one, two = seconds
+    print(f"1500 gradient-free fits: {one:.1f} s alone, and {one / two:.2f}x as fast on two workers,")
+    print(f"  starting them included. The same results: {results[0] == results[1]}")
 
 
 if __name__ == "__main__":
     logging.disable()
-    one_form(40)
-    slow_search()
-    two_workers()
+    for part in sys.argv[1:] or ["costs", "losses", "slow_search", "two_workers"]:
+        globals()[part]()

@@ -69,7 +69,7 @@ class Fitter:
         self.luck, predicted, self._foreseen = math.nan, None, None
         if squares is None:
             self.by_optimizer = True
-            found, self.luck, predicted = foreseen or self._under_loss(
+            found, self.luck, predicted, _ = foreseen or self._under_loss(
                 Objective(job, self.case, group, plan, loss, None), optimize
             )
         elif self.case.answer and scorer.is_row_by_row and optimize in ON_THE_ENGINE:

@@ -32,6 +32,7 @@ class Minimum(NamedTuple):
     fit: Fits
     luck: float = math.nan  # By how much a needless constant would lower its loss.
     predicted: Array | None = None  # If they are at hand.
+    has_strayed: bool = False  # It is far from the engine's fit, and no other start has been tried.
 
 
 def row_losses(
@@ -119,12 +120,14 @@ def _in_full(losses: RowLosses, cases: Sequence[Case]) -> tuple[list[Minimum], M
         theta = np.where((losses.at(given, is_given) < losses.at(theta, is_given))[:, None], given, theta)
     axes = Tangent.at(losses, theta).axes
     found = descend(losses, theta, axes, Patience.of(theta.shape[1], hurried))
-    is_done = (found.converged | hurried) & np.isfinite(found.loss) & (found.distance <= FAR)
+    is_far = found.distance > FAR  # Those get a second try, but in a hurry there is none.
+    is_done = (~is_far if hurried else found.converged) & np.isfinite(found.loss)
     is_done &= is_inside(found.theta, losses.limits[:, 0], losses.limits[:, 1])
     if (stayed := is_done & (found.distance == 0)).any():  # At a smooth minimum, or on a plateau.
         here, there = (losses.at(theta + reach * axes.sum(axis=2), stayed) for reach in (0.1, 0.1 + 1e-7))
         is_done &= ~stayed | (here != there)
-    return with_errors(Tangent.at(losses, found.theta), found.loss, is_done), is_done
+    minima = with_errors(Tangent.at(losses, found.theta), found.loss, is_done)
+    return [one._replace(has_strayed=far) for one, far in zip(minima, is_far, strict=True)], is_done
 
 
 def _one_by_one(losses: RowLosses, fits: Fits, luck: Array, predicted: Array) -> list[Minimum]:
@@ -134,7 +137,8 @@ def _one_by_one(losses: RowLosses, fits: Fits, luck: Array, predicted: Array) ->
 
 def _can_be_foreseen(job: Job) -> bool:
     form = job.model.form
-    return job.has_loss and isinstance(form, Form) and len(form.constants) > len(job.model.fixed)
+    is_usual = job.has_loss and job.scorer.optimize == "auto"
+    return is_usual and isinstance(form, Form) and len(form.constants) > len(job.model.fixed)
 
 
 class _Guarded:
@@ -158,7 +162,7 @@ def _foreseen(job: Job, case: Case) -> _Guarded | None:
     if case.lent or not (case.answer and math.isfinite(case.answer.loss[0])):
         return None
     call, scorer = first_call(job.scorer, job.bound, case.group), job.scorer
-    if not call or call.weights is not None or (call.optimizer or scorer.optimize) != "auto":
+    if not call or call.weights is not None or call.optimizer not in (None, "auto"):
         return None
     if not case.first_call.has_rows_of(Squares(call.rows, None)):
         return None

@@ -45,6 +45,7 @@ class Outcome:
     notes: Sequence[str] = ()
     by_optimizer: bool = False  # Some fit was not the engine's.
     luck: float = math.nan
+    has_strayed: bool = False  # See `Minimum`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +59,12 @@ class Gate:
 
 
 def score_groups(job: Job, cases: Sequence[Case]) -> list[Outcome]:
-    """A group whose fit stands out gets a second try, from the constants that the others found."""
+    """A group whose fit stands out, or has strayed, gets a second try, from the others' constants."""
     outcomes = _score_all(job, cases)
     if job.effort.hurried or job.scorer.optimize != "auto" or not any(each.by_optimizer for each in outcomes):
         return outcomes
     fits = _fits_of(outcomes, job.model)
-    doubtful = np.flatnonzero(_stand_out(fits)).tolist()
+    doubtful = np.flatnonzero(_stand_out(fits) | [each.has_strayed for each in outcomes]).tolist()
     lenders = fits.theta[fits.found]
     if not (doubtful and lenders.size):
         return outcomes
@@ -124,7 +125,13 @@ def score_group(job: Job, case: Case, foreseen: Minimum | None = None) -> Outcom
         job.effort.check_time()
         return Outcome(failure=describe(error), raised=True)
     return Outcome(
-        score, fit.last, fit.was_plain, notes=fit.notes, by_optimizer=fit.by_optimizer, luck=fit.luck
+        score,
+        fit.last,
+        fit.was_plain,
+        notes=fit.notes,
+        by_optimizer=fit.by_optimizer,
+        luck=fit.luck,
+        has_strayed=bool(foreseen and foreseen.has_strayed),
     )
 
 

@@ -16,7 +16,7 @@ from wheeler.forms import Array
 
 RESTARTS = 6
 FAR = 3.0  # Axes from the least-squares fit, where the sum of squares is ten times the least.
-_MOST_LENT = 2
+_MOST_LENT, _HEAT_TRIALS = 2, 8  # The second is for each constant.
 SAME_LOSS = 1e-5  # A fit must be better by this share to displace the one that least squares led to.
 NEVER_MOVED = (
     "The optimizer never moved from its start, so the constants are guesses and not a fit. "
@@ -141,13 +141,13 @@ def _rivals(loss_fn: Loss, least: float, ctx: Context) -> list[Array]:
     starts = [start for start in _promising(loss_fn, ctx) if start is not ctx.start]
     if ctx.axes is None or not starts:
         return starts
-    together = max(BATCH_ROWS // len(ctx.group), 1)
-    heats = [_bfgs(loss_fn, starts[k : k + together], ctx, True) for k in range(0, len(starts), together)]
+    together, short = max(BATCH_ROWS // len(ctx.group), 1), Patience(_HEAT_TRIALS * len(ctx.start), 1e-2)
+    heats = [_bfgs(loss_fn, starts[k : k + together], ctx, short) for k in range(0, len(starts), together)]
     return [theta for heat in heats for theta in heat.theta[heat.loss < least - SAME_LOSS * abs(least)]]
 
 
-def _bfgs(loss_fn: Loss, starts: list[Array], ctx: Context, hurried: bool) -> Descents:
-    thetas, patience = np.array(starts), Patience.of(len(ctx.start), hurried)
+def _bfgs(loss_fn: Loss, starts: list[Array], ctx: Context, patience: Patience) -> Descents:
+    thetas = np.array(starts)
     if ctx.copies and ctx.axes is not None:
         losses = ctx.copies(len(starts))
         return descend(losses, thetas, Tangent.at(losses, losses.clipped(thetas)).axes, patience)
@@ -157,7 +157,7 @@ def _bfgs(loss_fn: Loss, starts: list[Array], ctx: Context, hurried: bool) -> De
 
 def _descend(loss_fn: Loss, start: Array, ctx: Context) -> Descents:
     """BFGS, and then a simplex if that ends against a bound or stalls."""
-    found = _bfgs(loss_fn, [start], ctx, ctx.hurried)
+    found = _bfgs(loss_fn, [start], ctx, Patience.of(len(start), ctx.hurried))
     theta = found.theta[0].clip(ctx.low, ctx.high)
     inside = is_inside(theta, ctx.low, ctx.high)
     if not ((found.converged[0] or ctx.hurried) and inside) and found.loss[0] < np.inf:

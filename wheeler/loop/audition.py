@@ -61,7 +61,7 @@ class Audition:
         random = Random(snapshot.seed)
         for pool in (shortlist, better_half):
             others = [one for one in pool if one.position not in chosen]
-            drawn = random.sample(others, min(math.ceil(tuning.OUTSIDERS * quota), len(others)))
+            drawn = random.sample(others, min(self._outsiders(quota), len(others)))
             chosen |= {one.position: one for one in drawn}
         order = list(chosen.values())
         if (self._is_picky or self._descends) and quota > 1:  # Several will be fitted in full: choose well.
@@ -69,6 +69,11 @@ class Audition:
             rest = [one for one in pool if one.position not in chosen]
             order[len(sure) :] = self._by_score([*order[len(sure) :], *rest], snapshot)
         yield from self._timed(order, snapshot, len(sure))
+
+    def _outsiders(self, quota: int) -> int:
+        """Half as many, where the screen has been seen to imitate the loss well."""
+        is_imitated = self._evaluator.rough_steps == 0 and not self._is_picky
+        return math.ceil(tuning.OUTSIDERS * quota / (1 + is_imitated))
 
     def _timed(self, entrants: list[Entrant], snapshot: Snapshot, sure: int = 0) -> Iterator[Entrant]:
         """The time until the next is asked for counts as the scorer's."""
