@@ -1,5 +1,4 @@
 import compileall
-import gc
 import subprocess
 import sys
 from collections import Counter
@@ -24,7 +23,6 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart(session):
-    gc.set_threshold(100_000)  # As the command does: searches make many objects and few cycles.
     # Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the source anew.
     compileall.compile_dir(Path(wheeler.__file__).parent, quiet=2)
     prepare()  # Compile once, and not in whichever tests come first.
