@@ -12,7 +12,7 @@ from wheeler.inference.policy import PENALIZE, Policy
 from wheeler.inference.winner import Verdict, choose
 from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
-from wheeler.loop.weighing import Learner, is_near
+from wheeler.loop.weighing import Learner, is_near, is_noiseless
 from wheeler.loop.winners import as_in_log
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry, Submission
@@ -32,9 +32,8 @@ class _Finish:
         self._run, self._entries, self._whole = run, entries, whole
         self._panel = Panel.of(whole)
         self._learner = Learner(whole.on(self._panel.data))
-        self._effort = replace(
-            effort, forbid_poles=True, draws=0 if self._learner.is_dear else effort.draws / 2
-        )
+        draws = 0 if self._learner.is_dear else effort.draws / 2
+        self._effort = replace(effort, forbid_poles=True, draws=draws, patience=self._learner.patience)
 
     def run(self) -> None:
         if any(self._entries[id].expression is None for id in self._verdict().ranking[:1]):
@@ -72,7 +71,9 @@ class _Finish:
         if entries[ranking[0]].checked:
             return False
         closest = max(ranking, key=lambda id: verdict.fit[id])
-        witnesses = (self._seen(self._run.log[id]) for id in (ranking[0], closest))
+        witnesses = [self._seen(self._run.log[id]) for id in (ranking[0], closest)]
+        if is_noiseless(witnesses[1]):
+            return False
         noise = self._learner.model_of(*witnesses)[0].noise
         if noise == self._whole.noise or (self._learner.is_dear and is_near(noise, self._whole.noise)):
             return False
@@ -86,7 +87,8 @@ class _Finish:
         chosen += [id for id in ranking if entries[id].origin in _GIVEN]
         # The constant form goes last, since its line tells readers that the noise has changed.
         for id in [*sorted(set(chosen) - {verdict.baseline}), verdict.baseline]:
-            effort = replace(REFINE, forbid_poles=True, hurried=False) if id in leaders else PROPOSED
+            closely = replace(REFINE, forbid_poles=True, hurried=False, patience=self._learner.patience)
+            effort = closely if id in leaders else PROPOSED
             self._log(self._refitted(self._run.log[id], effort))
         return True
 

@@ -27,7 +27,7 @@ from wheeler.loop.pools import Pending, Pool
 from wheeler.loop.recorder import Recorder
 from wheeler.loop.settling import Settling
 from wheeler.loop.sharing import Sharing
-from wheeler.loop.weighing import Learner
+from wheeler.loop.weighing import Learner, Weighing
 from wheeler.loop.worker import Worker, again
 from wheeler.proposers.proposal import Candidate, Proposal
 from wheeler.proposers.protocol import Context, Proposer, Task
@@ -111,6 +111,9 @@ class Search:
         self.began = time.time()
         self.deadline = self.began + self._plan.seconds
         self._waiting += first
+        is_new = self._next_review < math.inf and len(self._recorder.logged) <= 1
+        if is_new and self._proposers and (guess := self._learner.first_guess()):
+            self._adopt(guess)
         self._finish_given(pool)
         while self._spent() < 1:
             for proposer in self._proposers:
@@ -165,14 +168,18 @@ class Search:
                     self._consider(candidate)
 
     def _review_noise(self) -> None:
-        """Learn the noise from the best forms so far. If it is not as assumed, have them all judged anew."""
+        """Learn the noise from the best forms so far."""
         self._next_review = self._committed * tuning.REVIEW_GROWTH ** (1 + self._learner.is_dear)
-        worker, before = self._worker, self._worker.weighing
+        before = self._worker.weighing
         members = [member for member in self.ranking if member.parent]
         closest = max(members, key=lambda member: member.screened)
         weighing = self._learner.reweighed(before, members[0].fit, closest.fit)
-        if weighing is before:
-            return
+        if weighing is not before:
+            self._adopt(weighing)
+
+    def _adopt(self, weighing: Weighing) -> None:
+        """Have the best forms judged anew under this noise."""
+        worker, before = self._worker, self._worker.weighing
         if weighing.number >= tuning.MOST_WEIGHINGS / (1 + self._learner.is_dear):
             self._next_review = math.inf
         while self._in_flight:

@@ -37,13 +37,32 @@ class Learner:
         self._panel, self._sample = panel, panel.sample
         self.is_dear = len(panel.sample.y) > tuning.DEAR_ROWS  # To learn anew, or to judge all forms anew.
         self.is_dear |= bool(panel.dataset.schema.timing)
+        self.patience = 0.1 if self.is_dear else 1.0  # A form with idle constants would descend for ever.
         self._learnt: dict[str | None, Learnt] = {}
         self._level = -np.inf  # The mean score of the closest fit at the last review.
+
+    @np.errstate(all="ignore")
+    def first_guess(self) -> Weighing | None:
+        """Relative noise, for a target that several inputs spread over decades. Even noise is the usual guess.
+
+        Under that, the first pursuits would pile up terms to follow the few largest rows.
+        """
+        sample = self._sample
+        if sample.X.shape[1] < 2 or sample.precision is not None or self._panel.population:
+            return None
+        if not _looks_relative(sample):
+            return None
+        noise = _relative(sample)
+        return Weighing(
+            noise, 1 / Scatter(noise, sample, sample.y, 0).variance_at(np.abs(sample.y), sample.owners), 1
+        )
 
     @np.errstate(all="ignore")
     def reweighed(self, current: Weighing, leader: Submission, closest: Submission) -> Weighing:
         """In mid-search. It is `current` itself unless that is materially wrong."""
         sample, level, self._level = self._sample, self._level, float(np.nanmean(closest.scores))
+        if is_noiseless(closest):
+            return current
         if self._level > level + tuning.STILL_GAINING and not self._panel.population:
             # Most of what is left is misfit, which would pass for noise of any kind.
             model, theta = Model(leader.form(self._panel.dataset.symbols), current.noise), leader.theta
@@ -110,12 +129,20 @@ class Learner:
         """With no constant shared."""
         if fit.expression not in self._learnt:
             scorer, form = self._panel.scorer, replace(form_of(fit, self._panel.dataset.schema), shared=())
-            effort = replace(PROPOSED, draws=0, hurried=False, patience=0.5)
+            effort = replace(PROPOSED, draws=0, hurried=False, patience=self.patience / 2)
             model, sample, theta = self._panel.posed(Model(form, scorer.noise), effort, fit.theta)
             self._learnt[fit.expression] = fit_and_learn(
                 model, sample, effort, theta, scorer.unknown | Unknown.KIND
             )
         return self._learnt[fit.expression]
+
+
+def is_noiseless(fit: Submission) -> bool:
+    """Whether the fit is closer than any measurement, so that what it leaves is misfit or rounding."""
+    return bool(
+        np.nanmedian(fit.statistics.get("r2", [0.0])) > 1 - tuning.NOISELESS
+        and not (fit.noise and fit.noise.power)
+    )
 
 
 def _scatter(model: Model, sample: Sample, theta: Array) -> Scatter:
@@ -154,6 +181,23 @@ def _spans_decades(model: Model, sample: Sample, theta: Array) -> bool:
     deviation = np.sqrt(sample.each(sample.means(scatter.residuals**2)) * scatter.variance)
     is_dwarfed = (np.abs(sample.y) < deviation / tuning.DWARFED) & (sample.y != 0)
     return bool(sample.precision is None and is_dwarfed.mean() > tuning.DWARFED_SHARE)
+
+
+def _looks_relative(sample: Sample) -> bool:
+    """Whether the target's sizes spread widely, and its smallest rows are more than noise.
+
+    They are if all have one sign, or if a product of powers follows them as closely as it does the largest.
+    """
+    logs = np.log(np.abs([sample.y, *sample.X.T]))
+    if not np.isfinite(logs[0]).all():
+        return False
+    target, *inputs = (each - sample.each(sample.means(each)) for each in logs if np.isfinite(each).all())
+    design = np.column_stack([np.ones(len(target)), *inputs])
+    misses = np.abs(target - design @ np.linalg.lstsq(design, target)[0])
+    low, high = np.quantile(target, [0.15, 0.85])
+    is_followed = np.median(misses[target <= low]) < min(1.5 * np.median(misses[target >= high]), 0.2)
+    has_one_sign = sample.y.min() > 0 or sample.y.max() < 0
+    return bool(high - low > np.log(tuning.DECADES[0 if is_followed else 1 if has_one_sign else 2]))
 
 
 def _relative(sample: Sample) -> Noise:
