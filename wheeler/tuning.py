@@ -88,6 +88,7 @@ READY_QUOTAS = 8  # Ready-made forms differ more than siblings do, so more deser
 SIZE_LEEWAY = 3  # Over a task's largest complexity, since simplifying a draft can lengthen it.
 STALE_SHIFT = 0.3  # A constant that the screen moved by this share of itself no longer starts other groups.
 MOSTLY_NEGATIVE = 2  # A constant is written with a minus if so many times more groups have it negative.
+POLE_ROWS, POLE_STEP = 500, 3  # A group needs so many rows to show a pole, which must raise them so much.
 RADIANS_A_ROW = 10  # More is aliasing. Even spacing resolves pi, and uneven spacing somewhat more.
 
 # The screen.
@@ -158,6 +159,7 @@ SMALL_FORMS_SHARE, NEIGHBOURS_SHARE = 1, 0.3  # The most of the turns that each 
 # Grafting.
 GRAFTING_SHARE = 0.7  # Of evolution's broods. It tries five times the forms, but of fewer kinds.
 HOSTS, HOSTS_PER_STONE, GRAFTED = 14, 2, 500  # In a task, and about how many forms they make.
+LARGEST_ARGUMENT, ON_AN_ARGUMENT = 12, 0.35  # Nodes in a part that pieces are put around; the chance of that.
 RACE_ROWS, RACE_ROWS_EACH = (
     32,
     64,

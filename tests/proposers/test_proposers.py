@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import wheeler
+from wheeler.fitting.effort import GLANCE
 from wheeler.fitting.problem import Pass
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.splicing import Spliced, stacked
@@ -138,7 +139,9 @@ def test_a_spliced_tape_fits_as_the_form_itself_does(host):
             y = form.predict(X, truth)
             if np.isfinite(y).all() and y.any():
                 rows = Rows.of(Sample.single(X, y))
-                _, [[loss]] = spliced.fit([index], rows, Pass(tolerance=1e-12), 1.01 * truth[None, None], 0)
+                _, [[loss]] = spliced.fit(
+                    [index], rows, Pass(tolerance=1e-12), 1.01 * truth[None, None], GLANCE
+                )
                 assert loss < 1e-9 * (y**2).sum(), form
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wheeler.fitting.effort import Effort
 from wheeler.fitting.kernels import solver
 from wheeler.fitting.kernels.machine import this_threads_machine
 from wheeler.fitting.problem import Pass, flattened
@@ -66,12 +67,12 @@ class Spliced:
         self.size = own + pieces.rules.shape[1]
 
     def fit(
-        self, which: Sequence[int], rows: Rows, work: Pass, starts: Array, seed: int
+        self, which: Sequence[int], rows: Rows, work: Pass, starts: Array, effort: Effort
     ) -> tuple[Array, Array]:
         """Constants and sums of squares, by piece and group. `starts` is alike, with NaN for a draw."""
         results = np.zeros((len(which), len(rows), solver.THETA + self.size))
         machine, limits, none = this_threads_machine(), np.empty((0, 2, self.size)), np.empty((0, self.size))
-        rest = none, np.full(self.size, np.nan), tuple(work), seed, True
+        rest = none, np.full(self.size, np.nan), tuple(work), effort.seed, effort.forbid_poles
         for index, own, result in zip(which, starts, results, strict=True):
             code, rules = self._code[index], self._rules[index]
             solver.solve(machine, code, rules, limits, rows.columns, rows.spans, own, *rest, result)

@@ -8,6 +8,7 @@ from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import PROPOSED, REFINE, THOROUGH, Effort
 from wheeler.inference.curves import form_of
+from wheeler.inference.flags import has_pole
 from wheeler.inference.policy import PENALIZE, Policy
 from wheeler.inference.winner import Verdict, choose
 from wheeler.loop.credit import credited
@@ -33,7 +34,7 @@ class _Finish:
         self._panel = Panel.of(whole)
         self._learner = Learner(whole.on(self._panel.data))
         draws = 0 if self._learner.is_dear else effort.draws / 2
-        self._effort = replace(effort, forbid_poles=True, draws=draws, patience=self._learner.patience)
+        self._effort = replace(effort, draws=draws, patience=self._learner.patience)
 
     def run(self) -> None:
         if any(self._entries[id].expression is None for id in self._verdict().ranking[:1]):
@@ -87,7 +88,7 @@ class _Finish:
         chosen += [id for id in ranking if entries[id].origin in _GIVEN]
         # The constant form goes last, since its line tells readers that the noise has changed.
         for id in [*sorted(set(chosen) - {verdict.baseline}), verdict.baseline]:
-            closely = replace(REFINE, forbid_poles=True, hurried=False, patience=self._learner.patience)
+            closely = replace(REFINE, hurried=False, patience=self._learner.patience)
             effort = closely if id in leaders else PROPOSED
             self._log(self._refitted(self._run.log[id], effort))
         return True
@@ -106,6 +107,7 @@ class _Finish:
 
     def _refitted(self, logged: Submission, effort: Effort, strict: bool = False) -> Submission:
         form = form_of(logged, self._whole.dataset.schema)
+        effort = replace(effort, forbid_poles=not has_pole(logged))
         fit = self._whole.evaluate(form, effort, logged.theta, strict=strict)
         return credited(fit, logged)
 

@@ -9,6 +9,7 @@ from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.rough import is_explored_roughly
 from wheeler.fitting.effort import Effort
+from wheeler.inference.flags import has_pole
 from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
 from wheeler.models.noise import Noise
@@ -88,7 +89,7 @@ class Recorder:
             starts[self._panel.groups[found]] = seen.theta[found]
         form, starts = self._whole.visible(candidate.form, starts)
         if form is candidate.form or form.key not in self.logged:
-            fit = self._whole.evaluate(form, self._effort, starts)
+            fit = self._whole.evaluate(form, replace(self._effort, forbid_poles=not has_pole(seen)), starts)
             self._log.append(credited(fit, seen))
         self.logged |= {form.key, candidate.form.key}
         self._seconds_each = time.time() - began

@@ -67,6 +67,7 @@ class SquaresScreen(Screen):
     def __init__(self, space: Space):
         assert space.proxy
         self._groups, self._sample = space.screened, space.proxy.take(space.screened)
+        self._glance, self._settle = (replace(e, forbid_poles=space.forbids_poles) for e in (GLANCE, SETTLE))
         sizes, self._share = self._sample.sizes, len(self._sample) / len(space.proxy)
         totals = np.maximum(self._sample.total, 1e-6 * self._sample.scale)  # A flat group has a say too.
         self.merit = Merit(_baseline(np.minimum(sizes, rows_seen(sizes)), totals), "squares")
@@ -78,12 +79,12 @@ class SquaresScreen(Screen):
             for column, name in enumerate(form.constants):
                 if name in starts:
                     theta[:, column] = starts[name][self._groups]
-        theta, loss = rough_fit(form, self._sample, replace(GLANCE, seed=seed), theta)
+        theta, loss = rough_fit(form, self._sample, replace(self._glance, seed=seed), theta)
         return Screened(form, -loss, theta)
 
     def settle(self, screened: Screened) -> Screened:
         """Converge, with each group starting from the others' constants too."""
-        theta, loss = rough_fit(screened.form, self._sample, SETTLE, screened.theta)
+        theta, loss = rough_fit(screened.form, self._sample, self._settle, screened.theta)
         return Screened(screened.form, -loss, theta)
 
 

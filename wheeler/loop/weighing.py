@@ -10,6 +10,7 @@ from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.effort import PROPOSED, REFINE
 from wheeler.forms import Array
 from wheeler.inference.curves import form_of
+from wheeler.inference.decades import looks_relative
 from wheeler.inference.learning import Learnt, Unknown, fit_and_learn
 from wheeler.inference.whitening import share_not_drift
 from wheeler.models.model import Model, Role
@@ -50,7 +51,7 @@ class Learner:
         sample = self._sample
         if sample.X.shape[1] < 2 or sample.precision is not None or self._panel.population:
             return None
-        if not _looks_relative(sample):
+        if not looks_relative(sample):
             return None
         noise = _relative(sample)
         return Weighing(
@@ -181,23 +182,6 @@ def _spans_decades(model: Model, sample: Sample, theta: Array) -> bool:
     deviation = np.sqrt(sample.each(sample.means(scatter.residuals**2)) * scatter.variance)
     is_dwarfed = (np.abs(sample.y) < deviation / tuning.DWARFED) & (sample.y != 0)
     return bool(sample.precision is None and is_dwarfed.mean() > tuning.DWARFED_SHARE)
-
-
-def _looks_relative(sample: Sample) -> bool:
-    """Whether the target's sizes spread widely, and its smallest rows are more than noise.
-
-    They are if all have one sign, or if a product of powers follows them as closely as it does the largest.
-    """
-    logs = np.log(np.abs([sample.y, *sample.X.T]))
-    if not np.isfinite(logs[0]).all():
-        return False
-    target, *inputs = (each - sample.each(sample.means(each)) for each in logs if np.isfinite(each).all())
-    design = np.column_stack([np.ones(len(target)), *inputs])
-    misses = np.abs(target - design @ np.linalg.lstsq(design, target)[0])
-    low, high = np.quantile(target, [0.15, 0.85])
-    is_followed = np.median(misses[target <= low]) < min(1.5 * np.median(misses[target >= high]), 0.2)
-    has_one_sign = sample.y.min() > 0 or sample.y.max() < 0
-    return bool(high - low > np.log(tuning.DECADES[0 if is_followed else 1 if has_one_sign else 2]))
 
 
 def _relative(sample: Sample) -> Noise:

@@ -63,7 +63,7 @@ class Worker:
         self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
         is_quick = evaluator.scorer.is_batched or evaluator.rough_steps == 0
         self._quota = tuning.QUOTA if is_quick else tuning.SLOW_QUOTA
-        self._is_sparing = evaluator.scorer.is_batched and not evaluator.population
+        self._is_sparing = is_quick and not (evaluator.population or evaluator.scorer.constrain)
         if evaluator.scorer.is_batched and len(evaluator.dataset.y) > tuning.COSTLY_ROWS:
             self._quota = tuning.COSTLY_QUOTA
         self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
@@ -248,7 +248,7 @@ class Worker:
         working, names = proposal.form, proposal.form.constants
         form = self.space.in_user_names(working) if isinstance(working, Form) else working
         starts = np.array([proposal.starts[name] for name in names]).T if proposal.starts and names else None
-        fit = self.evaluator.evaluate(form, replace(effort, forbid_poles=True), starts)
+        fit = self.evaluator.evaluate(form, replace(effort, forbid_poles=self.space.forbids_poles), starts)
         fit = credited(fit, proposal)
         parent = None
         if isinstance(working, Form) and not working.shared:

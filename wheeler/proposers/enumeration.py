@@ -21,7 +21,7 @@ from wheeler.forms.graph import (
 )
 from wheeler.proposers.evolve import WRAPS
 from wheeler.proposers.grafting import Host, grafted
-from wheeler.proposers.pieces import POWERS, SHAPES, pieces_by_input, placed, template
+from wheeler.proposers.pieces import POWERS, SHAPES, arguments, pieces_by_input, pieces_on, placed, template
 from wheeler.proposers.proposal import Parent, Proposal, derived, simplified
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.sites import replaced, sites
@@ -59,6 +59,9 @@ def hosts_near(parent: Parent, context: Context) -> Iterator[Host]:
     for path, part in sites(graph):
         if len(names := input_names(part)) == 1 and path:
             yield Host(replaced(graph, path, _SLOT), values, pieces[names.pop()])
+        if part.op != "multiply":
+            for argument in arguments(part)[:1]:
+                yield Host(replaced(graph, path, _SLOT), values, pieces_on(argument))
     for join, name in itertools.product(_JOINS, context.space.inputs[: tuning.LIBRARY_INPUTS]):
         yield Host(substitute(template(join, "join", "uv"), {"u": graph, "v": _SLOT}), values, pieces[name])
 

@@ -11,7 +11,7 @@ from wheeler.fitting.tape import SLOT
 from wheeler.forms import Node, parse
 from wheeler.forms.graph import call, constant, input_names, number, operands, substitute, variable
 from wheeler.proposers.grafting import Host, grafted
-from wheeler.proposers.pieces import COMMON, pieces_by_input, usable
+from wheeler.proposers.pieces import COMMON, arguments, pieces_by_input, pieces_on, usable
 from wheeler.proposers.proposal import Parent, Proposal, Values, derived, simplified
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.sites import Path, replaced, sites, without
@@ -81,13 +81,17 @@ def children(brood: Brood, context: Context) -> Iterator[Proposal]:
 
 
 def grafts(brood: Brood, context: Context) -> list[Proposal]:
-    """As `children`, but the last move leaves a slot, and every piece of one input is tried there."""
+    """As `children`, but the last move leaves a slot, and every piece of one argument is tried there."""
     pieces = context.space.tool(pieces_by_input)
 
     def hosts() -> Iterator[Host]:
         for moves, stone, places, values, most_nodes in _stones(brood, context):
             for _ in range(tuning.HOSTS_PER_STONE):
-                if (host := moves.with_a_slot(stone, places)).size < most_nodes:
+                if (host := moves.with_a_slot(stone, places)).size >= most_nodes:
+                    continue
+                if moves.random.random() < tuning.ON_AN_ARGUMENT and (parts := arguments(stone)):
+                    yield Host(host, values, pieces_on(moves.random.choice(parts)))
+                else:
                     name = moves.random.choice([*context.space.inputs, *sorted(input_names(stone))])
                     yield Host(host, values, pieces[name])
 

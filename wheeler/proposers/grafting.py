@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from wheeler import tuning
+from wheeler.fitting.effort import GLANCE, Effort
 from wheeler.fitting.problem import Pass
 from wheeler.fitting.rows import Rows
 from wheeler.fitting.splicing import Spliced, stacked
@@ -44,11 +46,12 @@ def grafted(hosts: Iterable[Host], island: int | None, context: Context) -> list
     runners = np.array([(h, index) for h, heat in enumerate(heats) for index in range(len(heat.sizes))])
     sizes, (rows, order, _) = np.concatenate([heat.sizes for heat in heats]), Rows.of(bench.sample).ranked
     first = min(math.ceil(tuning.RACE_ROWS / rows.sizes.mean()), len(rows))
+    effort = replace(GLANCE, seed=context.seed, forbid_poles=bench.forbids_poles)
     for some, most_rows, kept in (
         (slice(first), tuning.RACE_ROWS_EACH, math.ceil(tuning.RACE_SHARE * len(runners))),
         (slice(None), 256, tuning.RACE_WINNERS),
     ):
-        nats = _race(heats, runners, rows[some], order[some], most_rows, context.seed)
+        nats = _race(heats, runners, rows[some], order[some], most_rows, effort)
         nats -= tuning.NATS_PER_COMPLEXITY * sizes * len(order[some]) / len(order)
         best = np.lexsort((-nats, dominated_by(nats, sizes)))
         best = np.sort(best[np.isfinite(nats[best])][:kept])
@@ -80,7 +83,7 @@ def _heats(hosts: Iterable[Host], bench: Workbench, context: Context) -> Iterato
 
 @np.errstate(all="ignore")
 def _race(
-    heats: list[_Heat], runners: Indices, rows: Rows, groups: Indices, most_rows: int, seed: int
+    heats: list[_Heat], runners: Indices, rows: Rows, groups: Indices, most_rows: int, effort: Effort
 ) -> Array:
     """Each runner's log-likelihood in these groups, less the price of its constants."""
     nats, seen = [], np.minimum(rows.sizes, most_rows)
@@ -91,7 +94,7 @@ def _race(
         work = Pass(
             max(3 * int(unknown) // 2, 1), probes=4, steps=12, rows=most_rows, tolerance=1e-3, drawing=1
         )
-        theta[places], losses = spliced.fit(which.tolist(), rows, work, theta[places], seed)
+        theta[places], losses = spliced.fit(which.tolist(), rows, work, theta[places], effort)
         variances = (losses + 1e-24 * rows.scale) / np.maximum(seen - spliced.size, 0.5)
         nats.append(-0.5 * np.log(variances) @ seen - tuning.NATS_PER_CONSTANT * spliced.size * len(rows))
     return np.nan_to_num(np.concatenate([[], *nats]), nan=-np.inf, neginf=-np.inf)

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Node, canonical, evaluate, parse
-from wheeler.forms.graph import constant, input_names, substitute, variable
+from wheeler.forms.graph import constant, input_names, multiply, operands, substitute, variable, walk
 from wheeler.proposers.space import Space
 
 # None has a number with hidden units, and each is a different shape whatever gain it is given.
@@ -53,6 +53,26 @@ def usable(formula: str, label: str, space: Space) -> Iterator[Node]:
             values = evaluate(piece, columns | dict.fromkeys(piece.constants, 1.234e-50))
         if np.isfinite(values).mean() > tuning.MOSTLY_FINITE:
             yield piece
+
+
+@lru_cache(maxsize=256)
+def pieces_on(argument: Node) -> tuple[Node, ...]:
+    """Those of an argument that has no constants."""
+    return tuple(substitute(template(formula, "piece"), {"x": argument}) for formula in (*POWERS, *SHAPES))
+
+
+def arguments(graph: Node) -> list[Node]:
+    """The parts, less their constants, that are more than a power of one input: x/z in a*exp(b*x/z)."""
+    found = []
+    for node in walk(graph):
+        factors = [factor for factor in operands(node, "multiply") if factor.varies]
+        part = multiply(*factors)
+        is_a_power = len(factors) == 1 and (
+            part.op == "input" or (part.op == "power" and not part.args[0].args)
+        )
+        if factors and not (part.constants or is_a_power) and part.size <= tuning.LARGEST_ARGUMENT:
+            found.append(part)
+    return list(dict.fromkeys(found))
 
 
 def pieces_by_input(space: Space) -> dict[str, tuple[Node, ...]]:

@@ -19,6 +19,7 @@ from wheeler.proposers.workbench import Change, Workbench, finite
 # Functions of a product, each with the powers to which it may be raised, or their negatives.
 FUNCTIONS = {
     **dict.fromkeys(("1 + u", "1 - u"), (1, 2, 0.5, 1.5, 3)),
+    "(1 + u)/(1 - u)": (1, 0.5, 2),
     **dict.fromkeys(("sin(u)", "cos(u)"), (1, 2, 4)),
     **dict.fromkeys(("exp(u)", "1 - exp(-u)", "exp(u) - 1", "1 + exp(u)", "log(u)", "log(1 + u)"), (1,)),
     **dict.fromkeys(("tanh(u)", "cosh(u)", "sinh(u)", "arctan(u)", "arcsin(u)"), (1,)),
@@ -49,11 +50,12 @@ class Products:
         return self._times(number(1), {}, np.ones_like(self._target))
 
     def functions_of_products(self) -> Iterator[Change]:
-        """The likeliest few, each with the scale at which the function fits best."""
+        """The likeliest few, each with the scale at which the function fits best; and a few with none."""
         functions = {
             parse(text, "u").graph: np.outer(sizes, (1, -1)).ravel() for text, sizes in FUNCTIONS.items()
         }
-        columns, found = self._bench.columns, []
+        columns, found, unscaled = self._bench.columns, [], []
+        ones = np.ones((len(self._target), 1))
         for direction, degree in itertools.product(self._directions(), (1, -1, 2, -2)):
             product = self._product(degree * direction)
             values = evaluate(product, columns)
@@ -66,7 +68,14 @@ class Products:
                     power(function, number(exponent)), {"u": multiply(constant("scale"), product)}
                 )
                 found.append((loss, factor, scale))
-        for _, factor, scale in sorted(found, key=lambda one: one[0])[: tuning.FUNCTIONS_OF_PRODUCTS]:
+                # A ratio of like quantities needs no scale, and that tells apart functions that fit alike.
+                loss, exponent, scale = self._tuned(function, degrees, values, ones)
+                unscaled.append((loss, substitute(power(function, number(exponent)), {"u": product}), scale))
+        found, unscaled = (sorted(each, key=lambda one: one[0]) for each in (found, unscaled))
+        for _, factor, scale in (
+            *found[: tuning.FUNCTIONS_OF_PRODUCTS],
+            *unscaled[: tuning.FUNCTIONS_OF_PRODUCTS // 2],
+        ):
             yield from self._times(
                 factor, {"scale": scale}, evaluate(factor, columns | {"scale": scale[:, None]})
             )

@@ -1,6 +1,6 @@
 """When a search turns from random changes to systematic ones, and from where."""
 
-from collections import deque
+from collections import Counter, deque
 from functools import partial
 
 from wheeler import tuning
@@ -88,29 +88,38 @@ class SmallForms(_Paced):
 
 
 class Neighbours(_Paced):
-    """Tries each leader's neighbours: first with a new piece, and if it lasts with a new function."""
+    """Tries a form's neighbours: first with a new piece, and then with a new function.
+
+    Every other turn is the leader's. The rest go to the best small forms, since a leader may be a pile of terms
+    that leads nowhere.
+    """
 
     share = tuning.NEIGHBOURS_SHARE
 
     def __init__(self) -> None:
         super().__init__()
-        self._visits: dict[str, int] = {}
+        self._visits = Counter[str]()
 
     def _next(self, search: SearchView) -> Task | None:
         if not search.may_explore or search.is_closing:
             return None
-        leader, parent = _parents(search)[0]
-        visits = self._visits[leader.form.key] = self._visits.get(leader.form.key, 0) + 1
-        turns = min(len(search.space.inputs), tuning.LIBRARY_INPUTS) // 3 + 1
-        if visits == 1:
-            return Task(
-                partial(neighbours, parent, leader.fit.island),
-                forms=turns * tuning.GRAFTED,
-                turns=turns,
-            )
-        if visits == 2:
-            return Task(partial(wrapped, parent, leader.fit.island), tuning.NEIGHBOUR_BROODS, 2, turns=2)
+        leader, *others = _parents(search)
+        small = [
+            pair for pair in others if not pair[0].dominated_by and pair[0].fit.complexity <= tuning.MODEST
+        ]
+        chosen = [leader, *small[: tuning.LEADERS]]
+        for member, parent in chosen[1:] + chosen[:1] if self._visits.total() % 2 else chosen:
+            if self._visits[member.form.key] < 2:
+                self._visits[member.form.key] += 1
+                return self._task(parent, member.fit.island, self._visits[member.form.key], search.space)
         return None
+
+    @staticmethod
+    def _task(parent: Parent, island: int | None, visit: int, space: Space) -> Task:
+        if visit == 2:
+            return Task(partial(wrapped, parent, island), tuning.NEIGHBOUR_BROODS, 2, turns=2)
+        turns = min(len(space.inputs), tuning.LIBRARY_INPUTS) // 3 + 1
+        return Task(partial(neighbours, parent, island), forms=turns * tuning.GRAFTED, turns=turns)
 
 
 class Pursuits(_Paced):

@@ -13,6 +13,7 @@ from wheeler import tuning
 from wheeler.data import Dataset
 from wheeler.forms import Array, Form
 from wheeler.forms.graph import substitute, variable
+from wheeler.inference.decades import shows_a_pole
 from wheeler.models.sample import Indices, Sample
 
 Tool = TypeVar("Tool")
@@ -38,6 +39,9 @@ class Space:
         pairs = [(name, data.symbols[column]) for name, column in zip(self.inputs, order, strict=True)]
         self._to_user = {working: variable(symbol) for working, symbol in pairs}
         self._to_working = {symbol: variable(working) for working, symbol in pairs}
+        self.forbids_poles = not (
+            self.proxy and shows_a_pole(self.sample)
+        )  # A fit may slide one onto an outlier.
         self._tools: dict[Any, Any] = {}
         self.rows_each = 0  # Of each screened group, if that is not left to the screen.
 

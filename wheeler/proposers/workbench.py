@@ -19,7 +19,7 @@ from wheeler.proposers.proposal import Parent, Values
 from wheeler.proposers.sites import Path
 from wheeler.proposers.space import Space
 
-_CLOSELY = replace(REFINE, patience=0, forbid_poles=True, keep_branch=True)
+_CLOSELY = replace(REFINE, patience=0, keep_branch=True)
 
 Change = tuple[Node, Values]  # A graph to try, and the constants to start from.
 
@@ -62,15 +62,14 @@ class Workbench:
         self.root_weight, self.columns = root_weight * is_row, dict(zip(self.inputs, X, strict=True))
         offsets = np.append(0, self.sizes.cumsum())
         self.sample = Sample(np.stack(X, axis=2)[is_row], self.y[is_row], offsets, root_weight[is_row] ** 2)
-        self._is_close = bool(space.rows_each)
+        self._is_close, self.forbids_poles = bool(space.rows_each), space.forbids_poles
 
     def fit(self, graph: Node, values: Values, seed: int = 0) -> Draft:
         """Constants that have no values are drawn."""
         form, unknown = Form(graph, self.inputs), np.full(len(self.sizes), np.nan)
         theta = np.array([values.get(name, unknown) for name in form.constants]).T
-        effort = (
-            _CLOSELY if self._is_close else replace(GLANCE, seed=seed) if np.isnan(theta).any() else SETTLE
-        )
+        effort = _CLOSELY if self._is_close else GLANCE if np.isnan(theta).any() else SETTLE
+        effort = replace(effort, seed=seed, forbid_poles=self.forbids_poles)
         fits = fit(Model(form), self.sample, effort, theta)
         spare = np.maximum(self.sizes - len(form.constants), 0)
         with np.errstate(divide="ignore"):
