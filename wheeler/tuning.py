@@ -44,6 +44,7 @@ CLOSING = 0.96  # The share of the budget after which the leaders are simplified
 GRACE_SECONDS = 0.5  # For tasks to hand in what they have when time is up.
 OVERTIME_SECONDS, OVERTIME_BASELINES = 20, 200  # A given form that takes longer than both together has hung.
 BARREN_TASKS = 200  # So many in a row with nothing new, and there is nothing left to find.
+FEW_WORKERS = 4  # With more, the main process has no time to be one of them.
 TASKS_PER_WORKER = 3  # In flight. More would keep no worker busier, and would breed from staler parents.
 # Under --max-forms the tasks in flight must not depend on the workers. They grow as the archive settles.
 FIRST_IN_FLIGHT, MOST_IN_FLIGHT, COMMITS_PER_EXTRA_TASK = 3, 48, 16

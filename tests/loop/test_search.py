@@ -12,10 +12,15 @@ import pytest
 import wheeler
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.scorer import Scorer
+from wheeler.evaluation.scorers import SCORERS
 from wheeler.forms import parse
+from wheeler.inference.decades import looks_relative, shows_a_pole
 from wheeler.loop.plan import Plan
 from wheeler.loop.run import run_search
-from wheeler.proposers.proposal import Proposal
+from wheeler.loop.settling import Settling
+from wheeler.loop.weighing import Learner
+from wheeler.models.sample import Sample
+from wheeler.proposers.proposal import Candidate, Proposal
 
 THEOPHYLLINE = Path(__file__).parents[2] / "docs" / "examples" / "theophylline.csv"
 SATURATION = "a*x/(b + x)", {"x": (0.05, 20)}, {"a": (80, 240), "b": (0.3, 2)}
@@ -289,3 +294,44 @@ def test_time_ends_a_search_whose_scorer_hangs(search, grouped):
 def test_a_search_says_when_time_ran_out_before_its_first_forms(search, grouped, budget, is_short):
     result = search(grouped(*SATURATION), **budget)
     assert result.run.summary.out_of_time == is_short == ("time ran out" in result.to_text().lower())
+
+
+def test_with_no_budget_a_search_ends_once_it_has_settled(search, grouped):
+    result = search(grouped(*SATURATION), None)
+    assert is_form(result.winner, SATURATION[0])
+    assert result.run.summary.stopped == "settled" and "it had settled" in result.to_text()
+
+
+@pytest.mark.parametrize(("formula", "is_settled"), [("a*x/(b + x)", True), ("a*(1 - exp(-b*x))", False)])
+def test_a_leader_that_leaves_a_pattern_never_settles(search, grouped, formula, is_settled):
+    result = search(grouped(*SATURATION, noise=0.002), proposers="none", form=formula)
+    leader = Candidate(parse(formula, "x"), result.winner)
+    settling = Settling(Learner(Evaluator(result.run.dataset, SCORERS["default"])))
+    settling.follow(leader, 5)
+    assert not settling.is_settled(leader, 10)
+    assert settling.is_settled(leader, 10_000) == is_settled
+
+
+def test_a_search_that_is_cut_short_says_that_it_was_still_improving(search, grouped):
+    result = search(grouped(*SATURATION), 40)
+    assert result.run.summary.stopped == "improving" and "still improving" in result.to_text()
+
+
+def test_a_pole_among_the_rows_is_found_where_the_data_shows_one(search):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(10 ** rng.uniform(0, 2, (1500, 3)), columns=["u", "x", "z"]).assign(group=1)
+    table["y"] = 3 * table.u / (table.x**2 - table.z**2) * rng.normal(1, 0.01, len(table))
+    result = search(table, 2500)
+    assert result.winner.noise.power == 2 and result.winner.overall["noise_level"] < 0.011
+    assert len(result.winner.constants) <= 2
+
+
+def test_outliers_are_no_sign_of_a_pole_and_even_noise_none_of_relative_noise():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 10, (3000, 2))
+    clean, shocks = X[:, 0] ** 2 / X[:, 1], rng.normal(size=len(X))
+    assert not shows_a_pole(
+        Sample.single(X, clean * np.where(rng.random(len(X)) < 0.04, 30, 1 + 0.01 * shocks))
+    )
+    assert looks_relative(Sample.single(X, clean * (1 + 0.02 * shocks)))
+    assert not looks_relative(Sample.single(X, clean + 0.5 * shocks))

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +19,16 @@ from wheeler.runs.submission import Likelihood, Submission
 _UNLISTED, _LISTED, _NAMED = range(3)  # A named form is a classic law in its usual parametrisation.
 
 
-class Prospect(NamedTuple):
+class Prospect:
     """What a form is worth, and what it might be."""
 
-    merit: float
-    savings: Mapping[tuple[str, ...], float]  # By set of constants: the nats that sharing them may add.
+    def __init__(self, merit: float, savings: Callable[[], Mapping[tuple[str, ...], float]]):
+        self.merit, self._savings = merit, savings
+
+    @cached_property
+    def savings(self) -> Mapping[tuple[str, ...], float]:
+        """By set of constants: the nats that sharing them may add. Most forms are gone before it is asked."""
+        return self._savings()
 
     @property
     def hope(self) -> float:
@@ -118,7 +123,7 @@ class Archive:
         # Points of unknown worth are weighed at the rate of the moment, which will do for this.
         [merit] = self._merit.worth(evidence, (), self._scale).merit.tolist()
         [by_group] = self._merit.by_group(entry.scores[None], [Size.of(entry)._replace(unsound=0)])
-        prospect, failures = Prospect(merit, self._merit.savings(entry)), int(entry.failed.sum())
+        prospect, failures = Prospect(merit, partial(self._merit.savings, entry)), int(entry.failed.sum())
         return _Traits(
             fit, entry.complexity, failures, bool(entry.shared), standing, evidence, prospect, by_group
         )

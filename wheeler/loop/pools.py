@@ -6,8 +6,11 @@ import os
 import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 import psutil
 from threadpoolctl import threadpool_limits
@@ -38,10 +41,10 @@ class Pool(Protocol):
 class _Deferred(NamedTuple):
     """A task that runs when its result is asked for."""
 
-    call: Callable[[], Batch]
+    call: Callable[[float | None], Batch]
 
     def result(self, timeout: float | None = None) -> Batch:
-        return self.call()
+        return self.call(timeout)
 
 
 class InProcess:
@@ -55,7 +58,7 @@ class InProcess:
         pass
 
     def submit(self, task: Task, snapshot: Snapshot) -> Pending:
-        return _Deferred(lambda: self.worker.run(task, snapshot))
+        return _Deferred(lambda _: self.worker.run(task, snapshot))
 
     def close(self) -> None:
         gc.set_threshold(*self._thresholds)
@@ -70,14 +73,51 @@ class Processes:
         self.count = count
         self._pool = ProcessPoolExecutor(count, initializer=_start, initargs=(worker, os.getpid()))
 
-    def wait_until_ready(self) -> None:
-        list(self._pool.map(time.sleep, [0.02] * self.count))
+    def greet(self) -> list[Future[Any]]:
+        """Starts the workers. Each future is done once one of them is ready."""
+        return [self._pool.submit(time.sleep, 0.02) for _ in range(self.count)]
 
-    def submit(self, task: Task, snapshot: Snapshot) -> Pending:
+    def wait_until_ready(self) -> None:
+        for future in self.greet():
+            future.result()
+
+    def submit(self, task: Task, snapshot: Snapshot) -> Future[Batch]:
         return self._pool.submit(_run, task, snapshot)
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
+
+
+class Alongside:
+    """This process, and a few others. It works while they start, and whenever it would wait for them."""
+
+    def __init__(self, worker: Worker, count: int):
+        self.count, self._here, self._others = count, InProcess(worker), Processes(worker, count - 1)
+        self._own: deque[tuple[Future[Batch], Pending]] = deque()
+        self._sent = self._others.greet()
+        self._greetings = list(self._sent)
+
+    def wait_until_ready(self) -> None:
+        pass
+
+    def submit(self, task: Task, snapshot: Snapshot) -> Pending:
+        self._sent = [future for future in self._sent if not future.done()]
+        have_started = all(future.done() for future in self._greetings)
+        if have_started and (len(self._own) > 1 or len(self._sent) < 2 * self._others.count):
+            self._sent.append(future := self._others.submit(task, snapshot))
+        else:
+            self._own.append((future := Future(), self._here.submit(task, snapshot)))
+        return _Deferred(partial(self._result, future))
+
+    def _result(self, future: Future[Batch], timeout: float | None) -> Batch:
+        while self._own and not future.done():
+            own, deferred = self._own.popleft()
+            own.set_result(deferred.result())
+        return future.result(timeout)
+
+    def close(self) -> None:
+        self._here.close()
+        self._others.close()
 
 
 _worker: Worker

@@ -23,7 +23,7 @@ from wheeler.loop.buffer import Buffer, rule_of
 from wheeler.loop.finish import finish
 from wheeler.loop.panel import Panel
 from wheeler.loop.plan import Plan, Progress
-from wheeler.loop.pools import InProcess, Pool, Processes
+from wheeler.loop.pools import Alongside, InProcess, Pool, Processes
 from wheeler.loop.recorder import Recorder
 from wheeler.loop.search import Search
 from wheeler.loop.winners import as_in_log, refit_winners
@@ -115,8 +115,11 @@ def _earlier_work(entries: list[Entry], run: Run) -> tuple[list[Proposal], set[s
 
 
 def _pool(worker: Worker, jobs: int, client: Any) -> Pool:
-    if client is None:
-        return InProcess(worker) if jobs == 1 else Processes(worker, jobs)
+    if client is None and jobs == 1:
+        return InProcess(worker)
+    if client is None:  # A user's scorer may crash or hang, so it is kept out of this process.
+        has_time = worker.evaluator.scorer.is_batched and jobs <= tuning.FEW_WORKERS
+        return (Alongside if has_time else Processes)(worker, jobs)
     from wheeler.loop.dask import Cluster
 
     return Cluster(worker, client)

@@ -51,7 +51,8 @@ class Sharing:
         prospects = self._archive.prospects
         goals = merits_to_beat(prospects)
         for member in members:
-            merit, savings = prospect = prospects[member]
+            prospect = prospects[member]
+            merit, savings = prospect.merit, prospect.savings
             goal = goals[member] - tuning.SHARING_SLACK
             if member.parent and savings and prospect.hope > goal and member not in self._offered:
                 self._offered.add(member)

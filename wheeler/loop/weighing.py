@@ -44,9 +44,9 @@ class Learner:
 
     @np.errstate(all="ignore")
     def first_guess(self) -> Weighing | None:
-        """Relative noise, for a target that several inputs spread over decades. Even noise is the usual guess.
+        """Relative noise, for a target that several inputs spread over decades.
 
-        Under that, the first pursuits would pile up terms to follow the few largest rows.
+        Under even noise, the first pursuits would pile up terms to follow the few largest rows.
         """
         sample = self._sample
         if sample.X.shape[1] < 2 or sample.precision is not None or self._panel.population:

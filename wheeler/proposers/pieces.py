@@ -16,6 +16,7 @@ POWERS = ("x", "1/x", "x**2", "1/x**2", "sqrt(x)", "x**a")
 SHAPES = (
     "a + x", "1/(a + x)", "(a + x)**2", "1/(a + x)**2", "sqrt(1 + a*x)", "1/sqrt(1 + a*x)", "(1 + a*x)**b",
     "1/(a + x**2)", "sqrt(1 + a*x**2)", "1/sqrt(1 + a*x**2)", "1/(1 + a*x**b)", "1/(a + (b + x)**2)",
+    "(a + x)/(b + x)",
     "exp(a*x)", "exp(a/x)", "exp(a*x**2)", "exp(a*sqrt(x))", "exp(a*x**b)", "exp(a*(b + x)**2)",
     "1 - exp(a*x)", "1/(1 - exp(a*x))", "(1 - exp(a*x))**b", "1/(1 + exp(a + b*x))",
     "log(a*x)", "log(1 + a*x)", "log(1 + a/x)", "tanh(a*x)", "1/tanh(a*x)", "arctan(a*x)", "sin(a + b*x)",

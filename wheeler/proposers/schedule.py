@@ -90,8 +90,8 @@ class SmallForms(_Paced):
 class Neighbours(_Paced):
     """Tries a form's neighbours: first with a new piece, and then with a new function.
 
-    Every other turn is the leader's. The rest go to the best small forms, since a leader may be a pile of terms
-    that leads nowhere.
+    Every other turn is the leader's. The rest go to the best small forms, since a leader may be a pile
+    of terms that leads nowhere.
     """
 
     share = tuning.NEIGHBOURS_SHARE
