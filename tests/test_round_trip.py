@@ -20,7 +20,8 @@ from wheeler.forms.operators import FUNCTIONS
 from wheeler.inference.curves import form_of
 from wheeler.reports.code import to_python, to_sympy
 from wheeler.reports.typeset import LATEX, MATHML
-from wheeler.runs.submission import Submission, read_submission
+from wheeler.runs.lines import read_submission
+from wheeler.runs.submission import Submission
 
 # Names that mean something else to NumPy, SymPy, Python or the exported module.
 INPUTS = {"x": [0.31, 0.93, 1.77], "inf": [2.13, 0.47, 1.19], "group": [1.51, 0.67, 0.23]}

@@ -13,7 +13,7 @@ from wheeler.errors import InputError
 from wheeler.fitting.effort import PROPOSED
 from wheeler.fitting.population.search import fit_population
 from wheeler.reports.across import across_groups
-from wheeler.runs.submission import read_submission
+from wheeler.runs.lines import read_submission
 
 THEOPH = Path(__file__).parents[2] / "docs/examples/theophylline.csv"
 ORAL = "Dose*ke*ka/(CL*(ka - ke))*(exp(-ke*Time) - exp(-ka*Time))"

@@ -72,7 +72,7 @@ class Evaluator:
         return self.scorer.adapt(form, self.dataset.table.symbols.values()) if self.scorer.adapt else form
 
     def visible(self, form: AnyForm, starts: Array | None = None) -> tuple[AnyForm, Array | None]:
-        """Without a gain or an offset that the loss cannot see, and with starts that give the same shapes."""
+        """The form without a gain or an offset that the loss ignores, and starts for the same shapes."""
         if self.scorer.is_batched or not (self.nearest.ignored and isinstance(form, Form)):
             return form, starts
         if starts is None:
@@ -108,7 +108,7 @@ class Evaluator:
     def evaluate(
         self, form: AnyForm, effort: Effort, starts: Array | None = None, *, strict: bool = False
     ) -> Submission:
-        """One of a search's forms. They are all judged under one noise."""
+        """Fit and score one of a search's forms, under the noise that it judges them all by."""
         model = Model(form, self.noise)
         unknown = self.scorer.unknown & ~(_SEARCH_WIDE if self.learns_noise else Unknown.KIND)
         if self.population:
@@ -116,14 +116,11 @@ class Evaluator:
         else:
             fitted = self.evaluate_model(model, effort, starts, unknown, strict=strict)
             fitted = self._allowing_for_drift(fitted, model)
-        if not isinstance(form, Smooth):
-            return fitted
         model, sample = self._placed(model)
-        assert isinstance(model.form, Smooth)
-        charges = charges_of(
-            model.form, fitted, sample if self.scorer.is_batched else None, self.learns_noise
-        )
-        return replace(fitted, charges=charges)
+        if not isinstance(model.form, Smooth):
+            return fitted
+        rows = sample if self.scorer.is_batched else None
+        return replace(fitted, charges=charges_of(model.form, fitted, rows, self.learns_noise))
 
     def evaluate_model(
         self,
@@ -134,7 +131,10 @@ class Evaluator:
         *,
         strict: bool = False,
     ) -> Submission:
-        """If `strict`, a plug-in that raises on every group has a bug, and an InputError shows it."""
+        """Fit and score a model, learning what is `unknown` of its noise.
+
+        If `strict`, a plug-in that raises on every group has a bug, and an InputError shows it.
+        """
         if transform := model.transform:
             scaled = self.on(transformed(self.dataset, transform))
             fitted = scaled.evaluate_model(
@@ -184,10 +184,8 @@ class Evaluator:
             failures = dict.fromkeys(np.flatnonzero(~fits.found).tolist(), not_finite(model, effort))
             failures |= dict.fromkeys(np.flatnonzero(fits.overflowed).tolist(), _OVERFLOWED)
             failures |= dict.fromkeys(np.flatnonzero(sample.measured == 0).tolist(), _ALL_CENSORED)
-            scored, rows = (
-                Scored(fits, np.where(fits.found, scores, np.nan), failures, model.noise),
-                sample.sizes,
-            )
+            scored = Scored(fits, np.where(fits.found, scores, np.nan), failures, model.noise)
+            rows = sample.sizes
         else:
             scored = self._group_by_group(model, effort, starts, learnt.fits if learnt else None, strict)
             rows = self.nearest.observations
@@ -221,19 +219,19 @@ class Evaluator:
             new = replace(new, expression=law.fitted.expression, transform=law.fitted.transform)
             return Curves(law.form, new, self.dataset, basis=law)
         fitted, names = law.fitted, law.form.constants
+        identity: dict[str, Any] = {"id": fitted.id, "origin": fitted.origin, "law": fitted.law}
         if fitted.population:
             from wheeler.evaluation.population import new_members
 
             model, sample = self._placed(law.model)
             new = new_members(fitted.population, model, self.dataset, sample, self.scorer, effort)
-            new = replace(new, id=fitted.id, origin=fitted.origin, law=fitted.law)
-            return Curves(law.form, new, self.dataset, basis=law)
+            return Curves(law.form, replace(new, **identity), self.dataset, basis=law)
         typical = np.nanmedian(fitted.theta[~fitted.failed], axis=0)
         fixed = {name: typical[names.index(name)] for name in (*fitted.shared, *fitted.fixed)}
         model = Model(law.form, fitted.noise or self.scorer.noise, fixed, law.bounds, law.require)
         new = self.evaluate_model(model, effort, np.tile(typical, (len(self.dataset), 1)))
         new = self._allowing_for_drift(new, model) if self.noise.drift else new
-        new = replace(new, id=fitted.id, origin=fitted.origin, law=fitted.law)
+        new = replace(new, **identity)
         curves = Curves(law.form, new, self.dataset, basis=law)
         if fitted.shared and new.noise and fitted.noise:
             return replace(curves, fitted=replace(new, errors=curves.uncertainty.errors))
@@ -261,11 +259,8 @@ class Evaluator:
         if self.population or not self.scorer.is_row_by_row:
             return np.nan  # Traces joined end to end are no trace.
         data, form, scorer = self.dataset, replace(form, shared=()), replace(self.scorer, constrain=None)
-        [theta] = (
-            Evaluator(data.regroup([data.whole()]), scorer, self.noise.but(drift=None))
-            .evaluate(form, effort)
-            .theta
-        )
+        pooled = Evaluator(data.regroup([data.whole()]), scorer, self.noise.but(drift=None))
+        [theta] = pooled.evaluate(form, effort).theta
         if np.isnan(theta).any():
             return np.nan
         model = Model(form, self.noise, dict(zip(form.constants, theta, strict=True)))
@@ -286,7 +281,7 @@ class Evaluator:
         return sparse.without_population(self.evaluate_model(model, effort), self.sample)
 
     def _allowing_for_drift(self, fitted: Submission, model: Model) -> Submission:
-        """With scores and losses that give no credit for following the drift."""
+        """The fit with scores and losses that give no credit for following the drift."""
         if not (model.noise.drift and isinstance(model.form, Smooth)):
             return fitted
         share = np.where(fitted.losses > 0, share_not_drift(*self._placed(model), fitted.theta), 1.0)
@@ -298,10 +293,11 @@ class Evaluator:
 
     @cached_property
     def nearest(self) -> Proxy:
-        """What the engine is asked, for a scorer that is not batched."""
+        """The least-squares problem nearest to a scorer that runs group by group."""
         return Proxy.of(self.scorer, self._groups, self.polynomial(2))
 
     def polynomial(self, size: int) -> Form:
+        """A polynomial in the first input with so many constants, on which to try the plug-ins."""
         symbols = self.dataset.symbols
         names = constant_names(self.dataset.table.symbols.values())
         x = [variable(name) for name in symbols[:1]]
@@ -318,14 +314,8 @@ class Evaluator:
             theta = model.named(fits.theta[fits.found][0])
             model = model.fixing({name: float(theta[name]) for name in model.form.shared})
         cases = [
-            Case(
-                index,
-                group,
-                starts if starts is None else starts[index],
-                first,
-                fits and fits[index : index + 1],
-            )
-            for index, (group, first) in enumerate(zip(self._groups, proxy.first_calls, strict=True))
+            Case(at, group, None if starts is None else starts[at], first, fits and fits[at : at + 1])
+            for at, (group, first) in enumerate(zip(self._groups, proxy.first_calls, strict=True))
         ]
         return Job(model, self.scorer, effort, proxy.ignored, self.rough_steps, proxy.has_loss), cases
 

@@ -10,7 +10,8 @@ import msgspec
 from wheeler.inference.split import Split, find_split
 from wheeler.inference.winner import Verdict
 from wheeler.runs.folder import Run, Summary
-from wheeler.runs.submission import Entry, Submission, read_submission
+from wheeler.runs.lines import read_submission
+from wheeler.runs.submission import Entry, Submission
 
 Fact = TypeVar("Fact")
 

@@ -10,7 +10,8 @@ from typing import TypeVar
 import msgspec
 
 from wheeler.errors import InputError, WheelerError
-from wheeler.runs.submission import Entry, Submission, read_entry, read_submission
+from wheeler.runs.lines import read_entry, read_submission
+from wheeler.runs.submission import Entry, Submission
 
 log = logging.getLogger("wheeler")
 Parsed = TypeVar("Parsed", bound=Entry)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.special import stdtrit
 
 from wheeler.data.columns import Indices, Mask
 from wheeler.forms import Array
@@ -115,8 +116,6 @@ def has_replicates(X: Array, position: int) -> bool:
 
 
 def _draw_means(panel: Axes, series: Series, x: Array, y: Array, bars: str, with_rows: bool) -> Iterator[str]:
-    from scipy.special import stdtrit
-
     levels, which, counts = np.unique(x, return_inverse=True, return_counts=True)
     means = np.bincount(which, y) / counts
     deviation = np.sqrt(np.bincount(which, (y - means[which]) ** 2) / (counts - 1))
