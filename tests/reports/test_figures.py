@@ -246,3 +246,8 @@ def test_the_front_claims_no_sample_when_it_leaves_out_only_lines_under_an_earli
     result = search(table, "a*exp(-b*x)")
     assert sum(entry.is_baseline for entry in result.entries) > 1
     assert "at random" not in result.plot("front").caption
+
+
+def test_one_group_may_be_named_by_a_number(fit, kinetics):
+    result = fit(kinetics.assign(group=kinetics.group.str[1:].astype(int)), "a*x")
+    assert [panel.get_title("left") for panel in result.plot(groups=3).axes] == ["group 3"]

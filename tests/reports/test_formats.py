@@ -136,3 +136,12 @@ def test_held_out_groups_that_all_fail_join_a_table_with_derived_quantities(sear
     run = search(table, "a*sqrt(x)", holdout_groups=1).run.path
     constants = wheeler.best(run, derive="double = 2*a").constants
     assert constants.double.isna().tolist() == constants.held_out.tolist() == [False] * 4 + [True]
+
+
+def test_a_held_out_group_has_its_curve_and_covariance(found, kinetics):
+    [label] = found.held_out.labels
+    a, b = kinetics.attrs["constants"][label].values()
+    assert float(found.to_sympy(label).subs("x", 2)) == pytest.approx(2 * a / (b + 2), rel=0.02)
+    assert np.sqrt(np.diag(found.covariance(label))) == pytest.approx(found.held_out.errors[0], rel=1e-3)
+    with pytest.raises(InputError, match="held out"):
+        found.plot(groups=label)

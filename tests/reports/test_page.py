@@ -99,3 +99,8 @@ def test_a_notebook_gets_a_typeset_law_and_pictures(found):
     assert found.plot("front")._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(InputError, match="Did you mean 'residuals'"):
         found.plot("residual")
+
+
+def test_a_mistyped_keyword_of_a_report_gets_a_suggestion(found):
+    with pytest.raises(wheeler.InputError, match="Did you mean 'color_by'"):
+        wheeler.report(found.run.path, colour_by="x")

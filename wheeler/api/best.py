@@ -1,7 +1,6 @@
 """`wheeler.best`, `wheeler.predict` and `wheeler.report`: a run's winner, from its folder alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,6 @@ from wheeler.data import Source
 from wheeler.errors import InputError
 from wheeler.inference.policy import Policy
 from wheeler.inference.winner import choose
-from wheeler.reports.figures.look import Look
 from wheeler.runs.folder import Run
 from wheeler.runs.options import QuantityOptions
 from wheeler.runs.submission import Entry
@@ -79,8 +77,8 @@ def report(
     **keywords: Any,
 ) -> Path:
     """Write the page for a run's folder, or for a result. See `Result.report`, and `best` for `derive`."""
-    look = {field.name: keywords.pop(field.name, None) for field in fields(Look)}
-    return _result_of(run, failed_groups, select, **keywords).report(out, figures=figures, **look)
+    quantities = {name: keywords.pop(name) for name in ("derive", "intervals", "level") if name in keywords}
+    return _result_of(run, failed_groups, select, **quantities).report(out, figures=figures, **keywords)
 
 
 def judged(

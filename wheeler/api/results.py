@@ -98,10 +98,11 @@ class Result(WriteUp):
         [curves, *_], names, labels = self.curves, self.fitted.constants, self.fitted.labels
         if not curves.has_bands:
             raise InputError("This fit has no covariance: its scorer used a loss or weights of its own.")
-        matrices = curves.uncertainty.matrices
         if group is not None or len(labels) == 1:
-            return pd.DataFrame(matrices[0 if group is None else self._find([group])[0]], names, names)
-        return pd.DataFrame(np.vstack(list(matrices)), pd.MultiIndex.from_product([labels, names]), names)
+            curves, place = self._fit_of(labels[0] if group is None else group)
+            return pd.DataFrame(curves.uncertainty.matrices[place], names, names)
+        stacked = np.vstack(list(curves.uncertainty.matrices))
+        return pd.DataFrame(stacked, pd.MultiIndex.from_product([labels, names]), names)
 
     @cached_property
     def curves(self) -> list[Curves]:
@@ -216,7 +217,8 @@ class Result(WriteUp):
         expression = system_to_sympy(form) if isinstance(form, System) else to_sympy(form)
         if group is None:
             return expression
-        theta = dict(zip(self.fitted.constants, self.fitted.theta[self._find([group])[0]], strict=True))
+        curves, place = self._fit_of(group)
+        theta = dict(zip(self.fitted.constants, curves.fitted.theta[place], strict=True))
         return expression.subs({s: theta[s.name] for s in expression.free_symbols if s.name in theta})
 
     def _table(self) -> "pa.Table":
@@ -224,9 +226,17 @@ class Result(WriteUp):
 
         return constants_table(self.fitted, self.columns, self.held_out)
 
+    def _fit_of(self, label: Any) -> tuple[Curves, int]:
+        """The fit that has this group, which may be a held-out one, and the group's position in it."""
+        if self.held_out and str(label) in self.held_out.labels:
+            return self.curves[1], self.held_out.labels.index(str(label))
+        return self.curves[0], self._find([label])[0]
+
     def _find(self, labels: Sequence[Any]) -> list[int]:
         places = positions(self.fitted.labels)
         for label in map(str, labels if len(labels) else [""]):
+            if self.held_out and label in self.held_out.labels:
+                raise InputError(f"The group {label!r} was held out. The figure 'held-out' has such groups.")
             if label not in places:
                 raise InputError(f"There is no group {label!r}. {suggestion(label, places)}")
         return [places[str(label)] for label in labels]

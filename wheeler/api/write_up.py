@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 
 from wheeler.errors import InputError, suggestion
 from wheeler.reports import outline
@@ -78,7 +79,7 @@ class WriteUp(ABC):
         """
         from wheeler.reports.figures.style import styled
 
-        figures = self._gallery(Look.of(**look), [groups] if isinstance(groups, str) else groups)
+        figures = self._gallery(Look.of(**look), [groups] if np.isscalar(groups) else groups)
         if kind not in figures:
             self._require_law()
             kind = next(iter(figures), "curves") if kind is None else kind
