@@ -14,6 +14,8 @@ from wheeler.data import read_table, select
 from wheeler.evaluation.spikes import SpikeLoss, event_count, spike_train, van_rossum, victor_purpura
 from wheeler.forms import parse
 from wheeler.models.trace import Trace
+from wheeler.reports.figures.look import Look
+from wheeler.reports.figures.trains import raster
 
 trains = st.lists(st.floats(0, 5), max_size=6)
 
@@ -124,6 +126,11 @@ def test_a_law_of_spikes_is_shown_and_predicted_as_a_rate(fitted, cells):
         cells.query("cell == 'c3' and spike").time
     )
     assert len(fitted.plot("rates").axes) == 8
+
+
+def test_a_raster_of_long_traces_says_where_it_ends(fitted, monkeypatch):
+    monkeypatch.setattr("wheeler.reports.figures.trains.MOST_SPIKES", 50)
+    assert "ends at a trace's 50th spike" in raster(fitted.curves[0], Look()).caption
 
 
 def test_luck_in_timing_does_not_pay_for_a_constant(cells, tmp_path):

@@ -43,7 +43,7 @@ def raster(law: Curves, look: Look, groups: Sequence[int] | None = None) -> Plat
     figure.label(look.x_label or "Time", look.y_label or "")
     caption = "Recorded spikes in black, and under them those of the model cell in blue."
     caption += " Where intervals vary, the two drift out of step even under the right law."
-    caption += f" The figure ends at a trace's {MOST_SPIKES}th spike." * (end < math.inf)
+    caption += f" The figure ends at a trace's {MOST_SPIKES}th spike." * math.isfinite(end)
     return Plate(figure, f"{caption} {sample}".strip())
 
 
