@@ -19,6 +19,7 @@ Solver = Callable[[Array, Indices, Array | None], Fits]
 _ROUNDS, _HASTY_ROUNDS = 25, 3  # A search's forms start from weights that are nearly right.
 _FULL_STEPS = 6  # After so many, weights that follow the signal take half steps, which ends any swinging.
 _SETTLED = 2e-3  # Weights that change by less than this share have converged.
+_LONGEST_STRIDE = 0.7  # In the log of a weight, unless a plain step is longer.
 _STILL = 0.01  # So has a fit that moves by less than so many standard errors. Heavy tails can creep for long.
 
 
@@ -41,13 +42,16 @@ def reweighted(
         # The first weights also distrust a real feature that only one or two rows show.
         fits.theta[better] = starts[better]  # type: ignore[index]
         scatter = Scatter(noise, sample, predict(fits.theta), own)
-    moving = np.ones(len(sample), bool)
+    moving, stride = np.ones(len(sample), bool), _Stride()
     for done in range(_HASTY_ROUNDS if in_haste else _ROUNDS):
         change = np.where(np.isfinite(scatter.weights), scatter.weights / weights, 1.0)
         moving &= np.maximum.reduceat(np.abs(change - 1), sample.offsets[:-1]) > _SETTLED
         if not moving.any():
             break
-        weights = weights * (np.sqrt(change) if noise.power and done >= _FULL_STEPS else change)
+        if is_joint:
+            weights = weights * change ** stride.along(np.log(change))
+        else:
+            weights = weights * (np.sqrt(change) if noise.power and done >= _FULL_STEPS else change)
         moving |= is_joint
         groups, before = np.flatnonzero(moving), scatter.predicted
         fits[groups] = solve(weights, groups, fits.theta[groups])
@@ -59,6 +63,25 @@ def reweighted(
             )
     fits.gram[:, -1, -1] = scatter.squares / scatter.level
     return replace(fits, loss=np.where(fits.found, scatter.loss, np.inf))
+
+
+class _Stride:
+    """Aitken's relaxation. A shared constant and the groups' weights can chase each other for many rounds,
+    each a like share of the last. Two rounds show how much is to come."""
+
+    def __init__(self) -> None:
+        self._last: Array | None = None
+        self._length = 1.0
+
+    def along(self, step: Array) -> float:
+        """What multiple of this step to take."""
+        if self._last is not None:
+            bend = step - self._last
+            length = np.nan_to_num(-self._length * (self._last @ bend) / (bend @ bend), nan=1.0)
+            longest = np.clip(_LONGEST_STRIDE / np.abs(step).max(), 1, 10)
+            self._length = float(np.clip(length if length > 0 else 1.0, 0.5, longest))
+        self._last = step
+        return self._length
 
 
 @np.errstate(all="ignore")
