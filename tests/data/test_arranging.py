@@ -130,3 +130,9 @@ def test_a_wide_table_gets_a_pointer(headings):
 def test_different_quantities_are_no_wide_table():
     frame = pd.DataFrame({"t": TIME, "x1": np.sin(TIME), "x2": 3 * TIME, "x3": 2 * TIME})
     assert select(read_table(frame)).inputs == ("t", "x1", "x2")
+
+
+def test_a_plate_of_1536_wells_is_read():
+    wells = pd.DataFrame(np.outer([1, 2, 3], np.arange(1.0, 1537))).add_prefix("well").assign(t=[1, 2, 3])
+    found = wheeler.fit(wells, "a*t", wide="t", jobs=1)
+    assert np.allclose(found.fitted.theta[:, 0], np.arange(1, 1537))

@@ -2,7 +2,8 @@
 
 from wheeler.errors import InputError
 
-LIMITS = {"rows": 10_000_000, "columns": 1_000, "groups": 1_000_000, "bytes": 1_000_000_000}
+# As many columns as a spreadsheet has, since a wide table has one for each well or cell.
+LIMITS = {"rows": 10_000_000, "columns": 16_384, "groups": 1_000_000, "bytes": 1_000_000_000}
 _REMEDIES = {
     "rows": "Use a sample of the rows.",
     "columns": "Wheeler needs one row per measurement and one column per variable.",

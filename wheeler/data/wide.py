@@ -30,7 +30,7 @@ def stacked(table: Table, kept: Collection[str], label: str, target: str) -> Tab
     if not groups:
         raise InputError("--wide found no other column of numbers to be a group. Leave it out.")
     check_limit("rows", len(groups) * len(table), "The table, with its columns end to end,")
-    others = [name for name in table.columns if name not in groups]
+    others = sorted(set(table.columns) - set(groups), key=table.columns.index)
     label = first_free(label, "{} ({})", others)
     target = first_free(target, "{} ({})", [*others, label])
     unused = ", ".join(repr(name) for name in others if name not in kept)
