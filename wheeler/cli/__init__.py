@@ -47,7 +47,7 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # Imports and searches make many objects and few cycles.
+    gc.set_threshold(500_000)  # More than imports make. They and searches make many objects and few cycles.
     logger = logging.getLogger("wheeler")
     logger.handlers = [_Notices()]
     logger.setLevel(logging.INFO)
