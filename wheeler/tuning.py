@@ -201,7 +201,7 @@ MOST_PLACEMENTS = 30  # Of one law: every pair of the six inputs that tell most.
 # Reduction.
 LEADERS, CLOSING_LEADERS = 3, 6  # Reduced even if dominated; and all that is reduced while closing.
 SHARING_SLACK, MOST_SHARED = 5.0, 5  # Nats by which its worth may be misjudged; constants tried for it.
-FIRST_SHARINGS, FORMS_PER_SHARING = 4, 1_000  # Joint fits are dear, so they keep in step with the budget.
+FIRST_SHARINGS, TURNS_PER_SHARING = 4, 15  # Joint fits are dear, so they keep in step with the budget.
 SHARING_EVERY = 40  # Tasks. A joint fit costs as much as a brood, and leads to no new structure.
 REDUCTION_BROODS, SHARING_QUOTAS = 2, 3  # A leader's simpler forms are likelier to win than a brood's.
 REDUCE_EVERY = 5  # Turns. Only the leader is reduced sooner.

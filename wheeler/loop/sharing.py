@@ -33,7 +33,7 @@ class Sharing:
             return ()
         if task := self.for_leader():
             return task
-        if len(self._offered) >= tuning.FIRST_SHARINGS + search.tried / tuning.FORMS_PER_SHARING:
+        if len(self._offered) >= tuning.FIRST_SHARINGS + search.turn / tuning.TURNS_PER_SHARING:
             return ()
         prospects = self._archive.prospects
         # A hope is an upper bound, and the looser the more it adds, so it counts for half.
@@ -71,11 +71,13 @@ def _sharings(
 ) -> Iterator[Proposal]:
     """Each set of constants whose sharing may save the nats that are needed, the likeliest first."""
     own = dict(zip(fitted.constants, parent.form.constants, strict=True))
-    for choice in sorted(savings, key=lambda choice: -savings[choice]):
-        if savings[choice] > needed:
-            form = replace(parent.form, shared=tuple(own[name] for name in own if name in choice))
-            if _is_free_of_units(form, parent, context.space.sample):
-                yield Proposal(form, fitted.origin, fitted.law, island=fitted.island, starts=parent.values)
+    choices = [choice for choice in sorted(savings, key=lambda c: -savings[c]) if savings[choice] > needed]
+    if fitted.law:  # Wald's test misleads at a corner, or beside outliers, so each constant is tried anyway.
+        choices[tuning.LEADERS : tuning.LEADERS] = [(name,) for name in own]
+    for choice in dict.fromkeys(choices):
+        form = replace(parent.form, shared=tuple(own[name] for name in own if name in choice))
+        if _is_free_of_units(form, parent, context.space.sample):
+            yield Proposal(form, fitted.origin, fitted.law, island=fitted.island, starts=parent.values)
 
 
 @np.errstate(all="ignore")
