@@ -140,10 +140,8 @@ class Learner:
 
 def is_noiseless(fit: Submission) -> bool:
     """Whether the fit is closer than any measurement, so that what it leaves is misfit or rounding."""
-    return bool(
-        np.nanmedian(fit.statistics.get("r2", [0.0])) > 1 - tuning.NOISELESS
-        and not (fit.noise and fit.noise.power)
-    )
+    r2 = fit.statistics.get("r2", np.zeros(1))
+    return bool((r2 > 1 - tuning.NOISELESS).mean() > 0.5 and not (fit.noise and fit.noise.power))
 
 
 def _scatter(model: Model, sample: Sample, theta: Array) -> Scatter:
