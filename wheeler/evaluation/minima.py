@@ -99,25 +99,14 @@ def with_errors(tangent: Tangent, least: Array, wanted: Mask, is_smooth: bool = 
     fits = Fits.of(tangent.theta, least, sizes)
     known = ~np.isnan(precision.matrix).any(axis=(1, 2))
     fits.gram[known] = 0
-    fits.gram[known, :-1, :-1], fits.gram[known, -1, -1] = (
-        precision.matrix[known],
-        (sizes - precision.rank)[known],
-    )
+    fits.gram[known, :-1, :-1] = precision.matrix[known]
+    fits.gram[known, -1, -1] = (sizes - precision.rank)[known]
     return _one_by_one(tangent.losses, fits, precision.luck, tangent.predicted)
 
 
 def _in_full(losses: RowLosses, cases: Sequence[Case]) -> tuple[list[Minimum], Mask]:
-    """With them, which need no other start, no simplex and no gradient-free search."""
-    theta, hurried = (
-        np.concatenate([case.answer.theta for case in cases if case.answer]),
-        losses.effort.hurried,
-    )
-    if (is_given := np.array([case.given is not None for case in cases])).any():
-        given = np.array(
-            [own if case.given is None else case.given for case, own in zip(cases, theta, strict=True)]
-        )
-        given = losses.clipped(np.nan_to_num(given, nan=1.0))
-        theta = np.where((losses.at(given, is_given) < losses.at(theta, is_given))[:, None], given, theta)
+    """Also says which are done, and need neither a simplex nor a gradient-free search."""
+    theta, hurried = _starts(losses, cases), losses.effort.hurried
     axes = Tangent.at(losses, theta).axes
     found = descend(losses, theta, axes, Patience.of(theta.shape[1], hurried))
     is_far = found.distance > FAR  # Those get a second try, but in a hurry there is none.
@@ -128,6 +117,17 @@ def _in_full(losses: RowLosses, cases: Sequence[Case]) -> tuple[list[Minimum], M
         is_done &= ~stayed | (here != there)
     minima = with_errors(Tangent.at(losses, found.theta), found.loss, is_done)
     return [one._replace(has_strayed=far) for one, far in zip(minima, is_far, strict=True)], is_done
+
+
+def _starts(losses: RowLosses, cases: Sequence[Case]) -> Array:
+    """The engine's fits, or starting values that were given, where those have a lower loss."""
+    theta = np.concatenate([case.answer.theta for case in cases if case.answer])
+    if not (is_given := np.array([case.given is not None for case in cases])).any():
+        return theta
+    given = theta.copy()
+    given[is_given] = np.nan_to_num([case.given for case in cases if case.given is not None], nan=1.0)
+    is_better = losses.at(given, is_given) < losses.at(theta, is_given)
+    return np.where(is_better[:, None], losses.clipped(given), theta)
 
 
 def _one_by_one(losses: RowLosses, fits: Fits, luck: Array, predicted: Array) -> list[Minimum]:

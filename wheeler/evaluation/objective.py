@@ -131,11 +131,8 @@ class Objective:
         predicted, observed = self._predict(theta), self.plan.observed
         if not (isinstance(predicted, np.ndarray) and predicted.ndim == 1 and np.isfinite(predicted).all()):
             return None
-        if (
-            not len(predicted)
-            or predicted.shape != np.shape(observed)
-            or np.asarray(observed).dtype.kind not in "iuf"
-        ):
+        is_paired = predicted.size and predicted.shape == np.shape(observed)
+        if not is_paired or np.asarray(observed).dtype.kind not in "iuf":
             return None
         try:
             jacobian = np.nan_to_num(central_differences(self._predict, theta).T, posinf=0, neginf=0)
@@ -152,14 +149,14 @@ class Objective:
         given = self._clipped(asked)
         if known is not None and self._breaks(given):
             given = known
-        start, axes = given.copy(), None
+        start, axes, is_by_row = given.copy(), None, bool(self.loss) and self._is_formula
         # An optimizer that was chosen in place of the engine gets no help from it.
         is_replacing = self.loss is None and self.job.scorer.is_row_by_row
         if answer and known is not None and not is_replacing:
             is_better = self(known) <= self(given)
             start = known.copy() if is_better else start
             is_trusted = is_better or case.given is not None  # Ones are a mere guess.
-            if is_trusted and self.loss and self._is_formula and (tangent := self._tangent(start)):
+            if is_trusted and is_by_row and (tangent := self._tangent(start)):
                 axes = tangent.axes[0][:, tangent.axes[0].any(axis=0)]
             elif is_trusted and self.plan.guide is not None:
                 axes = natural_axes(answer.gram[0], start, answer.squares[0], low < high)
@@ -172,12 +169,8 @@ class Objective:
             low=low,
             high=high,
             axes=axes,
-            copies=self._copies if self.loss and self._is_formula else None,
-            of_many=self._of_trains
-            if self._is_compiled
-            else self._of_many
-            if self.loss and self._is_formula
-            else None,
+            copies=self._copies if is_by_row else None,
+            of_many=self._of_trains if self._is_compiled else self._of_many if is_by_row else None,
             lent=case.lent,
             residuals=None if self.loss else self._permitted_residuals,
             weights=self.weights,

@@ -83,7 +83,6 @@ class RowLosses:
         return np.minimum(np.maximum(thetas, self.limits[:, 0]), self.limits[:, 1])
 
     def predict(self, thetas: Array) -> Array:
-        self.effort.check_time()
         rows = (
             thetas[0] if self.sample.sizes[0] > BATCH_ROWS and len(thetas) == 1 else self.sample.each(thetas)
         )
@@ -104,6 +103,7 @@ class RowLosses:
         return self.of_predictions(self.predict(thetas), thetas, wanted & self.model.holds(thetas))
 
     def of_predictions(self, predicted: Array, thetas: Array, wanted: Mask) -> Array:
+        self.effort.check_time()
         losses, rows, functions = np.full(len(thetas), np.inf), self._rows, self.functions
         sizes = np.maximum.reduceat(np.abs(predicted), self.sample.offsets[:-1])
         groups = np.flatnonzero(wanted & is_usable(sizes, self.ignored)).tolist()

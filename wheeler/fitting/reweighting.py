@@ -109,7 +109,7 @@ def first_weights(noise: Noise, sample: Sample, guess: Scatter | None = None) ->
 @lru_cache(maxsize=4)
 def _local_medians(sample: Sample) -> Array:
     """The median target of each row and its four nearest neighbours. Small groups keep theirs."""
-    moves = (sample.X != sample.each(sample.X[sample.offsets[:-1]])).any(axis=0)  # A dose, say, does not.
+    moves = (sample.each(sample.X[sample.offsets[:-1]]) != sample.X).any(axis=0)  # A dose, say, does not.
     X, medians = sample.X[:, moves] if moves.any() else sample.X, sample.y.copy()
     rows = np.flatnonzero(sample.each(sample.sizes >= 8))
     if len(rows) and X.shape[1] == 1:
