@@ -6,12 +6,14 @@ just one direction, which is looked for among all small whole exponents, whateve
 
 import itertools
 from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Array, Node, evaluate, parse
-from wheeler.forms.graph import constant, multiply, number, power, substitute, variable
+from wheeler.forms.graph import ONE, constant, multiply, number, power, substitute, variable
 from wheeler.proposers.exponents import Logarithms
 from wheeler.proposers.space import Space
 from wheeler.proposers.workbench import Change, Workbench, finite
@@ -26,8 +28,29 @@ FUNCTIONS = {
 }
 _SCALES = np.geomspace(0.02, 30, 40)  # Of the median of `u`.
 _FINER = np.geomspace(1 / 1.15, 1.15, 15)  # Around the best of those.
+_REFINED = 40  # So many functions of products get the finer scales.
 _CLIMBS = 2  # Times that the best products are compared with those that differ in one exponent.
 _WAVES = 10  # Cosines of a product's rank, which together stand for any function of it.
+
+
+class _Tuned(NamedTuple):
+    """function(scale*product)**exponent, as a factor of the target."""
+
+    loss: float
+    function: Node
+    exponent: float
+    scale: Array
+    product: Node
+    values: Array
+
+
+def _best(tuned: list[_Tuned], count: int) -> list[_Tuned]:
+    return sorted(tuned, key=lambda one: one.loss)[:count]
+
+
+@cache
+def _functions() -> dict[Node, Array]:
+    return {parse(text, "u").graph: np.outer(sizes, (1, -1)).ravel() for text, sizes in FUNCTIONS.items()}
 
 
 class Products:
@@ -44,56 +67,50 @@ class Products:
         design = np.stack([np.ones_like(bench.y), *logs.values], axis=2) * self._weight[..., None]
         self._design, self._inverse = design, np.linalg.pinv(design)
         self._spread = np.linalg.qr(design).R[:, 1:, 1:]  # What a change of exponents does, beyond a gain.
-        self._left = self._beyond(self._target[..., None])
+        self._exponents = self._inverse @ self._target[..., None]
+        self._left = self._target[..., None] - design @ self._exponents  # No product of powers explains it.
 
     def power_laws(self) -> list[Change]:
         return self._times(number(1), {}, np.ones_like(self._target))
 
     def functions_of_products(self) -> Iterator[Change]:
         """The likeliest few, each with the scale at which the function fits best; and a few with none."""
-        functions = {
-            parse(text, "u").graph: np.outer(sizes, (1, -1)).ravel() for text, sizes in FUNCTIONS.items()
-        }
-        columns, found, unscaled = self._bench.columns, [], []
-        ones = np.ones((len(self._target), 1))
+        columns, ones = self._bench.columns, np.ones((len(self._target), 1))
+        coarse, unscaled = [], []
         for direction, degree in itertools.product(self._directions(), (1, -1, 2, -2)):
             product = self._product(degree * direction)
             values = evaluate(product, columns)
-            for function, degrees in functions.items():
-                *_, scale = self._tuned(
-                    function, degrees, values, _SCALES / np.median(np.abs(values), axis=1)[:, None]
-                )
-                loss, exponent, scale = self._tuned(function, degrees, values, scale[:, None] * _FINER)
+            scales = _SCALES / np.median(np.abs(values), axis=1)[:, None]
+            coarse += (self._tuned(function, product, values, scales) for function in _functions())
+            # A ratio of like quantities needs no scale, and that tells apart functions that fit alike.
+            unscaled += (self._tuned(function, product, values, ones) for function in _functions())
+        scaled = [
+            self._tuned(one.function, one.product, one.values, one.scale[:, None] * _FINER)
+            for one in _best(coarse, _REFINED)
+        ]
+        most = tuning.FUNCTIONS_OF_PRODUCTS
+        for gain, chosen in ((constant("scale"), _best(scaled, most)), (ONE, _best(unscaled, most // 2))):
+            for one in chosen:
                 factor = substitute(
-                    power(function, number(exponent)), {"u": multiply(constant("scale"), product)}
+                    power(one.function, number(one.exponent)), {"u": multiply(gain, one.product)}
                 )
-                found.append((loss, factor, scale))
-                # A ratio of like quantities needs no scale, and that tells apart functions that fit alike.
-                loss, exponent, scale = self._tuned(function, degrees, values, ones)
-                unscaled.append((loss, substitute(power(function, number(exponent)), {"u": product}), scale))
-        found, unscaled = (sorted(each, key=lambda one: one[0]) for each in (found, unscaled))
-        for _, factor, scale in (
-            *found[: tuning.FUNCTIONS_OF_PRODUCTS],
-            *unscaled[: tuning.FUNCTIONS_OF_PRODUCTS // 2],
-        ):
-            yield from self._times(
-                factor, {"scale": scale}, evaluate(factor, columns | {"scale": scale[:, None]})
-            )
+                by_row = evaluate(factor, columns | {"scale": one.scale[:, None]})
+                yield from self._times(factor, {"scale": one.scale}, by_row)
 
-    def _tuned(
-        self, function: Node, degrees: Array, product: Array, scales: Array
-    ) -> tuple[float, float, Array]:
-        """The least loss of function(scale*product)**exponent, with that exponent and each group's scale."""
-        shapes = evaluate(function, {"u": product[..., None] * scales[:, None]})
+    def _tuned(self, function: Node, product: Node, values: Array, scales: Array) -> _Tuned:
+        """At the best of these scales in each group, and the best exponent. `values` are the product's."""
+        shapes, degrees = (
+            evaluate(function, {"u": values[..., None] * scales[:, None]}),
+            _functions()[function],
+        )
         logs = np.where(self._weight[..., None] > 0, self._weight[..., None] * np.log(np.abs(shapes)), 0)
-        columns = self._beyond(logs)
-        pairs = (self._left, self._left), (self._left, columns), (columns, columns)
-        total, along, squares = ((first * second).sum(axis=1)[..., None] for first, second in pairs)
+        own = self._inverse @ logs
+        columns = logs - self._design @ own
+        total, along = (self._left.mT @ self._left), (self._left.mT @ columns).mT
+        squares = np.einsum("grs,grs->gs", columns, columns)[..., None]
         losses = total - 2 * degrees * along + degrees**2 * squares  # (groups, scales, exponents)
         # Many functions fit alike beside real exponents. The right one leaves those round.
-        exponents = (self._inverse @ self._target[..., None])[..., None] - (self._inverse @ logs)[
-            ..., None
-        ] * degrees
+        exponents = self._exponents[..., None] - own[..., None] * degrees
         misses = (exponents - np.round(2 * exponents) / 2)[:, 1:].reshape(
             len(logs), len(self._logs.inputs), -1
         )
@@ -102,7 +119,8 @@ class Products:
         losses = np.log(np.where(is_real & np.isfinite(losses), losses, np.inf).clip(1e-300))
         totals = losses.min(axis=1).sum(axis=0)
         best = totals.argmin()
-        return totals[best], degrees[best], scales[np.arange(len(scales)), losses[..., best].argmin(axis=1)]
+        scale = scales[np.arange(len(scales)), losses[..., best].argmin(axis=1)]
+        return _Tuned(totals[best], function, degrees[best], scale, product, values)
 
     def _times(self, factor: Node, values: dict[str, Array], by_row: Array) -> list[Change]:
         """The factor times the product of powers that makes up the rest of the target."""
@@ -124,10 +142,6 @@ class Products:
 
         choices = (names for size in range(len(signed) + 1) for names in itertools.combinations(signed, size))
         return max((multiply(*map(variable, names)) for names in choices), key=agreement)
-
-    def _beyond(self, columns: Array) -> Array:
-        """What no product of powers explains."""
-        return columns - self._design @ (self._inverse @ columns)
 
     def _product(self, exponents: Array) -> Node:
         pairs = zip(self._logs.inputs, exponents, strict=True)
