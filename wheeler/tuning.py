@@ -176,6 +176,7 @@ PATIENCE, TURNS_PER_PATIENCE = 4, 6  # Turns in a row that may find nothing bett
 ADDITIONS = 7  # Of a scan's best terms, so many are fitted in one turn.
 PURSUED_CONSTANTS, PURSUED_COMPLEXITY = 13, 80  # Room for a law, and for wrong terms that will go again.
 TERM_CONSTANTS = 6  # More in one term follow any curve, and cannot be taken apart again.
+PILE_CONSTANTS, PILES_TURN = 6, 60  # A form with more is a pile, and gets little work before this turn.
 SIZE_GRAIN = 4  # Forms within so much complexity of each other compete as being of one size.
 MORE_ROWS, CLOSE_ROWS = (
     600,

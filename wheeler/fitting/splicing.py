@@ -30,9 +30,6 @@ class Pieces(NamedTuple):
     code: Array  # (pieces, instructions, 6)
     rules: Array  # (pieces, constants, 7)
 
-    def take(self, some: Indices) -> "Pieces":
-        return Pieces(tuple(self.nodes[index] for index in some), self.code[some], self.rules[some])
-
 
 @lru_cache(maxsize=256)
 def stacked(pieces: tuple[Node, ...], inputs: tuple[str, ...]) -> list[Pieces]:

@@ -172,6 +172,8 @@ class Search:
         self._next_review = self._committed * tuning.REVIEW_GROWTH ** (1 + self._learner.is_dear)
         before = self._worker.weighing
         members = [member for member in self.ranking if member.parent]
+        if members[0].is_a_pile and self.turn < tuning.PILES_TURN and not self._learner.is_dear:
+            return  # What it leaves is likelier to be misfit than noise.
         closest = max(members, key=lambda member: member.screened)
         weighing = self._learner.reweighed(before, members[0].fit, closest.fit)
         if weighing is not before:

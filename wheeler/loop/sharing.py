@@ -38,7 +38,7 @@ class Sharing:
         prospects = self._archive.prospects
         # A hope is an upper bound, and the looser the more it adds, so it counts for half.
         order = sorted(prospects, key=lambda m: (not m.fit.law, -prospects[m].hope - prospects[m].merit))
-        return self._for_first_of(order)
+        return self._for_first_of([member for member in order if not member.is_a_pile])
 
     def for_leader(self) -> Task | tuple[()]:
         """For the best form that shares nothing yet, unless that has had its turn."""
@@ -58,7 +58,7 @@ class Sharing:
                 self._offered.add(member)
                 self._since = 0
                 sharings = partial(_sharings, member.parent, member.fit, savings, goal - merit)
-                return Task(sharings, quotas=tuning.SHARING_QUOTAS)
+                return Task(sharings, quotas=1 if member.is_a_pile else tuning.SHARING_QUOTAS, forms=5)
         return ()
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -271,12 +272,17 @@ def _typical(fit: Submission) -> Array:
 
 
 def _with_few_stragglers(passed: list[_Passed], snapshot: Snapshot, stragglers: int) -> list[_Passed]:
-    """Of the forms that are far behind the best so far, only the first few, and the best classic laws."""
+    """Drops most forms that are far behind the best, and outdone by a smaller one.
+
+    The first few stay, and so do the best classic laws.
+    """
     fits = [*snapshot.known, *((fit, size) for fit, size, *_ in passed)]
     goal = max(fit - tuning.NATS_PER_COMPLEXITY * size for fit, size in fits) - tuning.FAR_BEHIND
     behind = [one for one in passed if one.fit - tuning.NATS_PER_COMPLEXITY * one.size < goal]
+    is_outdone = [any(fit > one.fit and size <= one.size for fit, size in fits) for one in behind]
     laws = sorted((one for one in behind if one.entrant.proposal.law), key=lambda one: -one.fit)
-    dropped = {one.entrant.position for one in behind[stragglers:] if not one.entrant.proposal.keep}
+    dropped = {one.entrant.position for one in compress(behind, is_outdone) if not one.entrant.proposal.keep}
+    dropped -= {one.entrant.position for one in behind[:stragglers]}
     dropped -= {one.entrant.position for one in laws[: min(stragglers, tuning.CLASSICS_KEPT)]}
     return [one for one in passed if one.entrant.position not in dropped]
 

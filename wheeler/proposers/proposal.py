@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wheeler import tuning
 from wheeler.forms import AnyForm, Array, Form, Node, evaluate, shape_key, simplify
 from wheeler.forms.graph import add, constant, multiply, operands
 from wheeler.runs.submission import Submission
@@ -50,6 +51,11 @@ class Candidate:
     parent: Parent | None = None  # A program cannot be one, nor can a form that shares constants.
     screened: float = -math.inf  # Its fit on the screen.
     dominated_by: int = 0  # How many forms in the archive are no larger and fit better.
+
+    @property
+    def is_a_pile(self) -> bool:
+        """Whether the search has heaped up so many terms that this is dear to work on, and seldom a law."""
+        return len(self.fit.constants) > tuning.PILE_CONSTANTS and not (self.keep or self.fit.law)
 
 
 def simplified(graph: Node, values: Values) -> tuple[Node, Values]:

@@ -50,7 +50,9 @@ class Reduction:
                 is_due = rank < tuning.CLOSING_LEADERS or member in laws
             else:
                 is_due = rank < tuning.LEADERS or (not member.dominated_by and rank < tuning.REDUCED_RANKS)
-                is_due &= not search.is_seeding and (rank == 0 or search.turn >= self._due)
+                is_due &= not search.is_seeding and (
+                    search.turn >= self._due or not (rank or member.is_a_pile)
+                )
             if is_due and member not in self._reduced:
                 self._reduced.add(member)
                 self._due = search.turn + tuning.REDUCE_EVERY

@@ -103,11 +103,15 @@ class Neighbours(_Paced):
     def _next(self, search: SearchView) -> Task | None:
         if not search.may_explore or search.is_closing:
             return None
-        leader, *others = _parents(search)
-        small = [
-            pair for pair in others if not pair[0].dominated_by and pair[0].fit.complexity <= tuning.MODEST
+        members = [
+            pair for pair in _parents(search) if not pair[0].is_a_pile or search.turn > tuning.PILES_TURN
         ]
-        chosen = [leader, *small[: tuning.LEADERS]]
+        small = [
+            pair
+            for pair in members[1:]
+            if not pair[0].dominated_by and pair[0].fit.complexity <= tuning.MODEST
+        ]
+        chosen = members[:1] + small[: tuning.LEADERS]
         for member, parent in chosen[1:] + chosen[:1] if self._visits.total() % 2 else chosen:
             if self._visits[member.form.key] < 2:
                 self._visits[member.form.key] += 1
