@@ -16,6 +16,7 @@ from wheeler.proposers.rates.sketch import Sketch, Stretch
 
 Rate = Callable[[Mapping[str, Array]], Array]  # From the states and inputs, as `Sketch.values` has them.
 _SLACK = 0.01  # Of each interval's variance: an error of its own, for what is lost by linearising.
+_BETWEEN_ROWS = 0.4  # Where a state turns abruptly, its spline is a guess, and so is every integral there.
 _QUADRATURE = 1e-3  # The error of an integral, as a share of the typical one.
 
 
@@ -31,7 +32,7 @@ class Balance:
     def of(cls, sketch: Sketch, state: str, rate: Rate | None = None) -> "Balance":
         """A `rate` that is about right tells how the states' errors carry over."""
         own = sketch.states.index(state)
-        slopes = np.nan_to_num(_slopes(sketch, own, rate)) if rate else np.zeros(sketch.is_log.shape)
+        slopes = np.nan_to_num(_slopes(sketch, own, rate)) if rate else np.zeros(sketch.knees.shape)
         counts = [sum(len(each.edges) - 1 for each in stretches) for stretches in sketch.stretches]
         operator = np.zeros((len(counts), max(counts), slopes.shape[2]))
         change = np.zeros(operator.shape[:2])
@@ -46,21 +47,22 @@ class Balance:
     def nats(self, squares: Array) -> Array:
         """What is lost by each group's sum of squares, on the last axis. Large ones count by their log."""
         excess = squares / self.counts
-        return np.where(excess < 1, excess, 1 + np.log(excess.clip(1))) @ self.counts / 2
+        return (np.minimum(excess, 1) + np.log(np.maximum(excess, 1))) @ self.counts / 2
 
 
 def _scale(sketch: Sketch, own: int, values: Mapping[str, Array]) -> Array:
     """What a state's rate is divided by, to give that of the curve that was smoothed."""
-    return np.where(sketch.is_log[own], values[sketch.states[own]], 1.0)
+    return np.hypot(values[sketch.states[own]], sketch.knees[own])
 
 
 def _slopes(sketch: Sketch, own: int, rate: Rate) -> Array:
     """Of that rate, by each state's smoothed curve: (states, groups, nodes)."""
     values, slopes = sketch.values, []
     here = rate(values) / _scale(sketch, own, values)
-    for name, is_log in zip(sketch.states, sketch.is_log, strict=True):
-        step = 1e-6 * np.where(is_log, 1.0, np.abs(values[name]).max() or 1.0)
-        moved = {**values, name: values[name] + step * np.where(is_log, values[name], 1.0)}
+    for index, name in enumerate(sketch.states):
+        scale = _scale(sketch, index, values)
+        step = 1e-6 * np.minimum(np.abs(values[name]).max() / scale, 1.0) + 1e-300
+        moved = {**values, name: values[name] + step * scale}
         slopes.append((rate(moved) / _scale(sketch, own, moved) - here) / step)
     return np.array(slopes)
 
@@ -73,7 +75,9 @@ def _whitened(stretch: Stretch, slopes: Array, own: int) -> tuple[Array, Array]:
         if index == own or slope.any():
             effect = ((steps if index == own else 0) - (quadrature * slope) @ each.basis(nodes)) @ each.root
             covariance += effect @ effect.T
-    slack = _SLACK * np.diag(covariance) + _QUADRATURE**2 * (change**2 + np.median(change**2))
+    nearby = np.convolve(np.pad(change**2, 1, "edge"), np.ones(3) / 3, "valid")
+    slack = _SLACK * np.diag(covariance) + _QUADRATURE**2 * (nearby + np.median(nearby))
+    slack += (_BETWEEN_ROWS * stretch.abruptness) ** 2 * nearby
     root = np.linalg.cholesky(covariance + np.diag(slack))
     whitened = solve_triangular(root, np.column_stack([quadrature, change]), lower=True)
     return whitened[:, :-1], whitened[:, -1]

@@ -166,8 +166,7 @@ class _Moves:
         prices, key = self._prices, (roles.sources, roles.factors)
         if key not in self._complexities:
             self._complexities[key] = self._written(roles).system.complexity
-        constants = prices.own * len(roles.left) - (prices.own - prices.shared) * len(roles.shared)
-        return constants + prices.unit * self._complexities[key] - self.hidden_price(roles)
+        return prices.of_roles(roles) + prices.unit * self._complexities[key] - self.hidden_price(roles)
 
     def _from(self, outcome: Outcome) -> Iterator[Roles]:
         roles, theta, errors = outcome.roles, outcome.theta.T, outcome.errors.T

@@ -1,19 +1,23 @@
 """A sum of terms, fitted to the weak form of one state's equation."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from wheeler.forms import Array
 from wheeler.proposers.rates.balance import Balance
+from wheeler.proposers.rates.kernels import orthogonalise
 from wheeler.proposers.rates.terms import Term
 
 _STEPS, _SETTLED = 10, 0.3  # The second is in nats.
 _SCATTER = (
     0.15  # In their units: how far inner constants stray from the other groups', unless the data insists.
 )
+_HOPE = 8  # The most that a descent may still gain, as a multiple of what its next step promises.
 _LONGEST_STEP, _NUDGE = 0.8, 1e-5
 
 
@@ -29,23 +33,26 @@ class Regression:
     """Its constants are the terms' coefficients, and then their inner constants."""
 
     parts: tuple[Part, ...]
-    outer: Array  # (groups, terms)
+    theta: Array  # (groups, constants)
     columns: Array  # (groups, constants + 1, intervals): the Jacobian, and then the residuals.
+    remainder: Array  # Of those for the inner constants and the residuals: what the terms cannot make up for.
 
-    @property
-    def theta(self) -> Array:
-        return np.hstack([self.outer, *(part.inner for part in self.parts)])
-
-    @property
+    @cached_property
     def squares(self) -> Array:
         return (self.columns[:, -1] ** 2).sum(axis=1)
 
+    def moved(self, inner: Array) -> list[Part]:
+        """The parts with other inner constants."""
+        ends = itertools.accumulate(len(term.names) for term, _ in self.parts)
+        return [
+            Part(t, inner[:, end - len(t.names) : end]) for (t, _), end in zip(self.parts, ends, strict=True)
+        ]
+
     def rate(self, values: Mapping[str, Array]) -> Array:
-        terms = (
-            c[:, None] * part.term.at(values, part.inner)
-            for c, part in zip(self.outer.T, self.parts, strict=True)
-        )
-        return sum(terms, np.zeros(next(iter(values.values())).shape))
+        total = np.zeros(next(iter(values.values())).shape)
+        for index, (term, inner) in enumerate(self.parts):
+            total += self.theta[:, index, None] * term.at(values, inner)
+        return total
 
 
 class Regressor:
@@ -60,40 +67,40 @@ class Regressor:
         """From (functions, groups, nodes) to (groups, functions, intervals)."""
         return at_nodes.transpose(1, 0, 2) @ self._operator
 
-    def fit(self, parts: Sequence[Part]) -> Regression | None:
-        """None if some term is not finite."""
-        best, damping = self._at(parts), 1e-2
+    def fit(self, parts: Sequence[Part], goal: float = np.inf) -> Regression | None:
+        """None if some term is not finite. It stops short once the `goal`, in nats, is clearly out of reach."""
+        best, damping = self.at(parts), 1e-2
         if best is None or not any(part.term.names for part in parts):
             return best
         units = np.concatenate([part.term.units for part in parts])
         loss = self._loss(best, units)
         for _ in range(_STEPS):
             step, promise = self._step(best, units, damping)
-            if not promise > _SETTLED:
+            if not promise > max(_SETTLED, (loss - goal) / _HOPE):
                 break
             inner = best.theta[:, len(parts) :]
             moved = np.where(units, inner + units * step, inner * np.exp(step))
-            ends = np.cumsum([len(part.term.names) for part in parts])
-            tried = self._at(list(map(Part, (part.term for part in parts), np.split(moved, ends, axis=1))))
+            tried = self.at(best.moved(moved))
             if tried and (new := self._loss(tried, units)) < loss:
                 best, loss, damping = tried, new, damping / 5
             else:
                 damping = 10 * damping + promise
         return best
 
-    def _at(self, parts: Sequence[Part]) -> Regression | None:
-        change = self.balance.change[:, None]
-        blocks = [self._columns(part) for part in parts]
-        linear = np.concatenate([change[:, :0], *(block[:, :1] for block in blocks)], axis=1)
-        lengths = np.sqrt((linear**2).sum(axis=2, keepdims=True)) + 1e-300
-        unit = linear / lengths
-        if not all(np.isfinite(each).all() for each in (lengths, *blocks)):
-            return None
-        gram = unit @ unit.transpose(0, 2, 1) + 1e-13 * np.eye(len(parts))
-        outer = np.linalg.solve(gram, unit @ change.transpose(0, 2, 1)) / lengths
-        slopes = [block[:, 1:] * outer[:, index, None] for index, block in enumerate(blocks)]
-        residuals = change - outer.transpose(0, 2, 1) @ linear
-        return Regression(tuple(parts), outer[:, :, 0], np.concatenate([linear, *slopes, residuals], axis=1))
+    def at(self, parts: Sequence[Part]) -> Regression | None:
+        """With the inner constants as they are."""
+        blocks, count = [self._columns(part) for part in parts], len(parts)
+        linear, slopes = [block[:, :1] for block in blocks], [block[:, 1:] for block in blocks]
+        columns = np.concatenate([*linear, *slopes, self.balance.change[:, None]], axis=1)
+        remainder, outer = columns.copy(), np.zeros((len(columns), count))
+        orthogonalise(remainder, count, outer)
+        gains = outer.repeat([len(part.term.names) for part in parts], axis=1)[:, :, None]
+        columns[:, count:-1] *= gains
+        remainder[:, count:-1] *= gains
+        columns[:, -1] = remainder[:, -1]
+        theta = np.concatenate([outer, *(part.inner for part in parts)], axis=1)
+        is_finite = np.isfinite(remainder.sum() + theta.sum())
+        return Regression(tuple(parts), theta, columns, remainder[:, count:]) if is_finite else None
 
     def _columns(self, part: Part) -> Array:
         """The term's integrals, and their derivatives by its inner constants."""
@@ -115,23 +122,24 @@ class Regressor:
 
     def _step(self, fitted: Regression, units: Array, damping: float) -> tuple[Array, float]:
         """For the inner constants of all groups together, in their units; and the nats that it promises."""
-        count, groups = len(fitted.parts), len(fitted.outer)
-        linear, rest = fitted.columns[:, :count], fitted.columns[:, count:].copy()
-        rest[:, :-1] *= np.where(units, units, fitted.theta[:, count:])[:, :, None]
-        basis = np.linalg.qr(linear.transpose(0, 2, 1))[0]
-        rest -= rest @ basis @ basis.transpose(0, 2, 1)
-        gram = (
-            rest
-            @ rest.transpose(0, 2, 1)
-            / np.maximum(fitted.squares / self.balance.counts, 1)[:, None, None]
-        )
+        groups, inner = len(fitted.theta), fitted.theta[:, len(fitted.parts) :]
+        scales = np.column_stack([np.where(units, units, inner), np.ones(groups)])
+        scales /= np.sqrt(np.maximum(fitted.squares / self.balance.counts, 1))[:, None]
+        rest = fitted.remainder * scales[:, :, None]
+        gram = rest @ rest.transpose(0, 2, 1)
         pull = (gram[:, :-1, -1] - _strays(fitted, units) / _SCATTER**2).ravel()
-        curvature = np.einsum("gh,gij->gihj", np.eye(groups), gram[:, :-1, :-1])
-        curvature += np.einsum("gh,ij->gihj", (np.eye(groups) - 1 / groups) / _SCATTER**2, np.eye(len(units)))
+        curvature = _prior(groups, len(units)).copy()
+        curvature[range(groups), :, range(groups)] += gram[:, :-1, :-1] * (1 + 1e-12 * np.eye(len(units)))
         curvature = curvature.reshape(len(pull), -1)
-        step = np.linalg.solve(curvature + np.diag(damping + 1e-12 * np.diag(curvature)), pull)
+        step = np.linalg.solve(curvature + damping * np.eye(len(pull)), pull)
         step *= min(1, _LONGEST_STEP / np.abs(step).max(initial=1e-300))
         return step.reshape(groups, -1), float(step @ pull - step @ curvature @ step / 2)
+
+
+@cache
+def _prior(groups: int, size: int) -> Array:
+    """The curvature of the penalty on straying."""
+    return np.einsum("gh,ij->gihj", (np.eye(groups) - 1 / groups) / _SCATTER**2, np.eye(size))
 
 
 def _strays(fitted: Regression, units: Array) -> Array:

@@ -1,152 +1,132 @@
 """The few sums of terms that suit one state best, by a beam search that adds terms and drops them."""
 
 import heapq
+import itertools
 import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from wheeler import tuning
-from wheeler.forms import Array
-from wheeler.forms.graph import input_names
-from wheeler.proposers.rates.balance import Balance
-from wheeler.proposers.rates.constraints import Outcome, Prices, Quadratic, Roles
-from wheeler.proposers.rates.regression import Part, Regression, Regressor
-from wheeler.proposers.rates.sketch import Sketch
+from wheeler.proposers.rates.pricing import Rate, priced
+from wheeler.proposers.rates.regression import Part
+from wheeler.proposers.rates.scan import Scan
 from wheeler.proposers.rates.terms import Term
 
 _MOST_TERMS, _MOST_CURVED = 9, 2  # In a rate; and those of them that have inner constants.
 _EXTRA_TERMS = 2  # Beyond the best rate's. Two terms may help only together.
-_ADDITIONS = 6  # Tried for a rate, of each kind: polynomial or fixed, and with inner constants.
+_SIMPLEST, _MOST_BASES = 6, 3  # Each sum of a few of the simplest terms is scanned for one more.
+_SLACK = 15.0  # Nats by which a forecast may be too high.
 
 
-@dataclass(frozen=True, eq=False)
-class Rate:
-    """A state's rate as the screen sees it."""
+class _Lead(NamedTuple):
+    """A rate that may be worth fitting."""
 
-    regression: Regression
-    outcome: Outcome  # With the constants shared that are worth sharing.
-    cost: float  # Its misfit and its price, in nats.
-
-    @property
-    def terms(self) -> frozenset[Term]:
-        return frozenset(part.term for part in self.regression.parts)
+    forecast: float  # Of its cost.
+    parts: tuple[Part, ...]
 
 
 class Selection:
     """All the rates that have been tried for a state, under one whitening. Use it under `np.errstate`."""
 
-    def __init__(
-        self, sketch: Sketch, state: str, terms: Sequence[Term], prices: Prices, earlier: Sequence[Rate] = ()
-    ):
-        """The best of the `earlier` rates sets the whitening, and the search begins from all of them."""
-        self._balance = Balance.of(sketch, state, earlier[0].regression.rate if earlier else None)
-        self._regressor, self._prices, self._time = (
-            Regressor(self._balance, sketch.values),
-            prices,
-            sketch.inputs[0],
-        )
-        self._terms, self._groups = terms, len(sketch.groups)
-        blocks = [self._regressor.integrals(term.at(sketch.values, term.starts[:, None])) for term in terms]
-        columns = np.nan_to_num(np.concatenate(blocks, axis=1), posinf=0, neginf=0)
-        self._lengths = np.sqrt((columns**2).sum(axis=2)) + 1e-300
-        self._columns = columns / self._lengths[:, :, None]
-        self._firsts = np.cumsum([0, *(len(term.starts) for term in terms)])
-        self._sizes = np.array([self._size(term) for term in terms])
-        self._inner = np.array([len(term.names) for term in terms])
+    def __init__(self, scan: Scan, earlier: Sequence[Rate] = ()):
+        self._scan, self._prices, self._regressor = scan, scan.prices, scan.regressor
         self._tried: dict[frozenset[Term], Rate | None] = {}
         self._by_count: dict[int, list[Rate]] = defaultdict(list)
-        self._expanded: dict[Rate, int] = {}
-        self._try(())
-        for rate in earlier:
-            self._try(rate.regression.parts)
+        # By their number of terms, and of those with inner constants, whose forecasts are rougher.
+        self._leads: dict[tuple[int, int], dict[frozenset[Term], _Lead]] = defaultdict(dict)
+        self._expanded: set[Rate] = set()
+        self._leader: Rate | None = None
+        self._least_misfit = math.inf  # That any rate has had, but for what its constants gain by luck.
+        for parts in ((), *(rate.regression.parts for rate in earlier)):
+            self._try(parts)
 
-    def best(self, count: int) -> list[Rate]:
-        return heapq.nsmallest(count, filter(None, self._tried.values()), key=lambda rate: rate.cost)
+    def best(self, count: int, temper: float = 1) -> list[Rate]:
+        """With each one's misfit divided by `temper`."""
+        rates = filter(None, self._tried.values())
+        return heapq.nsmallest(count, rates, key=lambda rate: rate.misfit / temper + rate.price)
 
-    def widen(self, width: int, deadline: float = math.inf) -> None:
-        """Until the best so many of each length have had their neighbours tried."""
+    def leaders(self, count: int) -> list[Rate]:
+        """The best so many, and then the best of each length."""
+        each = (min(rates, key=lambda rate: rate.cost) for rates in self._by_count.values() if rates)
+        return [*self.best(count), *each]
+
+    def widen(self, width: int, reach: float, deadline: float = math.inf) -> None:
+        """Until the best so many of each length have had their neighbours tried.
+
+        Rates that cannot come within `reach` nats of the best are left alone.
+        """
+        simplest = [self._scan.part(index) for index in self._scan.simplest(_SIMPLEST + width)]
+        for count in range(_MOST_BASES + 1):
+            for parts in itertools.islice(itertools.combinations(simplest, count), 8 * width):
+                if rate := self._try(parts):
+                    self._expand(rate, width, reach)
         is_moving = True
-        while is_moving:
+        while is_moving and time.time() < deadline:
             is_moving, count = False, 0
-            while count < min(len(self.best(1)[0].terms) + _EXTRA_TERMS + 1, _MOST_TERMS + 1):
+            while count <= self._most_terms and time.time() < deadline:
+                self._follow_leads(count, width, reach)
                 for rate in heapq.nsmallest(width, self._by_count[count], key=lambda rate: rate.cost):
-                    if self._expanded.get(rate, 0) < (effort := max(_ADDITIONS, width)):
-                        self._expanded[rate], is_moving = effort, True
-                        self._expand(rate, effort if count else 3 * effort, width)
-                    if time.time() > deadline:
-                        return
+                    is_moving |= self._expand(rate, width, reach)
                 count += 1
 
-    def _expand(self, rate: Rate, additions: int, width: int) -> None:
-        parts = rate.regression.parts
-        for index in range(len(parts)):
-            self._try((*parts[:index], *parts[index + 1 :]))
-        if len(parts) >= min(len(self.best(1)[0].terms) + _EXTRA_TERMS, _MOST_TERMS):
-            return
-        costs, columns = self._scan(rate)
-        costs[[term in rate.terms for term in self._terms]] = np.inf
-        may_curve = sum(bool(part.term.names) for part in parts) < _MOST_CURVED
-        for is_curved in (False, True)[: 1 + may_curve]:
-            order = np.argsort(np.where((self._inner > 0) == is_curved, costs, np.inf), kind="stable")
-            for index in order[:additions]:
-                if (self._inner[index] > 0) == is_curved and np.isfinite(costs[index]):
-                    term = self._terms[index]
-                    start = term.starts[columns[index] - self._firsts[index]]
-                    self._try((*parts, Part(term, np.tile(start, (self._groups, 1)))))
+    @property
+    def _most_terms(self) -> int:
+        return min(len(self._leader.terms if self._leader else ()) + _EXTRA_TERMS, _MOST_TERMS)
 
-    def _scan(self, rate: Rate) -> tuple[Array, list[int]]:
-        """By term: about what the rate would cost with it, less a constant; and its best column."""
-        columns, squares, prices = rate.regression.columns, rate.regression.squares, self._prices
-        basis = np.linalg.qr(columns[:, :-1].transpose(0, 2, 1))[0]
-        residuals = columns[:, -1:].transpose(0, 2, 1)
-        residuals = residuals - basis @ (basis.transpose(0, 2, 1) @ residuals)
-        products = self._columns @ np.concatenate([basis, residuals], axis=2)
-        pull, left = products[..., -1], (1 - (products[..., :-1] ** 2).sum(axis=2)).clip(1e-11)
-        squares = (residuals**2).sum(axis=1)
-        own = self._balance.nats((squares - pull**2 / left).clip(0).T)
-        weights = self._lengths / np.maximum(squares / self._balance.counts[:, None], 1)
-        common = self._lengths * (weights * pull).sum(axis=0) / (weights * self._lengths * left).sum(axis=0)
-        shared = self._balance.nats((squares - 2 * common * pull + common**2 * left).clip(0).T)
-        by_column = np.nan_to_num(np.fmin(own + prices.own, shared + prices.shared), nan=np.inf)
-        costs = np.minimum.reduceat(by_column, self._firsts[:-1])
-        is_best = by_column == costs.repeat(np.diff(self._firsts))
-        best = np.maximum.reduceat(is_best * np.arange(len(by_column)), self._firsts[:-1])
-        return costs + prices.unit * self._sizes + prices.shared * self._inner, best.tolist()
+    def _affordable(self, reach: float) -> float:
+        """The highest price that a rate could make up for, if the best one leaves only noise."""
+        leader = self._leader
+        if not leader or leader.misfit > self._regressor.balance.counts.sum() * 0.6:
+            return math.inf
+        return leader.cost + reach - self._least_misfit
 
-    def _size(self, term: Term) -> float:
-        return term.size + tuning.CLOCK_UNITS * (self._time in input_names(term.graph))
+    def _follow_leads(self, count: int, width: int, reach: float) -> None:
+        for curved in range(_MOST_CURVED + 1):
+            leads = self._leads[count, curved]
+            for key in heapq.nsmallest(
+                (3 if curved < 2 else 1) * width, leads, key=lambda key: leads[key].forecast
+            ):
+                forecast, parts = leads.pop(key)
+                costs = heapq.nsmallest(2 * width, (rate.cost for rate in self._by_count[count]))
+                goal = costs[-1] + _SLACK if len(costs) == 2 * width else math.inf
+                least = sum(self._scan.least_price(part.term) for part in parts)
+                if least < self._affordable(reach) and (curved or forecast < goal):
+                    self._try(parts, goal)
 
-    def _try(self, parts: Sequence[Part]) -> None:
+    def _expand(self, rate: Rate, width: int, reach: float) -> bool:
+        """Note the rates with one term less, and the best with one more. Returns whether that was news."""
+        if rate in self._expanded:
+            return False
+        self._expanded.add(rate)
+        parts, outcome = rate.regression.parts, rate.outcome
+        for index, (term, _) in enumerate(parts):
+            fewer = rate.quadratic.under(outcome.roles.setting(index, 0.0))
+            saved = self._prices.of_roles(outcome.roles) - self._prices.of_roles(fewer.roles)
+            forecast = rate.cost + fewer.nats - outcome.nats - saved - self._scan.least_price(term)
+            self._note(forecast + self._prices.shared, (*parts[:index], *parts[index + 1 :]))
+        room = self._affordable(reach) - sum(self._scan.least_price(part.term) for part in parts)
+        if len(parts) < _MOST_TERMS:
+            for change, part in self._scan.additions(rate.regression, 3 + width, room):
+                self._note(rate.cost + change, (*parts, part))
+        return True
+
+    def _note(self, forecast: float, parts: tuple[Part, ...]) -> None:
+        key = frozenset(part.term for part in parts)
+        leads = self._leads[len(parts), sum(bool(term.names) for term in key)]
+        if key not in self._tried and forecast < (leads[key].forecast if key in leads else math.inf):
+            leads[key] = _Lead(forecast, parts)
+
+    def _try(self, parts: Sequence[Part], goal: float = math.inf) -> Rate | None:
         key = frozenset(part.term for part in parts)
         if key not in self._tried:
-            fitted = self._regressor.fit(parts)
-            self._tried[key] = rate = self._priced(fitted) if fitted else None
+            fitted = self._regressor.fit(parts, goal - sum(self._scan.least_price(term) for term in key))
+            self._tried[key] = rate = priced(fitted, self._scan, goal) if fitted else None
             if rate:
                 self._by_count[len(parts)].append(rate)
-
-    def _priced(self, fitted: Regression) -> Rate | None:
-        prices, squares, theta = self._prices, fitted.squares, fitted.theta
-        gram = fitted.columns @ fitted.columns.transpose(0, 2, 1)
-        gram /= np.maximum(squares / self._balance.counts, 1)[:, None, None]
-        if not np.isfinite(gram).all():
-            return None
-
-        def price(roles: Roles) -> float:
-            return prices.own * len(roles.left) - (prices.own - prices.shared) * len(roles.shared)
-
-        path = Quadratic(theta, gram).descended(
-            Roles.free(theta.shape[1]), partial(_sharings, self._groups), price
-        )
-        cost = self._balance.nats(squares) + path[-1].nats - path[0].nats + price(path[-1].roles)
-        cost += prices.unit * sum(self._size(part.term) for part in fitted.parts)
-        return Rate(fitted, path[-1], float(cost)) if np.isfinite(cost) else None
-
-
-def _sharings(groups: int, outcome: Outcome) -> list[Roles]:
-    roles = outcome.roles
-    return [roles.sharing(j) for j in roles.left if j not in roles.shared and groups > 1]
+                self._leader = min(self._leader or rate, rate, key=lambda each: each.cost)
+                free = np.unique(rate.theta).size
+                self._least_misfit = min(self._least_misfit, rate.misfit + free / 4)
+        return self._tried[key]

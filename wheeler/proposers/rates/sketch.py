@@ -13,7 +13,7 @@ from wheeler.data.courses import COURSE, SERIES, TIME, Schedule
 from wheeler.fitting.dynamics.flow import Flow
 from wheeler.forms import Array
 from wheeler.models.noise import Noise, Series
-from wheeler.models.sample import Indices, Mask, Sample
+from wheeler.models.sample import Indices, Sample
 from wheeler.proposers.rates.smoothing import MOST_KNOTS, Spline, Trace, smoothed
 
 _GROUPS, _STRETCHES = 8, 6  # So many groups are smoothed, and so many stretches of each.
@@ -39,6 +39,16 @@ class Stretch(NamedTuple):
     def quadrature(self) -> Array:
         """(intervals, nodes)"""
         return np.kron(np.diag(np.diff(self.edges)), _WEIGHTS / 2).astype(float)
+
+    @property
+    def abruptness(self) -> Array:
+        """By interval: how far the rows there are from a parabola, as a share of their state's range."""
+        edges, most = self.edges, np.zeros(len(self.edges) - 1)
+        for times, values in self.traces:
+            thirds = np.abs(np.diff(values, 3)) / (np.ptp(values) or 1.0)
+            overlaps = (times[:-3] < edges[1:, None]) & (times[3:] > edges[:-1, None])
+            most = np.maximum(most, (overlaps * thirds).max(axis=1))
+        return most
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +95,9 @@ class Sketch:
         return dict(zip((*self.states, *self.inputs), self._at_nodes(table), strict=True))
 
     @cached_property
-    def is_log(self) -> Mask:
-        """(states, groups, nodes): whether it is the logarithm that was smoothed."""
-        return self._at_nodes(lambda _, each: np.tile([s.is_log for s in each.splines], (len(each.nodes), 1)))
+    def knees(self) -> Array:
+        """(states, groups, nodes): those of the splines."""
+        return self._at_nodes(lambda _, each: np.tile([s.knee for s in each.splines], (len(each.nodes), 1)))
 
     @cached_property
     def starts(self) -> Array:
@@ -197,5 +207,4 @@ def _stretch(traces: list[Trace], splines: list[Spline]) -> Stretch:
 
 
 def _states_at(stretch: Stretch, times: Array) -> Array:
-    curves = [(spline, spline.basis(times) @ spline.coefficients) for spline in stretch.splines]
-    return np.column_stack([np.exp(curve) if spline.is_log else curve for spline, curve in curves])
+    return np.column_stack([spline.at(times) for spline in stretch.splines])

@@ -4,7 +4,6 @@ Time courses often change fast and then come to rest, so the penalty on roughnes
 the prior of a linear mixed model, whose variances are found by Fellner and Schall's iteration.
 """
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -30,6 +29,7 @@ _FLOORS = (
 )  # Of a trace's size: below this, noise does not follow the signal.
 _PRIOR_ROWS = 10  # The weight of the other traces in the estimate of one's noise.
 _TRIAL_TRACES = 3
+_PLAIN = 1e3  # A knee that is so many times above or below all values has no effect on the scale.
 
 
 class Trace(NamedTuple):
@@ -40,35 +40,44 @@ class Trace(NamedTuple):
 
 
 class Spline(NamedTuple):
-    """The posterior of a smoothed trace, or of its logarithm."""
+    """The posterior of a smoothed trace, on the scale asinh(value/knee).
+
+    That is a logarithm for values far above the knee, and is plain for those far below it.
+    """
 
     knots: Array
     coefficients: Array
     root: Array  # Of the coefficients' covariance.
-    is_log: bool
+    knee: float
     fitted: Array  # At each row, in the measurements' units.
     leverage: Array
 
     def basis(self, times: Array) -> Array:
         return _basis(self.knots, times)
 
+    def at(self, times: Array) -> Array:
+        return self.knee * np.sinh(self.basis(times) @ self.coefficients)
+
 
 def smoothed(traces: Sequence[Trace]) -> list[Spline]:
-    """Positive values are smoothed as logarithms, if that predicts rows that are left out better."""
-    positive = [trace for trace in traces if (trace.values > 0).all()]
-    some = [positive[index] for index in evenly_spread(len(positive), _TRIAL_TRACES)]
-    plain, logs = (sum(each.foresight() for each in _fitted(some, is_log)) for is_log in (False, True))
-    as_logs = [bool(logs > plain and (trace.values > 0).all()) for trace in traces]
-    kinds = {
-        kind: iter(_fitted(list(itertools.compress(traces, np.equal(as_logs, kind))), kind))
-        for kind in {*as_logs}
-    }
-    return [next(kinds[is_log]).spline() for is_log in as_logs]
+    """Values are smoothed as logarithms, or nearly so, if that predicts rows that are left out better."""
+    splines = {}
+    for is_positive in (True, False):
+        alike = {
+            index: trace for index, trace in enumerate(traces) if (trace.values > 0).all() == is_positive
+        }
+        if kind := list(alike.values()):
+            some = [kind[index] for index in evenly_spread(len(kind), _TRIAL_TRACES)]
+            plain, logs = (
+                sum(each.foresight() for each in _fitted(some, is_log)) for is_log in (False, True)
+            )
+            splines |= dict(zip(alike, map(_Smoother.spline, _fitted(kind, logs > plain)), strict=True))
+    return [splines[index] for index in range(len(traces))]
 
 
 def _fitted(traces: Sequence[Trace], is_log: bool) -> "list[_Smoother]":
     smoothers = [_Smoother(trace, is_log) for trace in traces]
-    for _ in range(_ROUNDS if traces else 0):
+    for _ in range(_ROUNDS):
         for smoother in smoothers:
             smoother.solve()
             smoother.learn_roughness()
@@ -98,8 +107,15 @@ class _Smoother:
     """One trace, scaled to a size of 1."""
 
     def __init__(self, trace: Trace, is_log: bool):
-        self.is_log, self.size = is_log, float(np.sqrt(np.mean(trace.values**2))) or 1.0
-        self.y = np.log(trace.values / self.size) if is_log else trace.values / self.size
+        values = trace.values
+        self.knee, self.unit = _PLAIN * (float(np.sqrt(np.mean(values**2))) or 1.0), 1 / _PLAIN
+        if is_log and values.any():
+            knee = (
+                values.min() / _PLAIN if values.min() > 0 else np.quantile(np.abs(values[values != 0]), 0.25)
+            )
+            self.knee, self.unit = float(knee), 1.0
+        self.y = np.arcsinh(values / self.knee) / self.unit
+        self.stretch = self.unit * np.hypot(values, self.knee)  # How fast the values change with `y`.
         self.knots = _knots(np.unique(trace.times))
         self.basis = _basis(self.knots, trace.times)
         count = len(np.unique(trace.times))
@@ -132,14 +148,13 @@ class _Smoother:
         """The log-density of each measurement given the others, with tails that forgive a few."""
         variance = self.variance / (1 - self.leverage)
         squares = (self.residuals / (1 - self.leverage)) ** 2 / variance
-        return float(-(np.log(variance) / 2 + 3 * np.log1p(squares / 5) + self.is_log * self.y).sum())
+        return float(-(np.log(variance) / 2 + 3 * np.log1p(squares / 5) + np.log(self.stretch)).sum())
 
     def spline(self) -> Spline:
-        if self.is_log:
-            logs, fitted = self.coefficients + np.log(self.size), np.exp(self.curve) * self.size
-            return Spline(self.knots, logs, self.root, True, fitted, self.leverage)
-        coefficients, root, fitted = (self.size * each for each in (self.coefficients, self.root, self.curve))
-        return Spline(self.knots, coefficients, root, False, fitted, self.leverage)
+        fitted = self.knee * np.sinh(self.unit * self.curve)
+        return Spline(
+            self.knots, self.unit * self.coefficients, self.unit * self.root, self.knee, fitted, self.leverage
+        )
 
 
 def _knots(times: Array) -> Array:

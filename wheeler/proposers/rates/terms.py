@@ -2,27 +2,32 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from wheeler import tuning
 from wheeler.forms import Array, Node, canonical, evaluate, parse
 from wheeler.forms.graph import (
     ONE,
     complexity,
     constant,
     input_names,
+    is_reciprocal,
     multiply,
     number,
     power,
     substitute,
     variable,
+    walk,
 )
 from wheeler.proposers.rates.sketch import Sketch
 
 MOST_COLUMNS = 2_500
 _SCALES = (0.03, 0.1, 0.3, 1.0, 3.0)  # Where a term may saturate, as shares of its variable's size.
+_ALGEBRA = ("number", "input", "multiply", "power")
+_HIDDEN_UNITS = 2  # About what the merit charges for sin(x), which holds only in radians.
 _MOST_RADIANS = 300  # Beyond this, a variable is no angle.
 
 
@@ -36,14 +41,22 @@ class Term:
         Array  # By inner constant: a change that matters. 0 for one that is positive, and moves by factors.
     )
 
+    extra: float = 0.0  # Complexity that the merit will add, for the clock or for a hidden unit.
+
     @cached_property
     def names(self) -> list[str]:
         return sorted(set(self.graph.constants))
 
     @cached_property
-    def size(self) -> int:
+    def size(self) -> float:
         """The complexity that it adds to a rate, with its coefficient."""
-        return 1 + complexity(multiply(constant("a"), self.graph))
+        return 1 + complexity(multiply(constant("a"), self.graph)) + self.extra
+
+    @cached_property
+    def is_monomial(self) -> bool:
+        return not self.extra and all(
+            n.op in _ALGEBRA and not is_reciprocal(n) and n.value != 0.5 for n in walk(self.graph)
+        )
 
     def at(self, values: Mapping[str, Array], inner: Array) -> Array:
         """`inner` has the inner constants on its last axis, and the groups, if they differ, before that."""
@@ -53,12 +66,7 @@ class Term:
 
     def times(self, carrier: Node) -> "Term":
         graph = multiply(*(part for part in (carrier, self.graph) if part != ONE))
-        return Term(graph if graph.constants else canonical(graph), self.starts, self.units)
-
-
-def polynomial(sketch: Sketch) -> list[Term]:
-    """Mass action, and most normal forms. Terms of a higher degree come with the `library`."""
-    return [_fixed(graph) for graph in _monomials(_variables(sketch), 3)]
+        return replace(self, graph=graph if graph.constants else canonical(graph))
 
 
 @np.errstate(all="ignore")
@@ -81,9 +89,14 @@ def library(sketch: Sketch) -> list[Term]:
         terms += [_term("1/(x + z)", first, second).times(carrier) for carrier in plain[1:]]
     angles = [name for name in names if 0.3 < np.ptp(values[name]) < _MOST_RADIANS]
     for wave, degree in _waves(angles):
-        terms += [wave.times(carrier) for carrier in [*_monomials(names, degree), *reciprocals * degree]]
+        terms += [
+            replace(wave, extra=_HIDDEN_UNITS).times(carrier)
+            for carrier in [*_monomials(names, degree), *reciprocals * degree]
+        ]
     for factor in _of_time(time, values[time]):
-        terms += [factor.times(carrier) for carrier in _monomials(names, 1)]
+        terms += [
+            replace(factor, extra=tuning.CLOCK_UNITS).times(carrier) for carrier in _monomials(names, 1)
+        ]
 
     ranked = sorted({term.graph: term for term in terms}.values(), key=lambda term: term.size)
     usable = (term for term in ranked if np.isfinite(term.at(values, term.starts[0])).all())
