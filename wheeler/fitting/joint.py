@@ -23,7 +23,8 @@ _TRIAL_GROUPS = 48
 
 def fit_jointly(model: Model, rows: Rows, effort: Effort, starts: Array | None, *, sample: Sample) -> Fits:
     """Minimise the sum of squares over all groups. Several guesses are followed on a few groups first."""
-    if not effort.draws and starts is not None:
+    is_following = not (effort.draws if isinstance(model.form, Form) else effort.is_full)
+    if is_following and starts is not None:
         return _descend(model, rows, effort, typical(starts), starts, steps=12)
 
     some = rows.ranked[1][evenly_spread(len(rows), _TRIAL_GROUPS)]
@@ -88,12 +89,14 @@ def _descend(
     def refit(values: Array, starts: Array | None, effort: Effort) -> Fits:
         return fit_separately(model.fixing(dict(zip(names, values, strict=True))), rows, effort, starts)
 
-    resolution = 1e-11 if isinstance(model.form, Form) else 1e-7  # Of the loss. An integrator's is coarser.
+    # Of the loss. An integrator's is coarser, and each of its fits is dear.
+    resolution = 1e-11 if isinstance(model.form, Form) else 3e-5 if effort.hurried else 1e-7
     values = np.nan_to_num(guess[shared], nan=1.0).clip(low, high)
     fits, damping = refit(values, starts, effort), 1e-4
     for _ in range(steps):
         effort.check_time()
-        swept = eliminate(fits.gram[fits.found], own)[0].sum(axis=0)
+        by_group, is_dependent = eliminate(fits.gram[fits.found], own)
+        swept = by_group.sum(axis=0)
         curvature, pull = swept[np.ix_(shared, shared)], swept[shared, -1]
         movable = ~(((values <= low) & (pull <= 0)) | ((values >= high) & (pull >= 0)))
         unit = np.where(movable & (np.diag(curvature) > 1e-300), np.diag(curvature) ** -0.5, 0.0)
@@ -104,7 +107,11 @@ def _descend(
         if step @ pull <= resolution * _badness(fits)[1] + 1e-30 * rows.scale.sum():
             return fits
         moved = (values + step).clip(low, high)
-        trial = refit(moved, fits.theta, replace(effort, draws=0, patience=1, keep_branch=True))
+        starts, descent = fits.theta.copy(), replace(effort, draws=0, patience=1, keep_branch=True)
+        if not isinstance(model.form, Form):  # Trajectories part from the data unless the others follow.
+            following = by_group[:, :, shared] @ (moved - values)
+            starts[fits.found] -= np.where(is_dependent, 0.0, following)[:, :-1]
+        trial = refit(moved, starts, descent)
         if _badness(trial) < _badness(fits):
             values, fits, damping = moved, replace(trial, unfinished=fits.unfinished), damping / 10
         else:

@@ -1,10 +1,12 @@
 """What a search for differential equations adds to the loop: its first noise, and its proposer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wheeler.evaluation import systems
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.fitting.dynamics.flow import Flow
+from wheeler.fitting.reweighting import first_weights
 from wheeler.forms.system import System
 from wheeler.inference.curves import form_of
 from wheeler.inference.learning import Unknown
@@ -12,6 +14,7 @@ from wheeler.inference.policy import PENALIZE
 from wheeler.inference.winner import choose
 from wheeler.loop.panel import Panel
 from wheeler.models.noise import Noise
+from wheeler.models.series import in_units
 from wheeler.proposers.rates.constraints import Prices
 from wheeler.proposers.rates.drafts import Draft
 from wheeler.proposers.rates.proposer import RateProposer
@@ -31,8 +34,13 @@ def begin(
     sketch = Sketch.of(data)
     if not entries:
         searched = searched.under(_first_noise(searched, sketch))
-    prices, taken = Prices.of(sample.sizes), {*data.table.symbols.values()}
-    ground = Ground(sample, Flow.of(data), searched.noise, prices, taken)
+    noise = searched.noise
+    system, sample = in_units(systems.at_rest(data), sample, noise)
+    if not noise.is_even:
+        sample = replace(sample, precision=first_weights(noise, sample))
+    ground = Ground(
+        sample, system.units, Flow.of(data), Prices.of(sample.sizes), {*data.table.symbols.values()}
+    )
     return searched, RateProposer(ground, sketch, names, _best_logged(run, entries, panel))
 
 

@@ -34,6 +34,7 @@ _SCOUTS, _DESCENTS, _PROBES = (
     64,
     3,
 )  # In a round, so many groups descend so often, each from the best draws.
+_FORESEEN = 0.1  # Of the variation. A system that leaves less one row ahead may be right, but chaotic.
 _TELLING_ROWS = 40  # Fewer cannot show by themselves that their residuals are noise.
 _BETTER, _EXACT = 1e-4, FAIR.tolerance**2  # What a fit must gain to replace another: a share, and an amount.
 
@@ -41,7 +42,8 @@ _BETTER, _EXACT = 1e-4, FAIR.tolerance**2  # What a fit must gain to replace ano
 def fit_trajectories(model: Model, rows: Rows, effort: Effort, starts: Array | None) -> Fits:
     ranked, order, back = rows.ranked
     everyone, starts = np.arange(len(rows)), None if starts is None else starts[order]
-    last = Stage(FAIR if effort.hurried else FINE, 20 + int(100 * effort.patience), 1e-7)
+    last = Stage(FINE, 20 + int(100 * effort.patience), 1e-7)
+    last = Stage(FAIR, last.steps, 1e-5) if effort.hurried else last
     with np.errstate(all="ignore"):
         loss = Loss(model, ranked, effort)
         if starts is not None and effort.keep_branch and not effort.draws:
@@ -97,6 +99,10 @@ class _Search:
     def follow(self, starts: Array) -> None:
         """From starts that are about right, with no draws. Groups that stay far behind borrow."""
         self._begin_at(starts)
+        if len(some := np.flatnonzero(self.doubts.is_far_off)) and self._open(_PATIENT) is _PATIENT:
+            ahead = self.loss.descended(some, self.survey.with_own_starts(some, starts[some]), _AHEAD)
+            if len((ahead := ahead[ahead.loss < _FORESEEN * self.survey.total[some]]).groups):
+                self._offer(self._along(_PATIENT[1:], ahead.groups, ahead.theta))
         if (self.doubts.is_far_off | np.isinf(self.best.loss)).any() and not self.doubts.is_bad.all():
             self._lend(self._open(_QUICK), donors=1)
 

@@ -12,6 +12,7 @@ from wheeler.proposers.rates.regression import Regression
 from wheeler.proposers.rates.scan import Scan
 from wheeler.proposers.rates.terms import Term
 
+_VAGUE = 0.3
 _ROUNDS, _CLOSE = 3, 2.0  # The second is in nats.
 
 
@@ -33,6 +34,13 @@ class Rate:
     @cached_property
     def terms(self) -> frozenset[Term]:
         return frozenset(part.term for part in self.regression.parts)
+
+    @property
+    def needs_sharing(self) -> bool:
+        """Whether a group alone would leave its constants vague. If not, a joint fit can wait."""
+        free = self.quadratic.under(Roles.free(len(self.terms)))
+        is_curved = any(term.names for term in self.terms)
+        return is_curved or bool((free.errors > _VAGUE * np.abs(self.outcome.theta)).any())
 
     @property
     def theta(self) -> Array:

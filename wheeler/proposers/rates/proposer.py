@@ -16,8 +16,8 @@ from wheeler.proposers.rates.screen import Screen
 from wheeler.proposers.rates.sketch import Sketch
 
 # Each round's width of the beam, whether it keeps to polynomials, and how many systems it may integrate.
-_FIRST_ROUNDS = (1, True, 0), (2, True, 2), (2, False, 4)
-_LATER_ROUNDS = (4, False, 10), (8, False, 24), (16, False, 60), (32, False, 150)
+_FIRST_ROUNDS = (1, True, 0), (1, True, 1), (2, False, 3)
+_LATER_ROUNDS = (4, False, 8), (8, False, 20), (16, False, 50), (32, False, 120)
 
 
 class RateProposer:

@@ -21,9 +21,7 @@ from wheeler.forms import Array, Node
 from wheeler.forms.graph import constant, multiply, number, walk
 from wheeler.forms.system import Flow, start_of
 from wheeler.models.model import Model
-from wheeler.models.noise import Noise
 from wheeler.models.sample import Sample
-from wheeler.models.series import in_units
 from wheeler.proposers.proposal import Proposal
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.rates.constraints import Outcome, Prices, Quadratic, Roles
@@ -40,9 +38,9 @@ _RESOLUTION = 1e-13  # Of a group's sum of squares. Below it, residuals are the 
 class Ground:
     """What a task needs to fit systems by itself."""
 
-    sample: Sample
+    sample: Sample  # In the units of its series, and with fixed weights that stand in for the noise.
+    units: tuple[float, ...]
     flow: Flow
-    noise: Noise
     prices: Prices
     taken: Collection[str]  # Names that constants must avoid.
 
@@ -57,10 +55,8 @@ class Trial:
 
     @classmethod
     def of(cls, draft: Draft, ground: Ground, effort: Effort) -> "Trial":
-        system, sample = in_units(replace(draft.system, flow=ground.flow), ground.sample, ground.noise)
-        fits = fit(
-            Model(system, ground.noise.but(drift=None)), sample, effort, draft.theta if draft.values else None
-        )
+        sample, system = ground.sample, replace(draft.system, flow=ground.flow, units=ground.units)
+        fits = fit(Model(system), sample, effort, draft.theta if draft.values else None)
         fits.loss[:] = np.maximum(fits.loss, _RESOLUTION * sample.scale)
         return cls(draft.at(fits.theta), fits, ground)
 

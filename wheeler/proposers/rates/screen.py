@@ -75,7 +75,7 @@ class Screen:
                 *(multiply(constant(name), term) for term, name in zip(terms, names, strict=False))
             )
             values |= dict(zip(names, sketch.lent(rate.theta).T, strict=True))
-            shared += [names[j] for j in sorted(rate.shared)]
+            shared += [names[j] for j in sorted(rate.shared) if rate.needs_sharing]
         values |= dict(zip(map(start_of, sketch.states), sketch.starts.T, strict=True))
         system = System(
             graphs, {state: variable(state) for state in graphs}, {}, sketch.inputs, tuple(shared)

@@ -14,7 +14,6 @@ from wheeler.forms.graph import (
     complexity,
     constant,
     input_names,
-    is_reciprocal,
     multiply,
     number,
     power,
@@ -54,9 +53,9 @@ class Term:
 
     @cached_property
     def is_monomial(self) -> bool:
-        return not self.extra and all(
-            n.op in _ALGEBRA and not is_reciprocal(n) and n.value != 0.5 for n in walk(self.graph)
-        )
+        exponents = [node.value for node in walk(self.graph) if node.op == "number"]
+        is_algebraic = all(node.op in _ALGEBRA for node in walk(self.graph))
+        return is_algebraic and not self.extra and all(each > 0 and each.is_integer() for each in exponents)
 
     def at(self, values: Mapping[str, Array], inner: Array) -> Array:
         """`inner` has the inner constants on its last axis, and the groups, if they differ, before that."""
