@@ -227,3 +227,4 @@ PLAIN_NUMERATOR, PLAIN_DENOMINATOR = 32, 3  # Of the number in a relation.
 # Differential equations.
 CLOCK_UNITS = 4  # Of complexity, for a rate that uses time: along one trajectory, time can mimic any state.
 NEAR_SERIES = 1.5  # A factor on one measured column's noise, beside another's, that is put up with.
+SYSTEMS_BEHIND = 300.0  # Nats. A system that is further behind is not judged anew under other noise.

@@ -85,6 +85,9 @@ class _Finish:
         chosen += laws[: tuning.REJUDGED_LAWS if is_cheap else 1]
         leaders = {*chosen, verdict.baseline}
         chosen += [id for id in verdict.front if entries[id].expression and self._panel.is_whole]
+        if entries[ranking[0]].sides:  # A wrong system can take far longer to fit than the right one.
+            least = verdict.merit[ranking[0]] - tuning.SYSTEMS_BEHIND
+            chosen, leaders = [id for id in chosen if verdict.merit[id] > least or id in laws[:1]], set()
         chosen += [id for id in ranking if entries[id].origin in _GIVEN]
         # The constant form goes last, since its line tells readers that the noise has changed.
         for id in [*sorted(set(chosen) - {verdict.baseline}), verdict.baseline]:
