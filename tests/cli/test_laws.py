@@ -8,7 +8,7 @@ import wheeler
 from wheeler.forms import parse
 from wheeler.forms.jacobian import jacobian_at
 from wheeler.models.requirement import Requirement
-from wheeler.proposers.classics import law_named
+from wheeler.proposers.classics import classics, law_named
 
 S, INHIBITOR = (each.ravel() for each in np.meshgrid(np.geomspace(0.2, 20, 8), [0, 1, 3]))
 
@@ -19,7 +19,7 @@ def constants(data, form, **options):
 
 def test_every_law_answers_to_its_names_and_has_no_surplus_constant():
     rng = np.random.default_rng(0)
-    for law in wheeler.laws():
+    for law in classics():
         form = parse(law.form, ("x", "z"))
         assert all(law_named(name) is law for name in (law.name, law.option, *law.also))
         assert set(law.positive) <= set(form.constants) and all(

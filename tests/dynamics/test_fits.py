@@ -242,7 +242,7 @@ def test_a_group_with_no_finite_solution_fails_alone():
         ("x' = -k*x", {"dose": "u"}, "Write COLUMN:STATE"),
         ("x' = -k*x; x' = 1", {}, "two equations for x"),
         ("x'' = -k*x", {}, "as two rates"),
-        ("a*exp(-k*t)", {}, "Cannot read the equation"),
+        ("a*exp(-k*t)", {}, "names no classic system"),
         ("x' = -k*x; t' = 1", {}, "t is the time"),
         ("x' = -k*x", {"over": None}, "Name the time with --over"),
         ("x' = -k*x", {"scorer": "shape"}, "shape scorer"),

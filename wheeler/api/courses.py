@@ -1,20 +1,23 @@
 """From --over, --dose and the equations to time courses and systems."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from wheeler.api.options import with_symbols
 from wheeler.data import Dataset, Table
-from wheeler.data.courses import Schedule, select_courses
+from wheeler.data.courses import Schedule, select_courses, system_on
 from wheeler.data.roles import is_index, split_names
 from wheeler.data.schema import Timing
 from wheeler.errors import InputError, suggestion
+from wheeler.evaluation.scorer import Scorer
 from wheeler.fitting.dynamics.flow import Flow
 from wheeler.forms import parse
 from wheeler.forms.graph import ZERO, input_names
-from wheeler.forms.system import Equations, System, parse_system
+from wheeler.forms.system import Equations, System
+from wheeler.proposers.classics import law_named, nearest_laws
+from wheeler.proposers.rates.placing import Placed
 from wheeler.runs.options import DataOptions
 
 log = logging.getLogger("wheeler")
@@ -36,15 +39,22 @@ def _courses(table: Table, roles: DataOptions, measured: Sequence[str], drivers:
     )
 
 
-def read_systems(texts: Sequence[str], table: Table, roles: DataOptions) -> tuple[Dataset, list[System]]:
+def read_systems(
+    texts: Sequence[str], table: Table, roles: DataOptions
+) -> tuple[Dataset, list[tuple[System, Placed | None]]]:
     """A column that has an equation is measured, unless --target names fewer."""
     assert roles.over is not None
     over, columns = table.find(roles.over), {symbol: column for column, symbol in table.symbols.items()}
-    texts = [with_symbols(text, table.symbols) for text in texts]
+    is_named = any("=" not in text for text in texts)
+    seen = _found(table, roles.target) or (_unclaimed(table, roles) if is_named else [])
+    laws = [system_named(text, table.symbols, seen, _doses(table, roles)) for text in texts]
+    texts = [
+        law.text if law else with_symbols(text, table.symbols) for text, law in zip(texts, laws, strict=True)
+    ]
     written = [Equations.read(text, table.symbols[over]) for text in texts]
     sides = dict.fromkeys(name for each in written for name in (*each.rates, *each.definitions))
     dosing = [column for column, _ in _doses(table, roles)]
-    measured = _found(table, roles.target) or [columns[name] for name in sides if name in columns]
+    measured = seen or [columns[name] for name in sides if name in columns]
     if not measured:
         hint = suggestion(next(iter(sides)), [symbol for symbol in columns if columns[symbol] != over])
         raise InputError(f"Nothing is measured: name a state after its column, or add COLUMN = ... {hint}")
@@ -69,7 +79,7 @@ def read_systems(texts: Sequence[str], table: Table, roles: DataOptions) -> tupl
     systems = [system_on(data, text) for text in texts]
     for system in systems:
         _warn_of_late_starts(system, schedule)
-    return data, systems
+    return data, list(zip(systems, laws, strict=True))
 
 
 def courses_to_search(table: Table, roles: DataOptions, texts: Sequence[str]) -> Dataset:
@@ -77,34 +87,85 @@ def courses_to_search(table: Table, roles: DataOptions, texts: Sequence[str]) ->
     assert roles.over is not None
     over = table.find(roles.over)
     drivers = [column for column in _found(table, roles.inputs) if column != over]
-    if not (measured := _found(table, roles.target)):
-        taken = [over, *drivers, *_found(table, roles.group_by), *_found(table, roles.sigma)]
-        taken += [*table.default_group_by, *(column for column, _ in _doses(table, roles))]
-        numeric = (name for name, cells in table.cells.items() if cells.numeric and not is_index(table, name))
-        if not (measured := [name for name in numeric if name not in taken]):
-            raise InputError("No column of numbers is left to be a state. Name the states with --target.")
-        log.info("States: %s (--target chooses others, and --inputs what drives them).", ", ".join(measured))
+    measured = _found(table, roles.target) or _unclaimed(table, roles)
     if len(measured) > MOST_SEARCHED:
         raise InputError(
             f"A search takes up to {MOST_SEARCHED} states, not {len(measured)}. Name them with --target."
         )
-    return _courses(table, roles, measured, drivers)
+    data = _courses(table, roles, measured, drivers)
+    assert data.schema.timing
+    unknown = [(c, s) for c, s in data.schema.timing.doses if s not in data.schema.timing.measured]
+    # A compartment that is not measured can only come from the catalogue, or from a form that is given.
+    is_compartment = len(measured) == 1 and len({state for _, state in unknown}) == 1
+    for column, state in () if is_compartment or texts else unknown:
+        hint = suggestion(state, data.schema.timing.measured)
+        raise InputError(f"--dose adds {column!r} to {state}, which is not measured, so has no rate. {hint}")
+    for _, state in unknown:
+        if not state.isidentifier() or state in table.symbols.values():
+            raise InputError(
+                f"--dose cannot add to {state!r:.60}. Name a column of --target, or a new state."
+            )
+        if not texts:
+            log.info("%s is not measured, so the search keeps to classic systems of compartments.", state)
+    return data
 
 
-def system_on(data: Dataset, text: str) -> System:
-    """Equations for these time courses."""
-    timing, time = data.schema.timing, data.symbols[0]
-    assert timing
-    system = parse_system(
-        with_symbols(text, data.table.symbols), [time, *timing.drivers], list(timing.measured)
-    )
-    for column, state in timing.doses:
-        if state not in system.rates:
-            hint = suggestion(state, system.rates)
-            raise InputError(f"--dose adds {column!r} to {state}, which is no state of the system. {hint}")
-    if "t" in system.constants:
-        raise InputError(f"The time is called {time}, so t would be a constant. Write {time}, or rename t.")
-    return system
+def given_system(data: Dataset, text: str) -> System:
+    """Equations, or a classic system by its name, for the time courses of a search."""
+    assert data.schema.timing
+    timing = data.schema.timing
+    placed = system_named(text, data.table.symbols, list(timing.measured.values()), timing.doses)
+    return system_on(data, placed.text if placed else text)
+
+
+def system_named(
+    text: str, names: Mapping[str, str], measured: Sequence[str], doses: Sequence[tuple[str, str]]
+) -> Placed | None:
+    """None if the text is equations. Columns that are named as the law's states stand for those."""
+    if "=" in text:
+        return None
+    if not (law := law_named(text.strip(), is_system=True)):
+        near = " or ".join(repr(each.option) for each in nearest_laws(text, is_system=True))
+        hint = f"Did you mean {near}? " * bool(near)
+        raise InputError(
+            f"--over needs the rate of a state, and {text!r:.60} has none, and names no classic system. "
+            f"""{hint}Write equations such as "x' = -k*x", or see wheeler laws rates."""
+        )
+    if not (seen := law.seen_by(len(measured))):
+        choices = [each.split() for each in law.seen] or [list(Equations.read(law.form).rates)]
+        wanted = " or ".join(map(",".join, choices))
+        raise InputError(f"{law.name} is {law.form}. With --target, name the columns for {wanted}.")
+    symbols = [names[column] for column in measured]
+    hidden = [state for _, state in doses if state not in symbols]
+    if law.dosed and not hidden:
+        raise InputError(f"{law.name} needs doses, as in --dose COLUMN:{law.dosed}.")
+    columns = dict(zip(seen, seen if {*seen} == {*symbols} else symbols, strict=True))
+    if renamed := [f"{name} is {symbol}" for name, symbol in columns.items() if name != symbol]:
+        log.info("In %s, %s (--target chooses the order).", law.name, ", ".join(renamed))
+    return Placed(law, columns, {*names.values()}, min(hidden, default=None))
+
+
+def check_scorer(scorer: Scorer) -> None:
+    if scorer.adapt:
+        raise InputError(
+            f"The {scorer.name} scorer takes no differential equations. "
+            "Write the gain and the offset yourself, as in y = gain*x + offset."
+        )
+
+
+def _unclaimed(table: Table, roles: DataOptions) -> list[str]:
+    """The columns of numbers that have no other role."""
+    taken = [
+        name
+        for each in (roles.over, roles.inputs, roles.group_by, roles.sigma)
+        for name in _found(table, each)
+    ]
+    taken += [*table.default_group_by, *(column for column, _ in _doses(table, roles))]
+    numeric = (name for name, cells in table.cells.items() if cells.numeric and not is_index(table, name))
+    if not (measured := [name for name in numeric if name not in taken]):
+        raise InputError("No column of numbers is left to be a state. Name the states with --target.")
+    log.info("States: %s (--target chooses others, and --inputs what drives them).", ", ".join(measured))
+    return measured
 
 
 def _found(table: Table, names: str | Sequence[str] | None) -> list[str]:

@@ -52,9 +52,7 @@ def _left_side(formula: str, symbols: Mapping[str, str]) -> Transform | None:
     if (left := sides_of(formula)[0]) is None:
         return None
     if _RATE.fullmatch(left):
-        raise InputError(
-            f"{left} = ... is a differential equation. Name its time with --over, in wheeler fit."
-        )
+        raise InputError(f"{left} = ... is a differential equation. Name its time with --over.")
     if (
         (call := _WITH_INPUTS.fullmatch(left))
         and call[1] not in (*FUNCTIONS, *ALIASES)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wheeler.data.names import matches
 from wheeler.errors import InputError
 from wheeler.forms import Form, parse, to_text
-from wheeler.proposers.classics import Law, classics, law_named, laws_about, nearest_laws
+from wheeler.proposers.classics import Law, law_named, laws_about, nearest_laws
 
 log = logging.getLogger("wheeler")
 
@@ -19,9 +19,9 @@ _LONGEST_LONE_CONSTANT = 2  # Such as a, mu or y0: a form that is one number for
 
 def laws(word: str | None = None) -> list[Law]:
     """The classic laws that `form=` takes by name: all, or those whose name or description has the word."""
-    found = laws_about(word) if word else list(classics())
+    found = laws_about(word or "")
     if not found:
-        fields = ", ".join(dict.fromkeys(law.field for law in classics()))
+        fields = ", ".join(dict.fromkeys(law.field for law in laws_about("")))
         raise InputError(f"No law matches {word!r:.60}. {_nearest(word or '')}The fields are {fields}.")
     return found
 
@@ -86,6 +86,10 @@ def named(text: str, symbols: Mapping[str, str]) -> Named | None:
                 f"{law.name} is {law.form}. In the brackets, name a column for {' and '.join(law.slots)}."
             )
     if _NAME.fullmatch(text) and _is_no_formula(text, symbols):
+        if system := law_named(text, is_system=True):
+            raise InputError(
+                f"{system.name} is a system of differential equations. Name the time with --over."
+            )
         raise InputError(
             f"There is no law named {text!r:.60}. {_nearest(text)}wheeler laws lists them all, "
             "and a formula is written as in a*x/(b + x)."
@@ -111,6 +115,14 @@ def _parsed(text: str, symbols: Mapping[str, str]) -> Form | None:
 
 
 def _nearest(name: str) -> str:
-    found = [*nearest_laws(name, 0.75), *laws_about(name), *nearest_laws(name)] if name.strip() else []
+    found = (
+        [
+            *nearest_laws(name, 0.75),
+            *(law for law in laws_about(name) if not law.is_system),
+            *nearest_laws(name),
+        ]
+        if name.strip()
+        else []
+    )
     options = list(dict.fromkeys(law.option for law in found))[:3]
     return f"Did you mean {' or '.join(map(repr, options))}? " * bool(options)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from wheeler.api import llmsr
 from wheeler.api.best import judged
-from wheeler.api.courses import courses_to_search, system_on
+from wheeler.api.courses import check_scorer, courses_to_search, given_system
 from wheeler.api.holdout import choose_held_out, split
 from wheeler.api.keywords import OF_SEARCH, listing_options, read_keywords
 from wheeler.api.manifest import manifest_of, recorded
@@ -78,6 +78,8 @@ def search(
     dataset = _dataset(data, options, specification)
     scorer, optimizer, from_spec = llmsr.choose_scorer(specification, earlier, scorer, optimizer, points)
     evaluator = build_evaluator(dataset, scorer, optimizer, **points)
+    if dataset.schema.timing:
+        check_scorer(evaluator.scorer)
     held_out = choose_held_out(evaluator.dataset, options.search, earlier)
     searched, held = split(evaluator, held_out)
     options = recorded(options, searched, optimizer, from_spec, specification)
@@ -165,7 +167,7 @@ def _plan(options: Options, cluster_by: Any) -> Plan:
 
 def _given_forms(options: Options, dataset: Dataset, spec: "llmsr.Specification | None") -> list[AnyForm]:
     if dataset.schema.timing:
-        return [system_on(dataset, text) for text in options.search.formulas]
+        return [given_system(dataset, text) for text in options.search.formulas]
     first = spec.first_forms(dataset, options.statement) if spec else []
     return [*(formula_on(dataset, text) for text in options.search.formulas), *first]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import structs
 
-from wheeler.api.courses import read_systems
+from wheeler.api.courses import check_scorer, read_systems
 from wheeler.api.equations import transform_of
 from wheeler.api.named import Named, named
 from wheeler.api.objective import evaluator_on
@@ -31,6 +31,7 @@ from wheeler.inference.learning import Unknown
 from wheeler.models.model import Model
 from wheeler.models.requirement import Requirement
 from wheeler.models.sample import ROUNDING
+from wheeler.proposers.rates.placing import Placed
 from wheeler.runs.options import DataOptions, FitOptions
 
 log = logging.getLogger("wheeler")
@@ -60,21 +61,16 @@ class Study:
         table, roles = read(data, roles, formulas, options.covariates)
         transforms: list[Transform | None] = [None] * len(formulas)
         covariates = tuple(map(table.find, split_names(table, options.covariates)))
-        written: Sequence[tuple[Smooth, Named | None]]
+        written: Sequence[tuple[Smooth, Named | Placed | None]]
         if roles.over is None:
             evaluator, written = _with_formulas(
                 [sides_of(text)[1] for text in formulas], table, roles, covariates, scorer
             )
             transforms = [transform_of(text, table.symbols, evaluator.dataset.target) for text in formulas]
         else:
-            if scorer.adapt:
-                raise InputError(
-                    f"The {scorer.name} scorer takes no differential equations. "
-                    "Write the gain and the offset yourself, as in y = gain*x + offset."
-                )
-            dataset, systems = read_systems(formulas, table, roles)
+            check_scorer(scorer)
+            dataset, written = read_systems(formulas, table, roles)
             evaluator = evaluator_on(dataset, scorer)
-            written = [(system, None) for system in systems]
         forms = [form for form, _ in written]
         _check_names(forms, options)
         if options.shared and evaluator.proxy is None:
@@ -88,7 +84,7 @@ class Study:
         for form, (_, law), transform in zip(forms, written, transforms, strict=True):
             own = _with_limits_of(law, table.symbols, options) if law else options
             models.append(replace(_model(form, forms, own, scorer), transform=transform, **drawn))
-            laws[form.expression] = law and law.law.name
+            laws[form.expression] = law.law.name if law else None
         return cls(evaluator, tuple(models), options, laws, roles)
 
     @property
@@ -194,10 +190,15 @@ def _best_placed(written: _Written, evaluator: Evaluator) -> _Written:
     return best
 
 
-def _with_limits_of(law: Named, symbols: Mapping[str, str], options: FitOptions) -> FitOptions:
+def _with_limits_of(law: Named | Placed, symbols: Mapping[str, str], options: FitOptions) -> FitOptions:
     """The options with the law's limits, which keep its constants' meanings. The user's come first."""
-    bounds = dict.fromkeys(law.positive(symbols), (0.0, None)) | options.bounds
-    return structs.replace(options, bounds=bounds, require=options.require or tuple(law.require(symbols)))
+    positive, require = (
+        (law.positive, law.require)
+        if isinstance(law, Placed)
+        else (law.positive(symbols), law.require(symbols))
+    )
+    bounds = dict.fromkeys(positive, (0.0, None)) | options.bounds
+    return structs.replace(options, bounds=bounds, require=options.require or tuple(require))
 
 
 def _check_names(forms: Sequence[Smooth], options: FitOptions) -> None:

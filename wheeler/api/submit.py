@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from wheeler.api import llmsr
+from wheeler.api.courses import given_system
 from wheeler.api.holdout import split
 from wheeler.api.objective import evaluator_for
 from wheeler.api.options import checked_seed, formula_on, job_count
@@ -19,6 +20,7 @@ from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.rough import is_explored_roughly
 from wheeler.fitting.effort import FINALIST, PROPOSED
 from wheeler.forms import AnyForm
+from wheeler.inference.curves import form_of
 from wheeler.inference.policy import PENALIZE
 from wheeler.inference.winner import Verdict, choose
 from wheeler.llm.question import Question
@@ -31,6 +33,7 @@ from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry, Submission
 
 _CODE = re.compile(r"\bdef |\breturn\b|\bparams\[")
+_REPLY = re.compile(rf"{_CODE.pattern}|```")  # For rates, which may come as equations among prose.
 
 
 def submit(
@@ -82,14 +85,19 @@ def _evaluators(
 
 
 def _logged_keys(run: Run, entries: Sequence[Entry]) -> set[str]:
-    inputs = tuple(run.manifest.columns.inputs)
-    return {entry.form(inputs).key for entry in entries if entry.expression} | logged_programs(run.log)
+    return {
+        form_of(entry, run.manifest.columns).key for entry in entries if entry.expression
+    } | logged_programs(run.log)
 
 
 def _append(run: Run, evaluator: Evaluator, form: AnyForm, seed: int, jobs: int) -> tuple[Submission, str]:
     """Fit the form and log it. Returns its line, and the key of the form as the scorer has adapted it."""
     form, starts = evaluator.visible(evaluator.adapt(form))
-    effort = replace(FINALIST if is_explored_roughly(evaluator) else PROPOSED, seed=seed, jobs=jobs)
+    effort = replace(
+        FINALIST if is_explored_roughly(evaluator) or evaluator.dataset.schema.timing else PROPOSED,
+        seed=seed,
+        jobs=jobs,
+    )
     try:
         fitted = evaluator.evaluate(form, effort, starts)
     finally:
@@ -118,7 +126,9 @@ def _text_of(path: Path) -> str:
 def _read(text: str, question: Question, known: set[str]) -> AnyForm:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The submission is longer than the limit of {MAX_CHARACTERS:,} characters.")
-    if not _CODE.search(text):
+    if question.dataset.schema.timing and not _REPLY.search(text):
+        return given_system(question.dataset, text)
+    if not (question.dataset.schema.timing or _CODE.search(text)):
         formula, limit = formula_on(question.dataset, text), question.statement.max_constants
         if limit and (count := len(formula.constants)) > limit:
             raise InputError(f"{formula} has {count} constants, and the run's limit is {limit}.")

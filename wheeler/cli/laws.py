@@ -30,5 +30,8 @@ def laws(
             also = f" Also called {', '.join(law.also)}." * bool(law.also)
             lines += [f"  {law.option}:  {law.form}", f"      {law.about}.{also}"]
         lines.append("")
-    lines.append("To fit one, give its name to --form. x and z are the columns of --inputs, in order.\n")
+    lines.append("To fit one, give its name to --form. x and z are the columns of --inputs, in order.")
+    if any(law.is_system for law in found):
+        lines.append("Rates need --over. Their states are the columns of --target, in order.")
+    lines.append("")
     write(["\n".join(lines).encode()])

@@ -15,11 +15,12 @@ from msgspec import structs
 
 from wheeler.data.columns import Columns, Floats, Indices, Text
 from wheeler.data.dataset import Dataset, offsets_of
-from wheeler.data.names import first_free, symbols_for
+from wheeler.data.names import first_free, symbols_for, with_symbols
 from wheeler.data.schema import Schema, Timing
 from wheeler.data.selection import select
 from wheeler.data.table import Table
-from wheeler.errors import InputError
+from wheeler.errors import InputError, suggestion
+from wheeler.forms.system import System, parse_system
 
 log = logging.getLogger("wheeler")
 
@@ -93,6 +94,22 @@ def stacked(data: Dataset, timing: Timing) -> Dataset:
         offsets=data.offsets * count,
         rows=rows,
     )
+
+
+def system_on(data: Dataset, text: str) -> System:
+    """Equations for these time courses."""
+    timing, time = data.schema.timing, data.symbols[0]
+    assert timing
+    system = parse_system(
+        with_symbols(text, data.table.symbols), [time, *timing.drivers], list(timing.measured)
+    )
+    for column, state in timing.doses:
+        if state not in system.rates:
+            hint = suggestion(state, system.rates)
+            raise InputError(f"--dose adds {column!r} to {state}, which is no state of the system. {hint}")
+    if "t" in system.constants:
+        raise InputError(f"The time is called {time}, so t would be a constant. Write {time}, or rename t.")
+    return system
 
 
 def every_row(data: Dataset) -> Dataset:

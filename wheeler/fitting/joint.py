@@ -109,6 +109,7 @@ def _descend(
         moved = (values + step).clip(low, high)
         starts, descent = fits.theta.copy(), replace(effort, draws=0, patience=1, keep_branch=True)
         if not isinstance(model.form, Form):  # Trajectories part from the data unless the others follow.
+            descent = replace(descent, patience=effort.patience)
             following = by_group[:, :, shared] @ (moved - values)
             starts[fits.found] -= np.where(is_dependent, 0.0, following)[:, :-1]
         trial = refit(moved, starts, descent)

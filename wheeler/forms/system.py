@@ -81,9 +81,14 @@ class System:
     def complexity(self) -> int:
         return sum(complexity(right) for _, right in self.equations)
 
-    @property
+    @cached_property
     def key(self) -> str:
-        return f"{self.expression} {self.shared}"
+        """Equal for systems that differ only in their constants' names, or in their equations' order."""
+        equations = sorted(self.equations, key=lambda equation: equation[0])
+        names = [name for _, right in equations for name in right.constants]
+        roles = [(names.index(name), name in self.shared) for name in names]
+        starts = [name for name in self.shared if name not in names]
+        return f"{[(left, right.shape) for left, right in equations]} {roles} {starts}"
 
     def predict(self, X: Array, theta: ArrayLike) -> Array:
         """`theta` is one for all rows, or has a row for each. NaN where the solution runs away."""

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wheeler.data import Dataset
 from wheeler.forms.graph import constant, substitute, variable
 from wheeler.forms.printing import Text
 from wheeler.llm.question import Question
+from wheeler.llm.rates import about_courses, request_for_rates
 from wheeler.runs.submission import Submission
 
 _GROUPS_NAMED = 3
@@ -19,11 +21,12 @@ def prompt_for(question: Question, parents: Sequence[Submission]) -> str:
     if description := question.statement.description.strip():
         quoted = "\n".join(f"> {line}".rstrip() for line in description.splitlines())
         paragraphs.append(f"The scientist describes the problem so:\n{quoted}")
-    code = code_of(question, parents)
+    code, data = code_of(question, parents), question.dataset
+    language = "" if data.schema.timing else "python"
     paragraphs += [
-        _columns(question),
-        f"Tried so far, the best last (a higher score is better):\n```python\n{code}\n```",
-        _request(question),
+        _courses(data) if data.schema.timing else _columns(question),
+        f"Tried so far, the best last (a higher score is better):\n```{language}\n{code}\n```",
+        request_for_rates(data) if data.schema.timing else _request(question),
     ]
     return "\n\n".join(paragraphs) + "\n"
 
@@ -38,6 +41,13 @@ def code_of(question: Question, parents: Sequence[Submission]) -> str:
 def _quoted(name: str) -> str:
     """Text from the data stays on its line, and cannot end a code block."""
     return json.dumps(name[:60].replace("`", "'"), ensure_ascii=False)
+
+
+def _courses(data: Dataset) -> str:
+    timing = data.schema.timing
+    assert timing
+    columns = (data.inputs[0], *timing.measured.values(), *timing.drivers.values())
+    return "\n".join(about_courses(data, list(map(_quoted, columns))))
 
 
 def _columns(question: Question) -> str:
@@ -57,6 +67,8 @@ def _columns(question: Question) -> str:
 
 
 def _function(question: Question, parent: Submission, name: str) -> str:
+    if parent.sides:
+        return parent.sides.text.replace("; ", "\n").replace("```", "")
     if parent.expression is None:
         return (parent.source or "").replace("def equation(", f"def {name}(").replace("```", "")
     form = parent.form(question.dataset.symbols)

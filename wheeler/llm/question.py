@@ -22,6 +22,8 @@ class Question:
     @property
     def arguments(self) -> tuple[str, ...]:
         """What `equation` calls the inputs."""
+        if timing := self.dataset.schema.timing:
+            return (*timing.measured, self.dataset.symbols[0], *timing.drivers)
         symbols, named = self.dataset.symbols, self.statement.arguments
         return named if len(named) == len(symbols) else symbols
 

@@ -12,10 +12,11 @@ from wheeler.forms.naming import lettered
 from wheeler.llm import replies, vocabulary
 from wheeler.llm.program import tried
 from wheeler.llm.question import Question
+from wheeler.llm.rates import system_of, systems_in
 from wheeler.llm.sandbox import Sandbox
 from wheeler.llm.symbolic import Untraceable
 from wheeler.llm.tidying import tidied
-from wheeler.llm.tracing import trace
+from wheeler.llm.tracing import trace, trace_several
 from wheeler.llm.vocabulary import Refusal
 from wheeler.runs.log import Log
 
@@ -71,6 +72,8 @@ class Reader:
                 offers.append(refusal)
             except (RecursionError, ValueError):  # Python's own limits.
                 offers.append(Refusal("it is nested too deeply, or holds too long a number"))
+        if self.question.dataset.schema.timing:
+            offers += systems_in(text, self.question.dataset)
         return offers
 
     def form(self, module: ast.Module) -> AnyForm:
@@ -78,6 +81,8 @@ class Reader:
         if len(ast.unparse(module)) > _MAX_SOURCE:
             raise Refusal(f"it is longer than the limit of {_MAX_SOURCE:,} characters")
         vocabulary.check(module, question.statement.whole_traces)
+        if question.dataset.schema.timing:
+            return self._system(module)
         form: AnyForm
         try:
             form = self._expression(trace(module, question.dataset.symbols, question.params))
@@ -90,6 +95,16 @@ class Reader:
     def close(self) -> None:
         """From any thread. A function that is on trial is killed."""
         self._sandbox.close()
+
+    def _system(self, module: ast.Module) -> AnyForm:
+        """The integrator runs formulas alone, so there is no sandbox to fall back on."""
+        try:
+            rates = trace_several(module, self.question.arguments, self.question.params)
+        except Untraceable:
+            raise Refusal("its rates are not plain formulas") from None
+        if isinstance(system := system_of(rates, self.question.dataset), Refusal):
+            raise system
+        return system
 
     def _expression(self, graph: Node) -> Form:
         dataset = self.question.dataset

@@ -38,12 +38,25 @@ def _param(index: int) -> Node:
 
 def trace(module: ast.Module, inputs: Sequence[str], params: int) -> Node:
     """The value of the module's `equation`, given `params` constants. Raises Untraceable or Refusal."""
+    return _finite(_returned(module, inputs, params))
+
+
+def trace_several(module: ast.Module, inputs: Sequence[str], params: int) -> list[Node]:
+    """The same, of a function that may return a tuple, a list or an array."""
+    result = _returned(module, inputs, params)
+    return list(map(_finite, result if isinstance(result, tuple) else [result]))
+
+
+def _returned(module: ast.Module, inputs: Sequence[str], params: int) -> Any:
     scope = dict(BUILTINS)
     try:
         _Tracer().run(module.body, scope)
-        result = scope["equation"](*map(variable, inputs), _Params(map(_param, range(params))))
+        return scope["equation"](*map(variable, inputs), _Params(map(_param, range(params))))
     except (TypeError, ValueError, LookupError, ArithmeticError, RecursionError):
         raise Untraceable from None  # If it is a mistake, running the function will name it.
+
+
+def _finite(result: Any) -> Node:
     if not isinstance(result, Node) or not is_finite(result):
         raise Untraceable
     return result

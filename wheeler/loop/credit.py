@@ -5,7 +5,7 @@ from functools import cache
 
 import msgspec
 
-from wheeler.proposers.classics import classics
+from wheeler.proposers.classics import classic_systems, classics
 from wheeler.proposers.proposal import Proposal
 from wheeler.runs.submission import Submission
 
@@ -20,4 +20,4 @@ def credited(fit: Submission, source: Proposal | Submission) -> Submission:
 
 @cache
 def _parochial_laws() -> set[str]:
-    return {law.name for law in classics() if not law.widespread}
+    return {law.name for law in (*classics(), *classic_systems()) if not law.widespread}

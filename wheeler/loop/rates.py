@@ -15,6 +15,7 @@ from wheeler.inference.winner import choose
 from wheeler.loop.panel import Panel
 from wheeler.models.noise import Noise
 from wheeler.models.series import in_units
+from wheeler.proposers.rates.catalogue import placings
 from wheeler.proposers.rates.constraints import Prices
 from wheeler.proposers.rates.drafts import Draft
 from wheeler.proposers.rates.proposer import RateProposer
@@ -31,17 +32,18 @@ def begin(
 ) -> tuple[Evaluator, RateProposer]:
     """The evaluator under the noise that all systems are judged by, and the proposer."""
     data, sample = panel.data, searched.on(panel.data).sample
-    sketch = Sketch.of(data)
+    flow, taken = Flow.of(data), {*data.table.symbols.values()}
+    is_closed = all(state in flow.timing.measured for _, state in flow.timing.doses)
+    sketch = Sketch.of(data) if is_closed else None
     if not entries:
         searched = searched.under(_first_noise(searched, sketch))
     noise = searched.noise
     system, sample = in_units(systems.at_rest(data), sample, noise)
     if not noise.is_even:
         sample = replace(sample, precision=first_weights(noise, sample))
-    ground = Ground(
-        sample, system.units, Flow.of(data), Prices.of(sample.sizes), {*data.table.symbols.values()}
-    )
-    return searched, RateProposer(ground, sketch, names, _best_logged(run, entries, panel))
+    ground = Ground(sample, system.units, flow, Prices.of(sample.sizes), taken, searched.population)
+    classics = list(placings(flow.timing, data.symbols[0], taken))
+    return searched, RateProposer(ground, sketch, names, classics, _best_logged(run, entries, panel))
 
 
 def _first_noise(searched: Evaluator, sketch: Sketch | None) -> Noise:

@@ -1,4 +1,4 @@
-"""The classic laws of catalogue.toml, and finding one by its name or by a word."""
+"""The classic laws of catalogue.toml and systems.toml, and finding one by its name or by a word."""
 
 import difflib
 import re
@@ -13,8 +13,9 @@ import msgspec
 from wheeler.data.names import first_free
 from wheeler.forms import Node, parse
 from wheeler.forms.graph import constant, input_names, substitute, variable
+from wheeler.forms.system import Equations, has_rates
 
-_KIND = re.compile(r"(equation|law|model|isotherm|curve|function|kinetics)$")
+_KIND = re.compile(r"(equations?|system|law|model|isotherm|curve|function|kinetics)$")
 
 
 class Law(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -29,6 +30,17 @@ class Law(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     widespread: bool = False
     like: str | None = None
     also: tuple[str, ...] = ()
+    seen: tuple[str, ...] = ()  # Only of a system of differential equations: see systems.toml.
+    dosed: str | None = None
+
+    @property
+    def is_system(self) -> bool:
+        return has_rates(self.form)
+
+    def seen_by(self, count: int) -> list[str] | None:
+        """The names in a system that so many columns stand for. None if it cannot have that many."""
+        choices = [each.split() for each in self.seen] or [list(Equations.read(self.form).rates)]
+        return next((names for names in choices if len(names) == count), None)
 
     @property
     def option(self) -> str:
@@ -55,9 +67,17 @@ class Law(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         )
 
 
-@cache
 def classics() -> tuple[Law, ...]:
-    fields = tomllib.loads(resources.files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
+    return _listed_in("catalogue.toml")
+
+
+def classic_systems() -> tuple[Law, ...]:
+    return _listed_in("systems.toml")
+
+
+@cache
+def _listed_in(file: str) -> tuple[Law, ...]:
+    fields = tomllib.loads(resources.files(__package__).joinpath(file).read_text("utf-8"))
     return tuple(
         msgspec.convert({"name": name, "field": field, **entry}, Law)
         for field, entries in fields.items()
@@ -65,14 +85,15 @@ def classics() -> tuple[Law, ...]:
     )
 
 
-def law_named(name: str) -> Law | None:
+def law_named(name: str, is_system: bool = False) -> Law | None:
     """Case, accents, spaces and punctuation do not count, nor does a last word such as "equation"."""
-    return _by_name().get(_folded(name)) or _by_name().get(_KIND.sub("", _folded(name)))
+    known = _by_name(is_system)
+    return known.get(_folded(name)) or known.get(_KIND.sub("", _folded(name)))
 
 
-def nearest_laws(name: str, likeness: float = 0.6) -> list[Law]:
+def nearest_laws(name: str, likeness: float = 0.6, is_system: bool = False) -> list[Law]:
     """Those that a mistyped or shortened name may mean, likeliest first."""
-    folded, known = _folded(name), _by_name()
+    folded, known = _folded(name), _by_name(is_system)
     close = difflib.get_close_matches(folded, known, 3, likeness)
     return list(dict.fromkeys(known[each] for each in close))
 
@@ -84,14 +105,15 @@ def laws_about(words: str) -> list[Law]:
         text = _folded(" ".join([law.name, *law.also, law.field, law.about, law.form]))
         return all(word in text for word in _words(words))
 
-    return list(filter(is_about, classics()))
+    return list(filter(is_about, (*classics(), *classic_systems())))
 
 
 @cache
-def _by_name() -> dict[str, Law]:
+def _by_name(is_system: bool) -> dict[str, Law]:
     """A name's part in brackets may be left out. The first law to have a name keeps it."""
-    short = {_folded(law.name.partition("(")[0]): law for law in reversed(classics())}
-    return short | {_folded(name): law for law in reversed(classics()) for name in (law.name, *law.also)}
+    laws = classic_systems() if is_system else classics()
+    short = {_folded(law.name.partition("(")[0]): law for law in reversed(laws)}
+    return short | {_folded(name): law for law in reversed(laws) for name in (law.name, *law.also)}
 
 
 @cache

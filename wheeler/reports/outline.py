@@ -97,7 +97,7 @@ def equation(fitted: Submission, columns: Schema) -> Formula | Program:
 
 
 def _about(fitted: Submission) -> list[str]:
-    law = law_named(fitted.law) if fitted.law else None
+    law = law_named(fitted.law, is_system=bool(fitted.sides)) if fitted.law else None
     about = [f"Known as: {law.name}. {law.about}."] if law else []
     if fitted.transform:
         about.append(f"Fitted as {fitted.transform}, so the noise, the residual SD and R² are on that scale.")

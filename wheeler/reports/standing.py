@@ -8,9 +8,8 @@ from wheeler import tuning
 from wheeler.forms.graph import input_names
 from wheeler.reports import outline
 from wheeler.reports.adequacy import REJECTED
-from wheeler.reports.blocks import Block, Formula, Section, counted, listed
+from wheeler.reports.blocks import Block, Section, counted, listed
 from wheeler.reports.findings import Findings
-from wheeler.reports.meaning import left_side
 from wheeler.runs.submission import Entry, Submission
 
 STANDING, TWO_LAWS = "Standing", "Two laws"
@@ -39,7 +38,7 @@ def two_laws(found: Findings, most: int) -> Section:
         form, labels = found.submission(camp.form), [found.labels[index] for index in camp.groups]
         name = f" ({form.law})" if form.law else ""
         blocks += [f"These {len(labels):,} groups follow this law{name}: {listed(labels, most)}."]
-        blocks += [outline.equation(form, columns), outline.group_table(form, columns, camp.groups[:most])]
+        blocks += [*outline.equations(form, columns), outline.group_table(form, columns, camp.groups[:most])]
     return Section(TWO_LAWS, [*blocks, "The best single law is below. Predictions and figures use that one."])
 
 
@@ -56,7 +55,7 @@ def _classic(found: Findings, winner: Submission) -> Iterator[Block]:
     classic = found.entries[verdict.classic]
     sharing = f", with {listed(classic.shared)} shared" * bool(classic.shared)
     yield f"The best classic law is {_nats(found.classic_behind or 0.0)} behind: {classic.law}{sharing}."
-    yield Formula(classic.expression or "", left_side(classic, found.run.manifest.columns))
+    yield from outline.equations(found.submission(verdict.classic), found.run.manifest.columns)
     if remarks := " ".join(_how_it_misses(found, winner, classic)):
         yield remarks
 

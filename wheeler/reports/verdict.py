@@ -52,7 +52,12 @@ def _winner(found: Findings, winner: Submission, most: int) -> Iterator[Section]
         provenance = f"A constant for each group: time ran out with {scored} scored. Give more --time."
     yield Section(
         "Law",
-        [outline.equation(winner, columns), *meaning(winner, columns), provenance, *outline.legend(columns)],
+        [
+            *outline.equations(winner, columns),
+            *meaning(winner, columns),
+            provenance,
+            *outline.legend(columns),
+        ],
     )
     scores = [outline.score_line(winner)]
     if found.pooled_score is not None:
@@ -89,7 +94,7 @@ def _contest(found: Findings) -> Iterator[Section]:
             yield Section(title, ["None, since every form fails somewhere."])
             continue
         about = [outline.provenance(form), outline.score_line(form), *outline.failures(form, unusable)]
-        yield Section(title, [outline.equation(form, columns), *about])
+        yield Section(title, [*outline.equations(form, columns), *about])
 
 
 def _unusable(found: Findings) -> list[str]:
@@ -120,7 +125,9 @@ def _forms(found: Findings, indices: Sequence[int], explain: bool = False) -> li
     verdict, entries = found.verdict, [found.entries[index] for index in indices]
     behind = verdict.merit[list(indices)] - verdict.merit[verdict.ranking[0]]
     failed = [int(np.sum(entry.failed)) - len(verdict.unusable) for entry in entries]
-    formulas = [Formula(e.expression) if e.expression else "a program" for e in entries]
+    formulas = [
+        e.sides.text if e.sides else Formula(e.expression) if e.expression else "a program" for e in entries
+    ]
     table = [
         Column("", ["*" if index == verdict.winner else "" for index in indices]),
         Column("Id", list(map(str, indices)), numeric=True),

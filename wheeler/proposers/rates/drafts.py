@@ -35,6 +35,11 @@ class Draft:
     origin: str
     law: str | None = None
     positive: tuple[str, ...] = ()  # Constants that must come out so for it to be that law.
+    is_logged: bool = False  # It has been fitted already, and only simpler forms of it are wanted.
+
+    @property
+    def has_hidden_states(self) -> bool:
+        return not self.system.rates.keys() <= self.system.measured.keys()
 
     @property
     def theta(self) -> Array:
@@ -45,7 +50,9 @@ class Draft:
 
     @property
     def proposal(self) -> Proposal:
-        is_law = all(np.nansum(np.sign(self.values[name])) > 0 for name in self.positive if self.values)
+        is_law = all(
+            np.nansum(np.sign(self.values[name])) > 0 for name in self.positive if name in self.values
+        )
         return Proposal(self.system, self.origin, self.law if is_law else None, starts=self.values)
 
     def setting(self, changes: Mapping[str, Node]) -> "Draft":

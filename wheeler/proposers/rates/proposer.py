@@ -6,18 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from wheeler.fitting.effort import REFINE
 from wheeler.forms.system import System
 from wheeler.proposers.proposal import Candidate
 from wheeler.proposers.protocol import SearchView, Task
+from wheeler.proposers.rates.catalogue import promising
 from wheeler.proposers.rates.drafts import Draft
 from wheeler.proposers.rates.reduction import Ground, reduced
 from wheeler.proposers.rates.screen import Screen
 from wheeler.proposers.rates.sketch import Sketch
 
-# Each round's width of the beam, whether it keeps to polynomials, and how many systems it may integrate.
-_FIRST_ROUNDS = (1, True, 0), (1, True, 1), (2, False, 3)
-_LATER_ROUNDS = (4, False, 8), (8, False, 20), (16, False, 50), (32, False, 120)
+_WIDTHS = (2, 4, 8, 16, 32, 64)  # Of the beam, in the rounds that have the whole library.
+_SYSTEMS_A_WIDTH = 2.5  # So many may be integrated after a round.
+_IDLE_ROUNDS = (
+    2  # If so many in a row leave the leader as it is, and it leaves only noise, no more will help.
+)
+_GIVEN_RANKS = 3  # A given system that ranks so high is made simpler too.
+_TURNS = 8  # How long a system takes to fit, beside a brood of formulas.
 
 
 class RateProposer:
@@ -26,9 +30,16 @@ class RateProposer:
     is_waiting = False
 
     def __init__(
-        self, ground: Ground, sketch: Sketch | None, names: Collection[str], earlier: Sequence[Draft]
+        self,
+        ground: Ground,
+        sketch: Sketch | None,
+        names: Collection[str],
+        classics: Sequence[Draft],
+        earlier: Sequence[Draft],
     ):
-        self._ground, self._sketch, self._names, self._earlier = ground, sketch, names, earlier
+        """`names` are those of --proposers. There is no sketch if no group has rows enough to be smoothed."""
+        self._ground, self._sketch, self._earlier = ground, sketch, earlier
+        self._classics, self._may_screen = classics if "catalogue" in names else (), "evolve" in names
         self._drafts: Iterator[Draft | None] | None = None
         self._reduced: set[Candidate] = set()
 
@@ -36,32 +47,46 @@ class RateProposer:
     def propose(self, search: SearchView) -> Task | tuple[()]:
         self._drafts = self._drafts or self._all(search)
         if draft := self._given(search) or next(self._drafts, None):
-            return Task(partial(reduced, draft, self._ground, REFINE), quotas=2)
+            return Task(partial(reduced, draft, self._ground), quotas=2, forms=1, turns=_TURNS)
         return ()
 
     def _given(self, search: SearchView) -> Draft | None:
-        """A system from a person or a model is made simpler too."""
-        for member in search.ranking[:3]:
+        for member in search.ranking[:_GIVEN_RANKS]:
             fit, system = member.fit, member.form
-            if (
-                member.keep
-                and not fit.is_baseline
-                and member not in self._reduced
-                and isinstance(system, System)
-            ):
+            is_new = member.keep and member not in self._reduced and not fit.is_baseline
+            if is_new and isinstance(system, System) and not self._ground.is_population:
                 self._reduced.add(member)
-                return Draft(system, {}, fit.origin, fit.law).at(fit.theta)
+                return Draft(system, {}, fit.origin, fit.law, is_logged=True).at(fit.theta)
         return None
 
     def _all(self, search: SearchView) -> Iterator[Draft | None]:
+        """None is a pause, until the search is ready for more."""
         yield from self._earlier
-        if not (self._sketch and "evolve" in self._names):
+        if not self._sketch:
+            yield from sorted(self._classics, key=lambda draft: len(draft.system.constants))
             return
-        screen = Screen(
-            self._sketch, self._ground.prices.times(len(self._sketch.groups) / len(self._ground.sample))
-        )
-        for index, (width, is_polynomial, count) in enumerate((*_FIRST_ROUNDS, *_LATER_ROUNDS)):
-            while index >= len(_FIRST_ROUNDS) and not search.may_explore:
+        sketch, share = self._sketch, len(self._sketch.groups) / len(self._ground.sample)
+        screen = Screen(sketch, self._ground.prices.times(share))
+        for _ in range(2):  # The first is only to whiten the second.
+            screen.widen(1, _seconds(search), is_polynomial=True)
+        yield from screen.drafts(self._may_screen and not screen.is_wanting, 1)
+
+        idle, leader = 0, None
+        for width in _WIDTHS:
+            screen.widen(width, _seconds(search))
+            yield from screen.drafts(self._may_screen * round(_SYSTEMS_A_WIDTH * width), width)
+            if width == _WIDTHS[0]:
+                yield from promising(
+                    [d for d in self._classics if not d.has_hidden_states], sketch, screen.rates
+                )
+                yield from (d for d in self._classics if d.has_hidden_states and screen.is_wanting)
+            while not search.may_explore:
                 yield None
-            screen.widen(width, is_polynomial, seconds=(search.deadline - time.time()) / 2)
-            yield from screen.drafts(count, width)
+            idle, leader = (idle + 1) * (search.ranking[0] is leader), search.ranking[0]
+            if not self._may_screen or (idle >= _IDLE_ROUNDS and not screen.is_wanting):
+                return
+
+
+def _seconds(search: SearchView) -> float:
+    """For a round of the screen. The rest is for integrating what it finds."""
+    return (search.deadline - time.time()) / 2

@@ -4,8 +4,10 @@ Its normal equations foretell which constants can be shared by the groups, tied 
 plain number. Many such moves are made at once, and a fit then has the last word.
 """
 
+import contextlib
 import itertools
 import math
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from wheeler import tuning
-from wheeler.fitting.effort import Effort
+from wheeler.fitting.effort import FINALIST, REFINE, Effort
 from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
 from wheeler.fitting.tape import linear_constants
@@ -28,6 +30,8 @@ from wheeler.proposers.rates.constraints import Outcome, Prices, Quadratic, Role
 from wheeler.proposers.rates.drafts import Draft
 
 _ROUNDS = 4
+_VAGUE = 0.5  # An error, as a share of its constant.
+_TIME_SHARE = 1 / 3  # Of what is left, for one system. A wrong one may be stiff, and take for ever.
 _TIED_ERROR = 0.1  # Two constants that are known less well than this may agree by chance.
 _PLAUSIBLE = 5.0  # Errors. A move that is further off in the typical group is not worked out.
 _GAIN_UNITS = 3  # The complexity of a constant as a factor.
@@ -43,6 +47,7 @@ class Ground:
     flow: Flow
     prices: Prices
     taken: Collection[str]  # Names that constants must avoid.
+    is_population: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,24 +76,85 @@ class Trial:
         saved = (prices.own - prices.shared) * len(system.shared)
         return float(misfit + prices.own * len(system.constants) - saved + prices.unit * system.complexity)
 
+    @cached_property
+    def quadratic(self) -> Quadratic:
+        """Of the groups that did not fail. Each one's level of noise leans on the others'."""
+        fits, system = self.fits[self.fits.found], self.draft.system
+        spare = np.maximum(fits.observations - len(system.constants) + len(system.shared), 0)
+        typical = np.median(fits.loss / spare.clip(1))
+        variances = (fits.loss + tuning.PRIOR_ROWS * typical) / (spare + tuning.PRIOR_ROWS) + 1e-300
+        return Quadratic(fits.theta, fits.gram / variances[:, None, None])
+
+    @cached_property
+    def vagueness(self) -> Array:
+        """By group: the largest relative error of a constant in a rate, if the group stood alone."""
+        system, vagueness = self.draft.system, np.full(len(self.fits.loss), np.inf)
+        free = self.quadratic.under(Roles.free(len(system.constants)))
+        is_start = np.isin(system.constants, list(map(start_of, system.states)))
+        shares = np.nan_to_num(free.errors / np.abs(self.fits.theta[self.fits.found]), nan=1e9)
+        vagueness[self.fits.found] = shares[:, ~is_start].max(axis=1, initial=0)
+        return vagueness
+
+    @property
+    def is_vague(self) -> bool:
+        return len(self.vagueness) > 1 and bool(np.quantile(self.vagueness, 0.75, method="lower") > _VAGUE)
+
 
 @np.errstate(all="ignore")
-def reduced(draft: Draft, ground: Ground, effort: Effort, context: Context) -> Iterator[Proposal]:
-    """The simplest form of a system that fits as well; and the system itself, if it has a name."""
-    effort = replace(effort, seed=context.seed, deadline=context.deadline)
-    first = best = Trial.of(draft, ground, effort)
+def reduced(draft: Draft, ground: Ground, context: Context) -> Iterator[Proposal]:
+    """The simplest form of a system that fits as well. A classic one is also kept whole, under its name."""
+    if ground.is_population:  # No group can be fitted alone.
+        yield draft.proposal
+        return
+    deadline = time.time() + (context.deadline - time.time()) * _TIME_SHARE
+    effort, found = replace(REFINE, patience=0, seed=context.seed, deadline=deadline), list[Trial]()
+    with contextlib.suppress(TimeoutError):
+        for trial in _simpler(draft, ground, effort):
+            found.append(trial)
+    named = [trial for trial in found if trial.draft.proposal.law]
+    if not found:
+        context.count(draft.system.key)
+    for trial in dict.fromkeys(named[-1:] + found[-1:]):
+        # A person's names stay, and so do a law's while it is that law, or has states that only they explain.
+        keeps_names = draft.is_logged or trial in named or draft.has_hidden_states
+        if not (draft.is_logged and trial is found[0]):
+            yield (trial.draft if keeps_names else trial.draft.tidied(ground.taken)).proposal
+
+
+def _simpler(draft: Draft, ground: Ground, effort: Effort) -> Iterator[Trial]:
+    """The system's fit, and then ever better ones."""
+    best = Trial.of(draft, ground, effort if draft.values else replace(effort, draws=FINALIST.draws))
+    if best.cost == math.inf:
+        return
+    yield best
+    if not best.fits.found.all():  # It can hardly win, and fits that fail are the slowest.
+        return
+    if (
+        best.is_vague
+        and not best.draft.system.shared
+        and (pooled := _from_all_shared(best, effort)).cost < best.cost
+    ):
+        yield (best := pooled)
+    if best.draft.proposal.law and (shared := _improved(best, effort, keeps_law=True)):
+        yield (best := shared)
     for _ in range(_ROUNDS):
-        if best.cost == math.inf or not (better := _improved(best, replace(effort, draws=0))):
+        if not (better := _improved(best, effort)):
+            break
+        yield (best := better)
+
+
+def _from_all_shared(trial: Trial, effort: Effort) -> Trial:
+    """Vague constants wander too far for normal equations to foretell anything, unless they start as one."""
+    system, theta = trial.draft.system, trial.fits.theta.copy()
+    is_start = np.isin(system.constants, list(map(start_of, system.states)))
+    theta[:, ~is_start] = theta[np.nanargmin(trial.vagueness), ~is_start]
+    system = replace(system, shared=tuple(itertools.compress(system.constants, ~is_start)))
+    best = Trial.of(replace(trial.draft, system=system).at(theta), trial.ground, effort)
+    for _ in range(_ROUNDS):
+        if best.cost == math.inf or not (better := _improved(best, effort, keeps_law=True)):
             break
         best = better
-    if best.cost == math.inf:
-        context.count(draft.system.key)
-    elif best.draft.law:
-        yield best.draft.proposal
-    else:
-        yield best.draft.tidied(ground.taken).proposal
-        if first.draft.law and (named := _improved(first, replace(effort, draws=0), keeps_law=True) or first):
-            yield named.draft.proposal
+    return best
 
 
 def _improved(trial: Trial, effort: Effort, keeps_law: bool = False) -> Trial | None:
@@ -110,13 +176,7 @@ class _Moves:
         self._draft, self._prices, self._keeps_law = trial.draft, trial.ground.prices, keeps_law
         system, fits = trial.draft.system, trial.fits
         self._names, self._found = system.constants, fits.found
-        spare = np.maximum(fits.observations - len(self._names) + len(system.shared), 0)[self._found]
-        squares = fits.squares[self._found]
-        typical = np.median(squares / spare.clip(1))
-        variances = (squares + tuning.PRIOR_ROWS * typical) / (spare + tuning.PRIOR_ROWS) + 1e-300
-        self._quadratic = Quadratic(
-            fits.theta[self._found], fits.gram[self._found] / variances[:, None, None]
-        )
+        self._quadratic = trial.quadratic
         starts = {*map(start_of, system.states)}
         self._movable = [j for j, name in enumerate(self._names) if name not in starts]
         powers = (node for part in system.parts for node in walk(part) if node.op == "power")

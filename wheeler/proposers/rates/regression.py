@@ -68,7 +68,7 @@ class Regressor:
         return at_nodes.transpose(1, 0, 2) @ self._operator
 
     def fit(self, parts: Sequence[Part], goal: float = np.inf) -> Regression | None:
-        """None if some term is not finite. It stops short once the `goal`, in nats, is clearly out of reach."""
+        """None if some term is not finite. It stops short once the `goal`, in nats, is out of reach."""
         best, damping = self.at(parts), 1e-2
         if best is None or not any(part.term.names for part in parts):
             return best

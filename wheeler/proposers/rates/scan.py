@@ -61,7 +61,7 @@ class Scan:
         return [self._terms.index(part.term) for part in fitted.parts]
 
     def _changes(self, fitted: Regression, end: int) -> Array:
-        """In the misfit, for each of the first columns: with a shared coefficient, or dearer ones of their own."""
+        """In the misfit, for each of the first columns: with one coefficient, or a dearer one a group."""
         balance, basis, lengths = self.regressor.balance, fitted.columns.copy(), self._lengths[:, :end]
         orthogonalise(basis, basis.shape[1] - 1, np.zeros(fitted.theta.shape))
         products = basis @ self._columns[:, :end].transpose(0, 2, 1)

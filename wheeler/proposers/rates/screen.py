@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from wheeler.forms import Array
-from wheeler.forms.graph import add, constant, multiply, substitute, variable
+from wheeler.forms.graph import add, constant, input_names, multiply, substitute, variable
 from wheeler.forms.system import System, start_of
 from wheeler.proposers.rates.balance import Balance
 from wheeler.proposers.rates.constraints import Prices
@@ -31,7 +31,7 @@ class Screen:
         self._library = library(sketch)
         self._offered: set[tuple[frozenset[str], ...]] = set()
 
-    def widen(self, width: int, is_polynomial: bool, seconds: float) -> None:
+    def widen(self, width: int, seconds: float, is_polynomial: bool = False) -> None:
         """One round. Each state's best rate so far sets its whitening."""
         sketch, end = self.sketch, time.time() + seconds
         terms = [term for term in self._library if term.is_monomial or not is_polynomial]
@@ -43,6 +43,20 @@ class Screen:
             )
             share = (end - time.time()) / (len(sketch.states) - done)
             selection.widen(width, _reach(width), deadline=time.time() + share)
+
+    @property
+    def rates(self) -> dict[str, Array]:
+        """Each state's best, at the sketch's nodes."""
+        return {s: each.best(1)[0].regression.rate(self.sketch.values) for s, each in self.selections.items()}
+
+    @property
+    def is_wanting(self) -> bool:
+        """Whether some state's best rate misses or needs the clock, as when a state is not measured."""
+        time = self.sketch.inputs[0]
+        return any(
+            not each.leaves_noise or any(time in input_names(term.graph) for term in each.best(1)[0].terms)
+            for each in self.selections.values()
+        )
 
     def drafts(self, count: int, width: int) -> Iterator[Draft]:
         """Of the best so many systems, those that have not been offered before."""

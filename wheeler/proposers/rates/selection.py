@@ -18,6 +18,7 @@ from wheeler.proposers.rates.terms import Term
 _MOST_TERMS, _MOST_CURVED = 9, 2  # In a rate; and those of them that have inner constants.
 _EXTRA_TERMS = 2  # Beyond the best rate's. Two terms may help only together.
 _SIMPLEST, _MOST_BASES = 6, 3  # Each sum of a few of the simplest terms is scanned for one more.
+_NOISE = 1.2  # The most that a right rate leaves of the squares, for each interval.
 _SLACK = 15.0  # Nats by which a forecast may be too high.
 
 
@@ -73,13 +74,18 @@ class Selection:
                 count += 1
 
     @property
+    def leaves_noise(self) -> bool:
+        """Whether the best rate is as close as the splines' errors allow."""
+        return bool(self._leader and self._leader.misfit < _NOISE * self._regressor.balance.counts.sum() / 2)
+
+    @property
     def _most_terms(self) -> int:
         return min(len(self._leader.terms if self._leader else ()) + _EXTRA_TERMS, _MOST_TERMS)
 
     def _affordable(self, reach: float) -> float:
         """The highest price that a rate could make up for, if the best one leaves only noise."""
         leader = self._leader
-        if not leader or leader.misfit > self._regressor.balance.counts.sum() * 0.6:
+        if not (leader and self.leaves_noise):
             return math.inf
         return leader.cost + reach - self._least_misfit
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from wheeler.data import Dataset
 from wheeler.data.courses import COURSE, SERIES, TIME, Schedule
+from wheeler.data.dataset import offsets_of
 from wheeler.fitting.dynamics.flow import Flow
 from wheeler.forms import Array
 from wheeler.models.noise import Noise, Series
@@ -100,6 +101,23 @@ class Sketch:
         return self._at_nodes(lambda _, each: np.tile([s.knee for s in each.splines], (len(each.nodes), 1)))
 
     @cached_property
+    def slopes(self) -> dict[str, Sample]:
+        """By state: its spline's slope in the middle of each interval, as a target for `values`."""
+        X = np.column_stack([self.at_middles(values) for values in self.values.values()])
+        offsets = offsets_of([sum(len(each.edges) - 1 for each in stretches) for stretches in self.stretches])
+        every, samples = list(itertools.chain(*self.stretches)), {}
+        for index, state in enumerate(self.states):
+            slopes, errors = np.hstack([each.splines[index].slopes(each.nodes[1::3]) for each in every])
+            errors += np.abs(slopes) * np.concatenate([each.abruptness for each in every])
+            samples[state] = Sample(X, slopes, offsets, errors**-2)
+        return samples
+
+    def at_middles(self, at_nodes: Array) -> Array:
+        """From (groups, nodes) to the rows of `slopes`."""
+        counts = (sum(len(each.nodes) for each in stretches) for stretches in self.stretches)
+        return np.concatenate([values[1:count:3] for values, count in zip(at_nodes, counts, strict=True)])
+
+    @cached_property
     def starts(self) -> Array:
         """(all groups, states): at each one's first time, smoothed or as measured. NaN if it is unknown."""
         sample = self.sample
@@ -140,7 +158,7 @@ class Sketch:
 
     def lent(self, by_group: Array) -> Array:
         """A row for every group, from one for each that is smoothed. The others get the typical one."""
-        every = np.tile(np.median(by_group, axis=0), (len(self.sample), 1))
+        every = np.median(by_group, axis=0, keepdims=True).repeat(len(self.sample), axis=0)
         every[self.groups] = by_group
         return every
 

@@ -58,10 +58,16 @@ class Spline(NamedTuple):
     def at(self, times: Array) -> Array:
         return self.knee * np.sinh(self.basis(times) @ self.coefficients)
 
+    def slopes(self, times: Array) -> Array:
+        """Those of the values, and then their standard errors."""
+        basis = BSpline(self.knots, np.eye(len(self.coefficients)), _DEGREE)(times, nu=1)
+        scaled = [basis @ self.coefficients, np.linalg.norm(basis @ self.root, axis=1)]
+        return np.hypot(self.at(times), self.knee) * scaled
+
 
 def smoothed(traces: Sequence[Trace]) -> list[Spline]:
     """Values are smoothed as logarithms, or nearly so, if that predicts rows that are left out better."""
-    splines = {}
+    splines: dict[int, Spline] = {}
     for is_positive in (True, False):
         alike = {
             index: trace for index, trace in enumerate(traces) if (trace.values > 0).all() == is_positive

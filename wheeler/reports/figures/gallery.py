@@ -38,6 +38,8 @@ def gallery(
             figures["covariates"] = partial(covariates.covariates, law)
     if len(laws) > 1 and laws[1].scoring.output == "rate":
         figures["held-out"] = partial(trains.rates, laws[1], look)
+    elif len(laws) > 1 and laws[1].fitted.sides:
+        figures["held-out"] = trajectories.of_system(laws[1], look, None)["curves"]
     elif len(laws) > 1 and laws[1].is_row_by_row:
         figures["held-out"] = partial(curves.curves, laws[1], look)
     if found:

@@ -42,6 +42,8 @@ def laws_of(found: Findings, forms: Iterable[Submission]) -> list[Curves]:
 
 def can_be_compared(laws: Sequence[Curves]) -> bool:
     """Whether there are several, and all are curves along one input."""
+    if any(law.fitted.sides for law in laws):  # Trajectories have figures of their own.
+        return False
     inputs = {position for law in laws for position in moving_inputs(law)}
     return len(laws) > 1 and len(inputs) == 1 and all(law.is_row_by_row for law in laws)
 
