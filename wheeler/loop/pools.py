@@ -4,12 +4,14 @@ import contextlib
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
+from multiprocessing import resource_tracker
 from typing import Any, NamedTuple, Protocol
 
 import psutil
@@ -75,7 +77,8 @@ class Processes:
 
     def greet(self) -> list[Future[Any]]:
         """Starts the workers. Each future is done once one of them is ready."""
-        return [self._pool.submit(time.sleep, 0.02) for _ in range(self.count)]
+        with _interrupts_held():
+            return [self._pool.submit(time.sleep, 0.02) for _ in range(self.count)]
 
     def wait_until_ready(self) -> None:
         for future in self.greet():
@@ -118,6 +121,20 @@ class Alongside:
     def close(self) -> None:
         self._here.close()
         self._others.close()
+
+
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process that is started meanwhile inherits this, so Ctrl-C cannot break into its imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Loky would start it meanwhile, and that lifts the block.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 _worker: Worker

@@ -8,7 +8,7 @@ import numpy as np
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.rough import is_explored_roughly
-from wheeler.fitting.effort import Effort
+from wheeler.fitting.effort import PROPOSED, Effort
 from wheeler.inference.flags import has_pole
 from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
@@ -72,9 +72,13 @@ class Recorder:
         own = [member for member in ranking if not member.fit.shared]
         # A joint fit is dear, so only the leader gets one, unless the ranking is a rough one.
         first = ranking[: tuning.LEADERS] if self._is_rough else []
-        for member in classic + first + own[: self._leaders] + front + own:
+        contenders, thorough = classic + first + own[: self._leaders], self._effort
+        quick = replace(PROPOSED, seed=thorough.seed, jobs=thorough.jobs)
+        for member in contenders + front + own:
             if self._finalists >= self._allowance or time.time() + self._seconds_each > deadline:
                 break
+            is_beaten = member not in contenders and not self._is_rough and _is_behind(member, ranking[0])
+            self._effort = quick if is_beaten else thorough
             if member in first or not member.fit.shared:
                 self._finalists += self.log_once(member)
 
@@ -94,3 +98,8 @@ class Recorder:
         self.logged |= {form.key, candidate.form.key}
         self._seconds_each = time.time() - began
         return True
+
+
+def _is_behind(member: Candidate, leader: Candidate) -> bool:
+    """Whether more rows would only set it further back, so that a thorough fit would be wasted on it."""
+    return bool(member.dominated_by or np.nansum(member.fit.scores) < np.nansum(leader.fit.scores))
