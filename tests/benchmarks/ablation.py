@@ -1,14 +1,15 @@
-"""What each part of the search is worth: laws recovered, and forms tried until then, with that part off.
+"""What each part of the search is worth: laws that come to lead, and the CPU time until then, with it off.
 
-    ablation.py FOLDER [FORMS [EVERY [VARIANT ...]]]
+    ablation.py FOLDER [SECONDS [EVERY [VARIANT ...]]]
 
-The problems are the field laws with no catalogue, the composed laws, and Feynman at 1% noise and LSR-Synth
-from FOLDER, which has the files of public.py. Of each kind, one in EVERY is taken.
+The problems are the field laws with no catalogue, the composed laws, and the last 20 of Feynman at 1% noise
+and some of LSR-Synth, from FOLDER, which has the files of public.py. Of each kind, one in EVERY is taken.
 """
 
 import statistics
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -18,7 +19,7 @@ from laws import COMPOSED, FIELD
 from public import problems
 
 import wheeler
-from wheeler.proposers import breeding, reduce, schedule
+from wheeler.proposers import reduce, schedule
 
 
 def silenced(proposer):
@@ -29,18 +30,17 @@ VARIANTS = {
     "everything": patch.dict({}),
     "no-openings": silenced(schedule.Openings),
     "no-small-forms": silenced(schedule.SmallForms),
-    "no-work-on-leaders": silenced(schedule.Leaders),
-    "no-neighbours": patch("wheeler.tuning.NEIGHBOUR_BROODS", 0),
-    "no-mutation": silenced(breeding.Evolution),
+    "no-neighbours": silenced(schedule.Neighbours),
+    "no-pursuit-of-leaders": silenced(schedule.Pursuits),
     "no-reduction": silenced(reduce.Reduction),
+    "no-random-grafts": patch("wheeler.tuning.GRAFTING_SHARE", 0),
     "no-relations": patch("wheeler.tuning.RELATIONS", 0),
     "no-buffer-parents": patch("wheeler.tuning.FROM_BUFFER", 0),
     "only-buffer-parents": patch("wheeler.tuning.FROM_BUFFER", 1),
-    "no-small-first": patch("wheeler.tuning.MODEST", 60),
 }
 
 
-class Found(Exception):
+class Over(Exception):
     pass
 
 
@@ -49,45 +49,44 @@ def cases(folder, every):
     for laws, proposers in ((FIELD, "eml,evolve"), (COMPOSED, "catalogue,eml,evolve")):
         for law in list(laws.values())[::every]:
             table = law.sample()
-            yield (
-                table.drop(columns="clean"),
-                law.noise**2,
-                partial(law.is_recovered_by, table=table),
-                proposers,
-            )
-    for suite, noise in (("feynman", 0.01), ("lsr_synth", 0)):
-        for problem in problems(folder, suite, 10 * every):
+            judge = partial(law.is_recovered_by, table=table)
+            yield table.drop(columns="clean"), law.noise**2, judge, proposers
+    hardest = list(problems(folder, "feynman"))[-20 :: 3 * every]
+    for noise, chosen in ((0.01, hardest), (0, problems(folder, "lsr_synth", 15 * every))):
+        for problem in chosen:
             table, truth = problem.sample(noise, 0)
             share = noise**2 * np.mean(table.y**2) / table.y.var()
             yield table, share, partial(problem.is_solved_by, truth=truth), "catalogue,eml,evolve"
 
 
-def forms_until_found(table, noise, is_right, proposers, most):
-    leaders = [None]
+def seconds_until_found(table, noise, is_right, proposers, most):
+    leaders, began = [None], time.process_time()
 
     def watch(progress):
-        leader = progress.leader
+        leader, spent = progress.leader, time.process_time() - began
         if leader is not leaders[-1] and np.median(1 - leader.statistics["r2"]) < 1.5 * noise + 1e-12:
             leaders.append(leader)
             if is_right(leader.to_dict()):
-                raise Found(progress.tried)
+                raise Over(spent)
+        if spent > most:
+            raise Over(None)
 
     with tempfile.TemporaryDirectory() as out:
         try:
-            options = {"proposers": proposers, "max_forms": most, "jobs": 1, "progress": watch}
+            options = {"proposers": proposers, "time": 1e4, "jobs": 1, "progress": watch}
             wheeler.search(table, target="y", group_by="group", out=out, **options)
-        except Found as found:
-            return found.args[0]
+        except Over as over:
+            return over.args[0]
     return None
 
 
 if __name__ == "__main__":
-    most, every = map(int, [*sys.argv[2:4], *["8000", "1"][len(sys.argv) - 2 :]])
+    most, every = map(int, [*sys.argv[2:4], *["8", "1"][len(sys.argv) - 2 :]])
+    chosen = list(cases(Path(sys.argv[1]), every))
+    seconds_until_found(*chosen[0], 1)  # Loads the engine.
     for name in sys.argv[4:] or VARIANTS:
         with VARIANTS[name]:
-            counts = [forms_until_found(*case, most) for case in cases(Path(sys.argv[1]), every)]
-        typical = statistics.geometric_mean(count or most for count in counts)
-        print(
-            f"{name:20} {sum(map(bool, counts))} of {len(counts)}, after {typical:.0f} forms {counts}",
-            flush=True,
-        )
+            times = [seconds_until_found(*case, most) for case in chosen]
+        typical = statistics.geometric_mean(each or most for each in times)
+        each = " ".join(f"{each:.1f}" if each else "-" for each in times)
+        print(f"{name:22} {sum(map(bool, times))} of {len(times)}, after {typical:.2f} s: {each}", flush=True)
