@@ -335,3 +335,11 @@ def test_outliers_are_no_sign_of_a_pole_and_even_noise_none_of_relative_noise():
     )
     assert looks_relative(Sample.single(X, clean * (1 + 0.02 * shocks)))
     assert not looks_relative(Sample.single(X, clean + 0.5 * shocks))
+
+
+@pytest.mark.parametrize(("exponent", "noise", "is_pinned"), [(1.55, 0.3, False), (1.5, 0.01, True)])
+def test_an_exponent_is_three_halves_only_where_the_data_pins_it(search, exponent, noise, is_pinned):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(1, 3, (500, 2)), columns=["x", "z"]).assign(group=1)
+    table["y"] = 13 * table.x**exponent * table.z * rng.lognormal(0, noise, len(table))
+    assert ("1.5" in search(table, 2000).expression) == is_pinned

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -25,7 +25,7 @@ from wheeler.loop.credit import credited
 from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.screen import Screened, SquaresScreen, TrialScreen, is_aliased
 from wheeler.loop.weighing import Weighing
-from wheeler.proposers.pinning import with_loose_numbers_freed
+from wheeler.proposers.pinning import with_loose_numbers_freed, with_odd_exponents_freed
 from wheeler.proposers.proposal import Candidate, Parent, Proposal, Values, simplified
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
@@ -192,15 +192,13 @@ class Worker:
     def _promote(self, proposal: Proposal, screened: Screened, snapshot: Snapshot) -> Candidate | None:
         """Fit a form in full, unless a second look shows it to be aliased, or the twin of a member."""
         screened = self._screen.settle(screened)
-        if not proposal.keep and (
-            free := with_loose_numbers_freed(screened.form, screened.theta, self.space)
-        ):
-            if len(free.form.constants) > self._max_constants:
-                return None
-            proposal = replace(proposal, form=free.form, law=None, positive=(), starts={}, derived=True)
-            screened = self._screen.settle(
-                self._screen.look(free.form, free.values, snapshot.seed, snapshot.deadline)
-            )
+        for freeing in _freeings(proposal):
+            if free := freeing(screened.form, screened.theta, self.space):
+                if len(free.form.constants) > self._max_constants:
+                    return None
+                proposal = replace(proposal, form=free.form, law=None, positive=(), starts={}, derived=True)
+                looked = self._screen.look(free.form, free.values, snapshot.seed, snapshot.deadline)
+                screened = self._screen.settle(looked)
         form = screened.form
         if proposal.derived and is_aliased(screened, self.space):
             return None
@@ -263,6 +261,12 @@ def again(member: Candidate) -> Proposal:
     fit, form = member.fit, member.parent.form if member.parent else member.form
     starts = member.parent.values if member.parent else dict(zip(fit.constants, fit.theta.T, strict=True))
     return Proposal(form, fit.origin, fit.law, island=fit.island, starts=starts, keep=member.keep)
+
+
+def _freeings(proposal: Proposal) -> list[Callable[[Form, Array, Space], Parent | None]]:
+    """Ways to turn numbers that may have been hit on by chance into constants. A given form keeps its own."""
+    odd = [with_odd_exponents_freed] if proposal.origin == "evolve" and proposal.derived else []
+    return [] if proposal.keep else [*odd, with_loose_numbers_freed]
 
 
 def _typical(fit: Submission) -> Array:

@@ -13,7 +13,6 @@ import numpy as np
 from wheeler import tuning
 from wheeler.forms import Form
 from wheeler.forms.graph import has_absurd_number, operands
-from wheeler.proposers.pinning import with_odd_exponents_freed
 from wheeler.proposers.proposal import Proposal, Values, derived
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
@@ -46,7 +45,6 @@ class Pursuit:
             values: Values = {name: space.lent(own) for name, own in draft.values.items()}
             if self.method.nests and rank < tuning.LEADERS:
                 graph, values = cheapest(graph, values)
-            graph, values = with_odd_exponents_freed(graph, values, len(space.sample))
             proposals.append(derived(graph, values, space.inputs, "evolve", self.island))
         return proposals
 
