@@ -307,7 +307,7 @@ def test_a_leader_that_leaves_a_pattern_never_settles(search, grouped, formula, 
     result = search(grouped(*SATURATION, noise=0.002), proposers="none", form=formula)
     leader = Candidate(parse(formula, "x"), result.winner)
     settling = Settling(Learner(Evaluator(result.run.dataset, SCORERS["default"])))
-    settling.follow(leader, 5)
+    settling.follow(leader, 100.0, 5)
     assert not settling.is_settled(leader, 10)
     assert settling.is_settled(leader, 10_000) == is_settled
 

@@ -8,7 +8,7 @@ from wheeler import tuning
 from wheeler.fitting.engine import fits_at
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form, Node, simplify
-from wheeler.forms.graph import complexity, input_names
+from wheeler.forms.graph import ONE, complexity, input_names, operands
 from wheeler.forms.system import Smooth, System
 from wheeler.forms.units import freed, freed_system
 from wheeler.models.sample import Sample
@@ -28,7 +28,7 @@ def charges_of(form: Smooth, fitted: Submission, sample: Sample | None, learnt_n
     odd = sum(map(_count_odd_numbers, graphs))
     clocks = sum(form.inputs[0] in input_names(graph) for graph in graphs) if isinstance(form, System) else 0
     return Charges(
-        size=min(form.complexity, size) + tuning.CLOCK_UNITS * clocks,
+        size=min(form.complexity, size) + tuning.CLOCK_UNITS * clocks - _is_a_power_law(form),
         inputs=len(set[str]().union(*map(input_names, graphs))),
         loose=round(float(looseness.sum()) + odd, 2),
         loose_size=round(float(max(added, 0) and added * looseness.mean()) + odd, 2),
@@ -36,6 +36,13 @@ def charges_of(form: Smooth, fitted: Submission, sample: Sample | None, learnt_n
         spreads=drawn * (drawn + 1) // 2,
         unsound=_count_unsound(fitted, sample) if sample and not drawn else 0,
     )
+
+
+def _is_a_power_law(form: Smooth) -> bool:
+    """A product of powers of several inputs has no scale, and so wins a tie with the forms that mimic it."""
+    factors = operands(form.graph, "multiply") if isinstance(form, Form) else ()
+    pairs = [factor.args if factor.op == "power" else (factor, ONE) for factor in factors if factor.varies]
+    return len(pairs) > 1 and all(base.op == "input" and not exponent.varies for base, exponent in pairs)
 
 
 def _least_size(form: Smooth) -> int:

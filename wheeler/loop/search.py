@@ -130,13 +130,14 @@ class Search:
                 break
             if self._committed >= self._next_review and self._spent() < tuning.LAST_REVIEW:
                 self._review_noise()
-            self._settling.follow(self.ranking[0], self.turn)
+            leader = self.ranking[0]
+            self._settling.follow(leader, self._archive.prospects[leader].merit, self.turn)
             if self._plan.settles:  # What is still to do then is to simplify, and that may unsettle it.
-                self.is_settled = self._settling.is_settled(self.ranking[0], self.turn)
+                self.is_settled = self._settling.is_settled(leader, self.turn)
             if report:
                 now = time.time()
                 left = max(self.deadline - now, 0) if self.deadline < math.inf else None
-                report(Progress(self.tried, now - self.began, left, self.ranking[0].fit))
+                report(Progress(self.tried, now - self.began, left, leader.fit))
         self.out_of_time = self.is_seeding and self.tried < self._plan.max_forms
         self.stopped = self._why_it_stops()
 

@@ -12,12 +12,13 @@ class Settling:
 
     def __init__(self, learner: Learner):
         self._learner = learner
-        self._leader, self._since = "", 0
+        self._leader, self._merit, self._since = "", -np.inf, 0
 
-    def follow(self, leader: Candidate, turn: int) -> None:
-        """To share some of the leader's constants is no change of law."""
-        if (written := leader.fit.expression or leader.form.key) != self._leader:
-            self._leader, self._since = written, turn
+    def follow(self, leader: Candidate, merit: float, turn: int) -> None:
+        """A rival that edges ahead is no news, and nor is the same form with some constants shared."""
+        written = leader.fit.expression or leader.form.key
+        if written != self._leader and abs(merit - self._merit) > tuning.NEWS:
+            self._leader, self._merit, self._since = written, merit, turn
 
     def is_improving(self, turn: int) -> bool:
         return self._since > tuning.STILL_IMPROVING * turn

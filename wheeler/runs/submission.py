@@ -38,7 +38,7 @@ Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 class Charges(msgspec.Struct, frozen=True, kw_only=True):
     """What a search's form pays for, beyond its constants. A run that lacks these is priced without."""
 
-    size: Count  # Its complexity, or that of its canonical shape if that is less.
+    size: Count  # The complexity that it pays for, which may be less than that of its spelling.
     inputs: Count  # How many it uses.
     # Numbers that are fitted constants in disguise, as in exp(Time) or x**0.77. A pinned one counts for less.
     loose: Amount = 0.0
