@@ -20,7 +20,7 @@ from wheeler.fitting.engine import fit
 from wheeler.fitting.fits import Fits
 from wheeler.fitting.tape import linear_constants
 from wheeler.forms import Array, Node
-from wheeler.forms.graph import constant, multiply, number, walk
+from wheeler.forms.graph import constant, multiply, number, operands, walk
 from wheeler.forms.system import Flow, start_of
 from wheeler.models.model import Model
 from wheeler.models.sample import Sample
@@ -30,6 +30,7 @@ from wheeler.proposers.rates.constraints import Outcome, Prices, Quadratic, Role
 from wheeler.proposers.rates.drafts import Draft
 
 _ROUNDS = 4
+_MOST_MULTIPLE = 3
 _VAGUE = 0.5  # An error, as a share of its constant.
 _TIME_SHARE = 1 / 3  # Of what is left, for one system. A wrong one may be stiff, and take for ever.
 _TIED_ERROR = 0.1  # Two constants that are known less well than this may agree by chance.
@@ -181,7 +182,11 @@ class _Moves:
         self._movable = [j for j, name in enumerate(self._names) if name not in starts]
         powers = (node for part in system.parts for node in walk(part) if node.op == "power")
         self._exponents = {node.args[1].value for node in powers if node.args[1].op == "constant"}
-        self._gains = {name for rate in system.rates.values() for name in linear_constants(rate)}
+        angles = (node.args[0] for part in system.parts for node in walk(part) if node.op in ("sin", "cos"))
+        self._droppable = {name for rate in system.rates.values() for name in linear_constants(rate)}
+        self._droppable |= {
+            term.value for angle in angles for term in operands(angle, "add") if not term.args
+        }
         self._begun = Roles.free(len(self._names))._replace(
             shared=frozenset(map(self._names.index, system.shared))
         )
@@ -233,7 +238,7 @@ class _Moves:
                 yield roles._replace(shared=roles.shared ^ {j})
             if self._keeps_law:
                 continue
-            if name in self._gains and _is_plausible(theta[j], errors[j]):
+            if name in self._droppable and _is_plausible(theta[j], errors[j]):
                 yield roles.setting(j, 0.0)
             if name in self._exponents:
                 plain = min(tuning.ROUND_EXPONENTS, key=lambda each: abs(each - abs(typical)))
@@ -242,11 +247,17 @@ class _Moves:
                 yield roles.setting(j, math.copysign(1, typical))
         sharp = [j for j in left if np.median(errors[j] / np.abs(theta[j])) < _TIED_ERROR]
         for i, j in itertools.combinations(sharp * (not self._keeps_law), 2):
-            sign = math.copysign(1, np.median(theta[i] * theta[j]))
-            if (i in roles.shared) == (j in roles.shared) and _is_plausible(
-                theta[j] - sign * theta[i], np.hypot(errors[i], errors[j])
-            ):
-                yield roles.setting(j, sign, i)
+            ratio = float(np.median(theta[j] / theta[i]))
+            lesser, greater, ratio = (i, j, ratio) if abs(ratio) > 1 else (j, i, 1 / ratio)
+            # Whole multiples are for stoichiometry. Only constants that vary together can show one.
+            most = 1 if is_alone or i in roles.shared else _MOST_MULTIPLE
+            factor = math.copysign(min(round(min(abs(ratio), 1e9)), most), ratio)
+            gaps, spreads = (
+                theta[greater] - factor * theta[lesser],
+                np.hypot(errors[greater], factor * errors[lesser]),
+            )
+            if (i in roles.shared) == (j in roles.shared) and _is_plausible(gaps, spreads):
+                yield roles.setting(greater, factor, lesser)
 
 
 def _is_plausible(differences: Array, errors: Array) -> bool:

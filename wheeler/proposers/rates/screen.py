@@ -17,8 +17,9 @@ from wheeler.proposers.rates.selection import Selection
 from wheeler.proposers.rates.sketch import Sketch
 from wheeler.proposers.rates.terms import library
 
-# The screen's misfit is also divided by these, in case that much of it is the splines' fault.
-_TEMPERS = (4, 1, 16, 64)
+# Ways to rank systems. The misfit is divided by the first number, in case most of it is the splines' fault.
+# The second is 1 if a term that two rates have in common is expected to have one coefficient.
+_VIEWS = (4, 0), (1, 1), (1, 0), (16, 0), (64, 0)
 _CARRIED = 12  # Rates that a round takes over from the last.
 
 
@@ -60,22 +61,26 @@ class Screen:
 
     def drafts(self, count: int, width: int) -> Iterator[Draft]:
         """Of the best so many systems, those that have not been offered before."""
-        for temper in _TEMPERS:
-            for rates in self._best(count if temper == 1 else 1, _reach(width), temper) if count else ():
+        for temper, bonus in _VIEWS if count else ():
+            for rates in self._best(count if (temper, bonus) == (1, 0) else 1, _reach(width), temper, bonus):
                 key = tuple(frozenset(term.graph.shape for term in rate.terms) for rate in rates)
                 if key not in self._offered:
                     self._offered.add(key)
                     yield self._draft(rates)
 
-    def _best(self, count: int, reach: float, temper: float) -> list[tuple[Rate, ...]]:
+    def _best(self, count: int, reach: float, temper: float, bonus: float) -> list[tuple[Rate, ...]]:
+        def added(rate: Rate, others: tuple[Rate, ...]) -> float:
+            common = sum(
+                term.graph.varies and any(term in other.terms for other in others) for term in rate.terms
+            )
+            return rate.misfit / temper + rate.price - bonus * self._prices.own * common
+
         combined: list[tuple[float, tuple[Rate, ...]]] = [(0.0, ())]
         for selection in self.selections.values():
-            longer = (
-                (cost + rate.misfit / temper + rate.price, (*rates, rate))
-                for (cost, rates), rate in itertools.product(combined, selection.best(count, temper))
-            )
-            combined = heapq.nsmallest(count, longer, key=lambda each: each[0])
-        return [rates for cost, rates in combined if cost < combined[0][0] + reach]
+            pairs = itertools.product(combined, selection.best(count + _CARRIED, temper))
+            longer = ((cost + added(rate, rates), (*rates, rate)) for (cost, rates), rate in pairs)
+            combined = heapq.nsmallest(count + _CARRIED, longer, key=lambda each: each[0])
+        return [rates for cost, rates in combined[:count] if cost < combined[0][0] + reach]
 
     def _draft(self, rates: Sequence[Rate]) -> Draft:
         sketch, graphs, values, shared = self.sketch, {}, dict[str, Array](), []
