@@ -29,15 +29,19 @@ def fit_jointly(model: Model, rows: Rows, effort: Effort, starts: Array | None, 
 
     some = rows.ranked[1][evenly_spread(len(rows), _TRIAL_GROUPS)]
     own_starts = None if starts is None else starts[some]
-    free = fit_separately(model, rows[some], effort, own_starts).theta
-    light = replace(effort, draws=effort.draws / 8, patience=effort.patience / 8, exacting=False)
+    is_dear = not isinstance(model.form, Form)  # A system's guesses are few, and are followed roughly.
+    rough = replace(effort, hurried=True, patience=0.1) if is_dear else effort
+    free = fit_separately(model, rows[some], rough, own_starts).theta
+    light = replace(rough, draws=rough.draws / 8, patience=rough.patience / 8, exacting=False)
     # Groups with too few rows say nothing alone, but all rows under one theta do. It is no use to scan those.
     together = Rows.of(sample.take(rows.groups[some]).pooled())
-    pooled = fit_separately(model, together, replace(effort, draws=min(effort.draws, 9))).theta
-    guesses = [typical(free), pooled[0], *free[np.argsort(-rows.sizes[some], kind="stable")[:6]]]
+    pooled = fit_separately(model, together, replace(rough, draws=min(rough.draws, 9))).theta
+    largest = np.argsort(-rows.sizes[some], kind="stable")[: 1 if is_dear else 6]
+    guesses = [typical(free), pooled[0], *free[largest]]
     if own_starts is not None:
         guesses.insert(0, np.where(np.isnan(own_starts[0]), guesses[0], own_starts[0]))
-    trials = [_descend(model, rows[some], light, g, free, steps=15) for g in guesses if np.isfinite(g).all()]
+    steps = 5 if is_dear else 15
+    trials = [_descend(model, rows[some], light, g, free, steps) for g in guesses if np.isfinite(g).all()]
     best = _first_of_the_best(trials).theta if trials else free
     starts = best[some.argsort()] if len(some) == len(rows) else starts
     fits = _descend(model, rows, effort, typical(best), starts, steps=200)

@@ -33,6 +33,11 @@ class Prices(NamedTuple):
         own, shared, unit = (constants.sum(axis=1) + structure).tolist()
         return cls(own, min(own, shared), unit)
 
+    @property
+    def of_gain(self) -> float:
+        """A shared constant as a factor."""
+        return self.shared + 3 * self.unit
+
     def of_roles(self, roles: "Roles") -> float:
         return self.own * len(roles.left) - (self.own - self.shared) * len(roles.shared)
 

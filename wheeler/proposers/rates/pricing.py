@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from wheeler import tuning
 from wheeler.forms import Array
-from wheeler.proposers.rates.constraints import Outcome, Quadratic, Roles
+from wheeler.proposers.rates.constraints import Outcome, Prices, Quadratic, Roles
 from wheeler.proposers.rates.regression import Regression
 from wheeler.proposers.rates.scan import Scan
 from wheeler.proposers.rates.terms import Term
@@ -68,7 +69,16 @@ def _with_inner_fixed(fitted: Regression, shared: frozenset[int], scan: Scan) ->
     roles = Roles.free(fitted.theta.shape[1])._replace(shared=last.roles.shared | shared)
     misfit = float(scan.regressor.balance.nats(fitted.squares)) + last.nats - first.nats
     price = prices.of_roles(roles) + sum(scan.price_of_size(term) for term, _ in fitted.parts)
+    price -= _saved_by_ones(last, prices)
     return Rate(fitted, quadratic, last, roles.shared, misfit if misfit < math.inf else math.inf, price)
+
+
+def _saved_by_ones(outcome: Outcome, prices: Prices) -> float:
+    """A coefficient that the data pins at 1 will be left out, and then pays only part of its price."""
+    common = sorted(outcome.roles.shared) if len(outcome.theta) > 1 else outcome.roles.left
+    gaps, errors = np.abs(outcome.theta[0, common]) - 1, outcome.errors[0, common]
+    savings = prices.of_gain * (1 - tuning.PINNED_SHARE) - (gaps / errors) ** 2 / 2
+    return float(savings.sum(where=(errors < tuning.PINNED) & (savings > 0)))
 
 
 def _foretold(fitted: Regression, scan: Scan) -> tuple[float, Roles, Array]:

@@ -14,6 +14,7 @@ from wheeler.proposers.rates.drafts import Draft
 from wheeler.proposers.rates.reduction import Ground, reduced
 from wheeler.proposers.rates.screen import Screen
 from wheeler.proposers.rates.sketch import Sketch
+from wheeler.proposers.rates.tangent import Tangent
 
 _WIDTHS = (2, 4, 8, 16, 32, 64)  # Of the beam, in the rounds that have the whole library.
 _SYSTEMS_A_WIDTH = 2.5  # So many may be integrated after a round.
@@ -82,9 +83,24 @@ class RateProposer:
                 yield from (d for d in self._classics if d.has_hidden_states and screen.is_wanting)
             while not search.may_explore:
                 yield None
-            idle, leader = (idle + 1) * (search.ranking[0] is leader), search.ranking[0]
-            if not self._may_screen or (idle >= _IDLE_ROUNDS and not screen.is_wanting):
+            if not self._may_screen:
                 return
+            yield from self._neighbours(search, screen, width)
+            idle, leader = (idle + 1) * (search.ranking[0] is leader), search.ranking[0]
+            if idle >= _IDLE_ROUNDS and not screen.is_wanting:
+                return
+
+    def _neighbours(self, search: SearchView, screen: Screen, width: int) -> Iterator[Draft]:
+        """Of the leader, for as long as one of them takes its place."""
+        followed = set[Candidate]()
+        while (leader := search.ranking[0]) not in followed and time.time() < search.deadline:
+            followed.add(leader)
+            fit, system = leader.fit, leader.form
+            assert isinstance(system, System)
+            draft = Draft(system, {}, fit.origin).at(fit.theta)
+            if not (draft.has_hidden_states or system.given or fit.is_baseline or fit.failed.any()):
+                tangent = Tangent(draft, screen.sketch, self._ground)
+                yield from screen.neighbours(tangent, width, _seconds(search))
 
 
 def _seconds(search: SearchView) -> float:

@@ -35,7 +35,6 @@ _VAGUE = 0.5  # An error, as a share of its constant.
 _TIME_SHARE = 1 / 3  # Of what is left, for one system. A wrong one may be stiff, and take for ever.
 _TIED_ERROR = 0.1  # Two constants that are known less well than this may agree by chance.
 _PLAUSIBLE = 5.0  # Errors. A move that is further off in the typical group is not worked out.
-_GAIN_UNITS = 3  # The complexity of a constant as a factor.
 _RESOLUTION = 1e-13  # Of a group's sum of squares. Below it, residuals are the integrator's.
 
 
@@ -209,7 +208,7 @@ class _Moves:
             source < 0 and factor != 0 and name not in self._exponents
             for name, source, factor in zip(self._names, roles.sources, roles.factors, strict=True)
         )
-        return -ones * tuning.PINNED_SHARE * (self._prices.shared + _GAIN_UNITS * self._prices.unit)
+        return -ones * tuning.PINNED_SHARE * self._prices.of_gain
 
     def _written(self, roles: Roles) -> Draft:
         changes: dict[str, Node] = {

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wheeler.forms import Array
+from wheeler.forms import Array, Node
+from wheeler.forms.graph import add, constant, multiply, substitute
 from wheeler.proposers.rates.balance import Balance
 from wheeler.proposers.rates.kernels import orthogonalise
 from wheeler.proposers.rates.terms import Term
@@ -47,6 +48,17 @@ class Regression:
         return [
             Part(t, inner[:, end - len(t.names) : end]) for (t, _), end in zip(self.parts, ends, strict=True)
         ]
+
+    def graph(self, names: Sequence[str]) -> Node:
+        """With these names for its constants."""
+        inner, terms = iter(names[len(self.parts) :]), []
+        for name, (term, _) in zip(names, self.parts, strict=False):
+            terms.append(
+                multiply(
+                    constant(name), substitute(term.graph, {old: constant(next(inner)) for old in term.names})
+                )
+            )
+        return add(*terms)
 
     def rate(self, values: Mapping[str, Array]) -> Array:
         total = np.zeros(next(iter(values.values())).shape)

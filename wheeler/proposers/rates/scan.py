@@ -1,6 +1,6 @@
 """What each term of a library would add to a rate, for all of them in one product of matrices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,16 +9,15 @@ from wheeler.proposers.rates.balance import Balance
 from wheeler.proposers.rates.constraints import Prices
 from wheeler.proposers.rates.kernels import orthogonalise
 from wheeler.proposers.rates.regression import Part, Regression, Regressor
-from wheeler.proposers.rates.sketch import Sketch
 from wheeler.proposers.rates.terms import Term
 
 
 class Scan:
     """A column for each place that a term's inner constants may start from. Use it under `np.errstate`."""
 
-    def __init__(self, sketch: Sketch, balance: Balance, terms: Sequence[Term], prices: Prices):
-        self.regressor, self.prices, self._terms = Regressor(balance, sketch.values), prices, terms
-        blocks = [self.regressor.integrals(term.at(sketch.values, term.starts[:, None])) for term in terms]
+    def __init__(self, values: Mapping[str, Array], balance: Balance, terms: Sequence[Term], prices: Prices):
+        self.regressor, self.prices, self._terms = Regressor(balance, values), prices, terms
+        blocks = [self.regressor.integrals(term.at(values, term.starts[:, None])) for term in terms]
         columns = np.nan_to_num(np.concatenate(blocks, axis=1), posinf=0, neginf=0)
         self._lengths = np.sqrt((columns**2).sum(axis=2)) + 1e-300
         self._columns = columns / self._lengths[:, :, None]

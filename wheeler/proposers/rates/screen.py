@@ -3,10 +3,10 @@
 import heapq
 import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 from wheeler.forms import Array
-from wheeler.forms.graph import add, constant, input_names, multiply, substitute, variable
+from wheeler.forms.graph import input_names, variable
 from wheeler.forms.system import System, start_of
 from wheeler.proposers.rates.balance import Balance
 from wheeler.proposers.rates.constraints import Prices
@@ -15,6 +15,7 @@ from wheeler.proposers.rates.pricing import Rate
 from wheeler.proposers.rates.scan import Scan
 from wheeler.proposers.rates.selection import Selection
 from wheeler.proposers.rates.sketch import Sketch
+from wheeler.proposers.rates.tangent import Tangent
 from wheeler.proposers.rates.terms import library
 
 # Ways to rank systems. The misfit is divided by the first number, in case most of it is the splines' fault.
@@ -30,6 +31,7 @@ class Screen:
         self.sketch, self._prices = sketch, prices
         self.selections: dict[str, Selection] = {}
         self._library = library(sketch)
+        self._changed: set[str] = set()  # The keys of the neighbours that have been offered.
         self._offered: set[tuple[frozenset[str], ...]] = set()
 
     def widen(self, width: int, seconds: float, is_polynomial: bool = False) -> None:
@@ -40,7 +42,7 @@ class Screen:
             earlier = self.selections[state].leaders(_CARRIED) if state in self.selections else []
             balance = Balance.of(sketch, state, earlier[0].regression.rate if earlier else None)
             self.selections[state] = selection = Selection(
-                Scan(sketch, balance, terms, self._prices), earlier
+                Scan(sketch.values, balance, terms, self._prices), earlier
             )
             share = (end - time.time()) / (len(sketch.states) - done)
             selection.widen(width, _reach(width), deadline=time.time() + share)
@@ -66,7 +68,7 @@ class Screen:
                 key = tuple(frozenset(term.graph.shape for term in rate.terms) for rate in rates)
                 if key not in self._offered:
                     self._offered.add(key)
-                    yield self._draft(rates)
+                    yield self._draft(dict(zip(self.sketch.states, rates, strict=True)))
 
     def _best(self, count: int, reach: float, temper: float, bonus: float) -> list[tuple[Rate, ...]]:
         def added(rate: Rate, others: tuple[Rate, ...]) -> float:
@@ -82,24 +84,38 @@ class Screen:
             combined = heapq.nsmallest(count + _CARRIED, longer, key=lambda each: each[0])
         return [rates for cost, rates in combined[:count] if cost < combined[0][0] + reach]
 
-    def _draft(self, rates: Sequence[Rate]) -> Draft:
-        sketch, graphs, values, shared = self.sketch, {}, dict[str, Array](), []
-        for state, rate in zip(sketch.states, rates, strict=True):
+    def neighbours(self, tangent: Tangent, width: int, seconds: float) -> Iterator[Draft]:
+        """The tangent's system with another rate for one state. Each state's best come first."""
+        end, found = time.time() + seconds, []
+        for done, (state, before) in enumerate(self.selections.items()):
+            if balance := tangent.balance(state):
+                scan = Scan(tangent.values, balance, self._library, self._prices)
+                selection, share = Selection(scan, before.leaders(_CARRIED)), len(self.selections) - done
+                selection.widen(width, _reach(width), deadline=time.time() + (end - time.time()) / share)
+                best = selection.best(width)
+                found += [(rate.cost - best[0].cost, state, rate) for rate in best]
+        for behind, state, rate in sorted(found, key=lambda each: each[0]):
+            draft = self._draft({state: rate}, tangent.draft)
+            if behind < _reach(0) and draft.system.key not in self._changed:
+                self._changed.add(draft.system.key)
+                yield draft
+
+    def _draft(self, rates: Mapping[str, Rate], rest: Draft | None = None) -> Draft:
+        """The other states have the rates of `rest`."""
+        sketch = self.sketch
+        starts = dict(zip(map(start_of, sketch.states), sketch.starts.T, strict=True))
+        graphs, values = (dict(rest.system.rates), dict(rest.values)) if rest else ({}, starts)
+        shared = list(rest.system.shared if rest else ())
+        for state, rate in rates.items():
             names = [f"{state} {j}" for j in range(rate.theta.shape[1])]
-            inner, parts = iter(names[len(rate.terms) :]), rate.regression.parts
-            terms = (
-                substitute(p.term.graph, {old: constant(next(inner)) for old in p.term.names}) for p in parts
-            )
-            graphs[state] = add(
-                *(multiply(constant(name), term) for term, name in zip(terms, names, strict=False))
-            )
+            graphs[state] = rate.regression.graph(names)
             values |= dict(zip(names, sketch.lent(rate.theta).T, strict=True))
             shared += [names[j] for j in sorted(rate.shared) if rate.needs_sharing]
-        values |= dict(zip(map(start_of, sketch.states), sketch.starts.T, strict=True))
-        system = System(
-            graphs, {state: variable(state) for state in graphs}, {}, sketch.inputs, tuple(shared)
+        ordered = {state: graphs[state] for state in sketch.states}
+        measured = {state: variable(state) for state in sketch.states}
+        return Draft(System(ordered, measured, {}, sketch.inputs, tuple(shared)), values, "screen").setting(
+            {}
         )
-        return Draft(system, values, "screen").setting({})
 
 
 def _reach(width: int) -> float:

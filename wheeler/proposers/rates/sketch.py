@@ -91,7 +91,7 @@ class Sketch:
 
         def table(group: int, stretch: Stretch) -> Array:
             times = stretch.nodes
-            return np.column_stack([_states_at(stretch, times), times, self._drivers_at(group, times)])
+            return np.column_stack([_states_at(stretch, times), times, self.drivers_at(group, times)])
 
         return dict(zip((*self.states, *self.inputs), self._at_nodes(table), strict=True))
 
@@ -169,7 +169,7 @@ class Sketch:
         padded = [np.pad(rows, ((0, longest - len(rows)), (0, 0)), "edge") for rows in tables]
         return np.array(padded).transpose(2, 0, 1).copy()
 
-    def _drivers_at(self, group: int, times: Array) -> Array:
+    def drivers_at(self, group: int, times: Array) -> Array:
         schedule, knots = self.schedule, _knots_of(self.sample, group, self.schedule)
         last = knots[(np.searchsorted(schedule.times[knots], times, "right") - 1).clip(0)]
         return schedule.drivers[last] + schedule.slopes[last] * (times - schedule.times[last])[:, None]
