@@ -65,6 +65,12 @@ class System:
         return self.order or (*written, *(start_of(state) for state in self.rates if state not in self.given))
 
     @cached_property
+    def proper_constants(self) -> tuple[str, ...]:
+        """Those that are no fitted starts."""
+        starts = {*map(start_of, self.rates)}
+        return tuple(name for name in self.constants if name not in starts)
+
+    @cached_property
     def equations(self) -> list[tuple[str, Node]]:
         """Each left side, with its right side. What goes without saying is left out."""
         return [

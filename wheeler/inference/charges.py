@@ -9,6 +9,7 @@ from wheeler.fitting.engine import fits_at
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form, Node, simplify
 from wheeler.forms.graph import ONE, complexity, input_names, operands
+from wheeler.forms.parser import MAX_CONSTANTS
 from wheeler.forms.system import Smooth, System
 from wheeler.forms.units import freed, freed_system
 from wheeler.models.sample import Sample
@@ -89,6 +90,8 @@ def _looseness(form: Smooth, fitted: Submission, sample: Sample) -> Array:
 def hidden_errors(form: Smooth, sample: Sample, theta: Array) -> Array:
     """The standard error that each hidden number would have, as a constant that all groups share."""
     (free, hidden), own = _freed(form), len(form.constants)
+    if len(free.constants) > MAX_CONSTANTS:  # Too many to fit.
+        return np.full(len(hidden), np.inf)
     fits = fits_at(free, sample, np.column_stack([theta, np.tile([*hidden.values()], (len(theta), 1))]))
     found = fits.found & np.isfinite(fits.gram).all(axis=(1, 2))
     gram = fits.gram[found]

@@ -19,8 +19,8 @@ from wheeler.proposers.rates.catalogue import placings
 from wheeler.proposers.rates.constraints import Prices
 from wheeler.proposers.rates.drafts import Draft
 from wheeler.proposers.rates.proposer import RateProposer
-from wheeler.proposers.rates.reduction import Ground
 from wheeler.proposers.rates.sketch import Sketch
+from wheeler.proposers.rates.trial import Ground
 from wheeler.runs.folder import Run
 from wheeler.runs.submission import Entry
 

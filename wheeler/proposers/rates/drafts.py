@@ -22,7 +22,7 @@ from wheeler.forms.graph import (
     substitute,
 )
 from wheeler.forms.naming import with_signs
-from wheeler.forms.system import System, start_of
+from wheeler.forms.system import System
 from wheeler.proposers.proposal import Proposal, Values
 
 
@@ -68,17 +68,15 @@ class Draft:
     def tidied(self, taken: Collection[str]) -> "Draft":
         """With constants a, b, c, ... that are mostly positive, and each outside the terms that it has."""
         values, system = self.values, self.system
-        starts = {*map(start_of, system.states)}
         negative = {
             name
-            for name in {*system.constants} - starts
+            for name in system.proper_constants
             if (values[name] < 0).sum() > tuning.MOSTLY_NEGATIVE * (values[name] > 0).sum()
         }
         signed = self.setting({name: negate(constant(name)) for name in negative}).system
         rates = {state: _collected(rate) for state, rate in signed.rates.items()}
         signed = replace(signed, rates=rates)
-        old = [name for name in signed.constants if name not in starts]
-        names = dict(zip(old, constant_names({*taken, *system.states}), strict=False))
+        names = dict(zip(signed.proper_constants, constant_names({*taken, *system.states}), strict=False))
         signed = replace(signed, shared=tuple(names[name] for name in signed.shared if name in names))
         values = {
             names.get(name, name): -values[name] if name in negative else values[name]

@@ -11,10 +11,11 @@ from wheeler.proposers.proposal import Candidate
 from wheeler.proposers.protocol import SearchView, Task
 from wheeler.proposers.rates.catalogue import promising
 from wheeler.proposers.rates.drafts import Draft
-from wheeler.proposers.rates.reduction import Ground, reduced
+from wheeler.proposers.rates.reduction import reduced
 from wheeler.proposers.rates.screen import Screen
 from wheeler.proposers.rates.sketch import Sketch
 from wheeler.proposers.rates.tangent import Tangent
+from wheeler.proposers.rates.trial import Ground
 
 _WIDTHS = (2, 4, 8, 16, 32, 64)  # Of the beam, in the rounds that have the whole library.
 _SYSTEMS_A_WIDTH = 2.5  # So many may be integrated after a round.
@@ -87,7 +88,7 @@ class RateProposer:
                 return
             yield from self._neighbours(search, screen, width)
             idle, leader = (idle + 1) * (search.ranking[0] is leader), search.ranking[0]
-            if idle >= _IDLE_ROUNDS and not screen.is_wanting:
+            if (idle >= _IDLE_ROUNDS and not screen.is_wanting) or time.time() > search.deadline:
                 return
 
     def _neighbours(self, search: SearchView, screen: Screen, width: int) -> Iterator[Draft]:

@@ -25,7 +25,7 @@ _CARRIED = 12  # Rates that a round takes over from the last.
 
 
 class Screen:
-    """Use it under `np.errstate`."""
+    """Each state's rates so far, and the systems that have been made of them. Use it under `np.errstate`."""
 
     def __init__(self, sketch: Sketch, prices: Prices):
         self.sketch, self._prices = sketch, prices
@@ -41,9 +41,8 @@ class Screen:
         for done, state in enumerate(sketch.states):
             earlier = self.selections[state].leaders(_CARRIED) if state in self.selections else []
             balance = Balance.of(sketch, state, earlier[0].regression.rate if earlier else None)
-            self.selections[state] = selection = Selection(
-                Scan(sketch.values, balance, terms, self._prices), earlier
-            )
+            scan = Scan(sketch.values, balance, terms, self._prices)
+            self.selections[state] = selection = Selection(scan, earlier)
             share = (end - time.time()) / (len(sketch.states) - done)
             selection.widen(width, _reach(width), deadline=time.time() + share)
 
@@ -55,9 +54,9 @@ class Screen:
     @property
     def is_wanting(self) -> bool:
         """Whether some state's best rate misses or needs the clock, as when a state is not measured."""
-        time = self.sketch.inputs[0]
+        clock = self.sketch.inputs[0]
         return any(
-            not each.leaves_noise or any(time in input_names(term.graph) for term in each.best(1)[0].terms)
+            not each.leaves_noise or any(clock in input_names(term.graph) for term in each.best(1)[0].terms)
             for each in self.selections.values()
         )
 
@@ -113,9 +112,8 @@ class Screen:
             shared += [names[j] for j in sorted(rate.shared) if rate.needs_sharing]
         ordered = {state: graphs[state] for state in sketch.states}
         measured = {state: variable(state) for state in sketch.states}
-        return Draft(System(ordered, measured, {}, sketch.inputs, tuple(shared)), values, "screen").setting(
-            {}
-        )
+        system = System(ordered, measured, {}, sketch.inputs, tuple(shared))
+        return Draft(system, values, "screen").setting({})  # That folds each constant term's factor of 1.
 
 
 def _reach(width: int) -> float:

@@ -62,7 +62,7 @@ class Selection:
         simplest = [self._scan.part(index) for index in self._scan.simplest(_SIMPLEST + width)]
         for count in range(_MOST_BASES + 1):
             for parts in itertools.islice(itertools.combinations(simplest, count), 8 * width):
-                if rate := self._try(parts):
+                if (count < 2 or time.time() < deadline) and (rate := self._try(parts)):
                     self._expand(rate, width, reach)
         is_moving = True
         while is_moving and time.time() < deadline:

@@ -17,8 +17,8 @@ from wheeler.forms.system import System
 from wheeler.models.sample import Indices
 from wheeler.proposers.rates.balance import Balance
 from wheeler.proposers.rates.drafts import Draft
-from wheeler.proposers.rates.reduction import Ground
 from wheeler.proposers.rates.sketch import Sketch
+from wheeler.proposers.rates.trial import Ground
 
 _CELLS, _DIRECTIONS = 160, 40  # Of a course, in each of which a rate is level; and those that the data sees.
 
