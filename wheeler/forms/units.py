@@ -8,6 +8,7 @@ dimension, and a function's argument none, while a constant may have whichever d
 import math
 import zlib
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -42,7 +43,8 @@ def freed(graph: Node) -> Freed:
 
 def freed_system(system: System) -> tuple[System, dict[str, float]]:
     """The same for rates, each of which is its state over a time."""
-    analysis, per_time = _Analysis(with_phases=False), {("input", system.inputs[0]): -1.0}
+    analysis = _Analysis(with_phases=False, unmeasured=system.rates.keys() - system.measured.keys())
+    per_time = {("input", system.inputs[0]): -1.0}
     rates = {s: analysis.having(rate, {("input", s): 1.0, **per_time}) for s, rate in system.rates.items()}
     rates |= {state: rate for state, rate in system.rates.items() if rate.value == 0}
     hidden = {name: 1.0 for rate in rates.values() for name in rate.constants if name in analysis.hidden}
@@ -62,7 +64,8 @@ def _combined(first: _Dimension, second: _Dimension, times: float) -> _Dimension
 class _Analysis:
     """Goes through a graph, solving for the dimensions of constants, and adds one where there is no way."""
 
-    def __init__(self, with_phases: bool = True) -> None:
+    def __init__(self, with_phases: bool = True, unmeasured: Collection[str] = ()) -> None:
+        self._unmeasured = unmeasured  # States, which like constants have whichever dimension they need.
         self._with_phases = with_phases  # A clock's zero is arbitrary, but that of a state has a meaning.
         self.hidden: dict[str, float] = {}
         self._solved: dict[tuple[str, str], _Dimension] = {}
@@ -78,7 +81,9 @@ class _Analysis:
                 excess = _combined(excess, solution, excess.pop(unit))
         if not excess:
             return node
-        unknown = next((unit for unit in excess if unit[0] == "constant"), None)
+        unknown = next(
+            (unit for unit in excess if unit[0] == "constant" or unit[1] in self._unmeasured), None
+        )
         if unknown is None:
             return multiply(self._new(1.0), node)
         self._solved[unknown] = _combined({}, excess, -1 / excess.pop(unknown))
