@@ -185,3 +185,11 @@ def test_a_pole_is_seen_through_what_hides_its_sign(grouped, term, is_pole):
     table = grouped("x", {"x": (1, 4)}, {}, groups=1)
     flags = fit(table, f"a*x + c*{term}", bounds={"d": (2.5, 2.5)})["g0"].get("flags", [])
     assert ("pole among the rows" in flags) == is_pole
+
+
+def test_a_rate_that_runs_away_in_a_few_rows_fails_no_group_where_the_origin_is_sound():
+    t = np.array([[0.1, 0.5, 1, 2, 4], [4.2, 4.2001, 4.4, 4.6, 4.9]])
+    y = np.array([1 + 4 * np.exp(-1.5 * t[0]), [1.08, 1.0, 1.001, 0.999, 1.0]])
+    table = pd.DataFrame({"g": np.repeat([0, 1], 5), "t": t.ravel(), "y": y.ravel()})
+    result = wheeler.fit(table, "a + b*exp(-c*t)", group_by="g", jobs=1)
+    assert not result.fitted.failed.any() and np.isfinite(result.predict()).all()

@@ -13,14 +13,24 @@ from wheeler.models.branch import Branch
 from wheeler.models.model import Model, Role
 from wheeler.models.sample import Sample
 
+_MOST_ROWS = 4_096  # Of a group. They are a fair sample, and show a twin as well as all would.
+
 
 def other_branch(model: Model, sample: Sample, theta: Array, labels: tuple[str, ...]) -> Branch | None:
     """Another branch, unless the limits leave none, or it differs only in signs and phases."""
     groups = sample.representatives(4, np.isfinite(theta.sum(axis=1)))
     if not (isinstance(model.form, Form) and len(groups) and theta.size):
         return None
-    model, some, theta = model.on(groups), sample.take(groups), theta[groups]
-    rows = Rows.of(Sample(some.X, model.form.predict(some.X, some.each(theta)), some.offsets))
+    model, theta, packed = model.on(groups), theta[groups], Rows.of(sample)
+    sizes = np.minimum(sample.sizes[groups], _MOST_ROWS)
+    X = sample.X[
+        np.concatenate(
+            [packed.source[first:][:size] for first, size in zip(packed.spans[groups, 0], sizes, strict=True)]
+        )
+    ]
+    rows = Rows.of(
+        Sample(X, model.form.predict(X, theta.repeat(sizes, axis=0)), np.append(0, sizes.cumsum()))
+    )
     problem = Problem(model, REFINE)
     finder, theta = TwinFinder(problem, rows, len(sample)), theta[:, problem.order]
     usable = finder.well_determined(problem.solve(rows, Pass(steps=0, final_steps=1, alone=1), theta))

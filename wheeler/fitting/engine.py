@@ -48,8 +48,13 @@ def fit(model: Model, sample: Sample, effort: Effort, starts: Array | None = Non
 def _from_near_origin(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Fits:
     if not far_inputs(sample).any() or not (origin := Origin(model, sample)).shifts:
         return _under_noise(model, sample, effort, starts)
-    model, sample, starts = origin.moved(starts)
-    return origin.restored(_under_noise(model, sample, effort, starts))
+    moved_model, moved_sample, moved_starts = origin.moved(starts)
+    fits = origin.restored(_under_noise(moved_model, moved_sample, effort, moved_starts))
+    lost = np.flatnonzero(fits.overflowed)
+    if len(lost) and not (model.form.shared or far_inputs(sample.pooled()).any()):
+        # The table's origin is sound, and a rate ran away in a few rows. From there it cannot run so far.
+        fits[lost] = _under_noise(model.on(lost), sample.take(lost), effort, None)
+    return fits
 
 
 def _under_noise(model: Model, sample: Sample, effort: Effort, starts: Array | None) -> Fits:

@@ -39,7 +39,8 @@ class Linearised:
         length = int(min(sizes.max(), max(4 * np.median(sizes), 50), _MOST_ROWS))
         is_real = np.arange(length) < sizes
         places = np.arange(length) * (1 if consecutive else np.maximum(sizes / length, 1))
-        rows = sample.sorted_rows(key)[sample.offsets[:-1, None] + places.astype(int) * is_real]
+        chosen = sample.offsets[:-1, None] + places.astype(int) * is_real
+        rows = sample.sorted_rows(key, chosen)[chosen]
         X, each_row = sample.X[rows.ravel()], theta.repeat(length, axis=0)
         predicted = model.form.predict(X, each_row).reshape(rows.shape)
         jacobian = jacobian_at(model.form, X, each_row)[:, model.having(Role.OWN)]

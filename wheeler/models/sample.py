@@ -125,7 +125,7 @@ class Sample:
         mixed = (self.X / np.abs(self.X).max(axis=0).clip(1e-300)) @ np.pi ** -np.arange(self.X.shape[1])
         if np.diff(np.sort(mixed)).all():
             return None
-        order = self.sorted_rows(mixed)
+        order = self.sorted_rows(mixed, np.zeros(0, np.int64))
         is_new = np.append(True, (self.X[order[1:]] != self.X[order[:-1]]).any(axis=1))
         is_new[self.offsets[:-1]] = True
         if is_new.all():
@@ -151,24 +151,35 @@ class Sample:
         return self.sums(weights * by_row) / np.maximum(self.sums(weights), 1e-300)
 
     def medians(self, by_row: Array) -> Array:
-        return by_row[self.sorted_rows(by_row)[self.offsets[:-1] + self.sizes // 2]]
+        order = self.sorted_rows(by_row, np.zeros(0, np.int64))
+        return by_row[order[self.offsets[:-1] + self.sizes // 2]]
 
     def each(self, by_group: np.ndarray) -> np.ndarray:
         """A group's value for each of its rows."""
         return by_group.repeat(self.sizes, axis=0)
 
     @np.errstate(all="ignore")
-    def sorted_rows(self, key: Array) -> Indices:
-        """Each group's rows by rising key. Their values settle ties, and not their places in the file."""
+    def sorted_rows(self, key: Array, places: Indices | None = None) -> Indices:
+        """Each group's rows by rising key. Their values settle ties, and not their places in the file.
+
+        Settling is the dear part, so a caller that reads only some `places` of the result may name them.
+        """
         order = np.empty(len(key), np.int64)
         for size in set(self.sizes.tolist()):
             firsts = self.offsets[:-1][self.sizes == size, None]
-            places = firsts + np.arange(size)
-            rows = firsts + key[places].argsort(axis=1)
-            if (key[rows[:, 1:]] == key[rows[:, :-1]]).any():
-                inputs = self.X[places] / np.abs(self.X[places]).max(axis=1, keepdims=True).clip(1e-300)
-                rows = firsts + np.lexsort((self.y[places], np.float32(inputs.sum(axis=2)), key[places]))
-            order[places] = rows
+            block = firsts + np.arange(size)
+            order[block] = firsts + key[block].argsort(axis=1)
+        keys = key[order]
+        is_new = np.append(True, keys[1:] != keys[:-1])
+        is_new[self.offsets[:-1]] = True
+        runs = is_new.cumsum()
+        is_open = np.bincount(runs) > 1
+        if places is not None:
+            is_open &= np.bincount(runs[places].ravel(), minlength=len(is_open)) > 0
+        if len(tied := np.flatnonzero(is_open[runs])):
+            rows, sizes = order[tied], np.maximum.reduceat(np.abs(self.X), self.offsets[:-1]).clip(1e-300)
+            inputs = np.float32((self.X[rows] / sizes[self.owners[rows]]).sum(axis=1))
+            order[tied] = rows[np.lexsort((self.y[rows], inputs, runs[tied]))]
         return order
 
     @cached_property
