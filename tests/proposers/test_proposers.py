@@ -23,6 +23,7 @@ from wheeler.proposers.pinning import with_loose_numbers_freed
 from wheeler.proposers.proposal import Parent, derived
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.pursuit import Pursuit
+from wheeler.proposers.reduce import reductions
 from wheeler.proposers.relations import relations
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import cheapest
@@ -151,3 +152,13 @@ def test_a_hidden_number_stays_only_if_the_data_pins_it(grouped, context_of, noi
     space = context_of(table).space
     free = with_loose_numbers_freed(space.in_working_names(parse("a*exp(-x)", "x")), np.array([[2.0]]), space)
     assert free is None if is_pinned else space.in_user_names(free.form).key == key("a*exp(b*x)")
+
+
+def test_a_law_whose_constants_are_tied_by_a_relation_is_no_longer_a_listed_one(search, grouped, context_of):
+    table = grouped("a*exp(-3*x/a)", {"x": (0, 4)}, {"a": (2, 6)}, noise=0.002)
+    fitted = search(table, group_by="group", proposers="none", form="a*exp(-b*x)").winner
+    context = context_of(table)
+    form = context.space.in_working_names(fitted.form(("x",)))
+    proposals = reductions(Parent(form, dict(zip("ab", fitted.theta.T, strict=True))), fitted, context)
+    by_key = {context.space.in_user_names(proposal.form).key: proposal.origin for proposal in proposals}
+    assert by_key[key("a*exp(-3*x/a)")] == "evolve+reduce" and by_key[key("a")] == "user+reduce"

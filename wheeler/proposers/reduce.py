@@ -10,7 +10,7 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.fitting.tape import linear_constants
-from wheeler.forms import Array, Node
+from wheeler.forms import Array, Form, Node
 from wheeler.forms.graph import (
     ONE,
     ZERO,
@@ -69,10 +69,17 @@ def reductions(parent: Parent, fitted: Submission, context: Context) -> list[Pro
     source, proposals = fitted.origin.removesuffix("+reduce"), []
     for graph, values, gains in _reduced(parent, fitted, context.space):
         proposal = derived(graph, values, parent.form.inputs, f"{source}+reduce", fitted.island, gains)
-        if is_listed(source) and len(proposal.form.constants) >= len(parent.form.constants):
-            proposal = replace(proposal, origin="evolve+reduce")  # It is no special case of the law.
+        assert isinstance(proposal.form, Form)
+        if is_listed(source) and not _is_a_special_case(proposal.form, parent.form):
+            proposal = replace(proposal, origin="evolve+reduce")
         proposals.append(proposal)
     return proposals
+
+
+def _is_a_special_case(form: Form, law: Form) -> bool:
+    """One of the few that a law has. Its constants could be tied together in thousands of ways."""
+    ties, law_ties = (len(each.graph.constants) - len(each.constants) for each in (form, law))
+    return len(form.constants) < len(law.constants) and ties <= law_ties
 
 
 def _reduced(parent: Parent, fitted: Submission, space: Space) -> Iterator[tuple[Node, Values, bool]]:
