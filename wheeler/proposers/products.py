@@ -76,7 +76,7 @@ class Products:
     def functions_of_products(self) -> Iterator[Change]:
         """The likeliest few, each with the scale at which the function fits best; and a few with none."""
         columns, ones = self._bench.columns, np.ones((len(self._target), 1))
-        coarse, unscaled = [], []
+        coarse, unscaled = list[_Tuned](), list[_Tuned]()
         for direction, degree in itertools.product(self._directions(), (1, -1, 2, -2)):
             product = self._product(degree * direction)
             values = evaluate(product, columns)
