@@ -16,7 +16,8 @@ from wheeler.runs.options import DataOptions
 
 
 def solved(text, table, **options):
-    data, [system] = read_systems([text], read_table(pd.DataFrame(table)), DataOptions(over="t", **options))
+    roles = DataOptions(over="t", **options)
+    data, [(system, _)] = read_systems([text], read_table(pd.DataFrame(table)), roles)
     return replace(system, flow=Flow.of(data)), data.X
 
 
