@@ -278,18 +278,12 @@ def cores(_):
     for name in ("log_ratio", "soft_switch", "idle_inputs"):
         table, rates = COMPOSED[name].sample().drop(columns="clean"), {}
         for jobs in sorted({1, 2, os.cpu_count()}):
-            marks = []
-            options = {
-                "max_forms": 60_000,
-                "jobs": jobs,
-                "progress": lambda _, marks=marks: marks.append(time.process_time()),
-            }
+            options = {"max_forms": 60_000, "jobs": jobs}
             began = time.time()  # The workers' start-up counts.
             summary = wheeler.search(table, group_by="group", out=f"{name}{jobs}", **options).run.summary
             rates[jobs] = summary.tried / (time.time() - began)
-        serial = (marks[-1] - marks[0]) / (jobs * summary.seconds)
         speeds = (f"{jobs}: {rate:.0f} forms/s, {rate / rates[1]:.2f}x" for jobs, rate in rates.items())
-        row(name, *speeds, f"serial {serial:.1%}")
+        row(name, *speeds)
 
 
 if __name__ == "__main__":
