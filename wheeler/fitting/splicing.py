@@ -90,7 +90,7 @@ def _renumbered(code: Array, rules: Array, places: Indices) -> tuple[Array, Arra
     places, code, rules = np.append(places, -1), code.copy(), rules.copy()
     op, fields = code[..., 0], code[..., 1:4]
     # An input's first field is its column, and a guard's last says whether its zero may cancel.
-    is_register = np.stack([op != Op.input, op == op, op != Op.guard], axis=-1)
+    is_register = np.stack([op != Op.input, np.ones(op.shape, bool), op != Op.guard], axis=-1)
     fields[is_register] = places[fields[is_register].astype(int)]
     rules[..., _IN_A_RULE] = places[rules[..., _IN_A_RULE].astype(int)]
     return code, rules

@@ -66,23 +66,22 @@ class Recorder:
     def log_finalists(self, ranking: list[Candidate], deadline: float) -> None:
         """The leader in any case. Then, while time lasts: the best classic law, runners-up and the front."""
         self._finalists += self.log_once(ranking[0])
-        self._effort = replace(self._effort, hurried=True)  # That tells only on optimizers in Python.
+        thorough = replace(self._effort, hurried=True)  # That tells only on optimizers in Python.
         front = [member for member in ranking if not member.dominated_by]
         classic = [member for member in ranking if member.fit.law and not member.fit.shared][:1]
         own = [member for member in ranking if not member.fit.shared]
         # A joint fit is dear, so only the leader gets one, unless the ranking is a rough one.
         first = ranking[: tuning.LEADERS] if self._is_rough else []
-        contenders, thorough = classic + first + own[: self._leaders], self._effort
+        contenders = classic + first + own[: self._leaders]
         quick = replace(PROPOSED, seed=thorough.seed, jobs=thorough.jobs)
         for member in contenders + front + own:
             if self._finalists >= self._allowance or time.time() + self._seconds_each > deadline:
                 break
             is_beaten = member not in contenders and not self._is_rough and _is_behind(member, ranking[0])
-            self._effort = quick if is_beaten else thorough
             if member in first or not member.fit.shared:
-                self._finalists += self.log_once(member)
+                self._finalists += self.log_once(member, quick if is_beaten else thorough)
 
-    def log_once(self, candidate: Candidate) -> bool:
+    def log_once(self, candidate: Candidate, effort: Effort | None = None) -> bool:
         """Fit the whole table from the panel's constants, and log that, unless the form is logged already."""
         if candidate.form.key in self.logged:
             return False
@@ -93,7 +92,8 @@ class Recorder:
             starts[self._panel.groups[found]] = seen.theta[found]
         form, starts = self._whole.visible(candidate.form, starts)
         if form is candidate.form or form.key not in self.logged:
-            fit = self._whole.evaluate(form, replace(self._effort, forbid_poles=not has_pole(seen)), starts)
+            effort = replace(effort or self._effort, forbid_poles=not has_pole(seen))
+            fit = self._whole.evaluate(form, effort, starts)
             self._log.append(credited(fit, seen))
         self.logged |= {form.key, candidate.form.key}
         self._seconds_each = time.time() - began

@@ -33,8 +33,9 @@ _JOINS = ("u*v", "u + v", "u/(1 + a*v)", "u*(1 + a*v)")  # Of a whole form and a
 @cache
 def small_hosts(name: str) -> list[Host]:
     """A shape with a power or an offset, or under a root or a line; and two shapes, multiplied or added."""
-    powers, level = placed(POWERS, "power", name), constant("level")
-    firsts, shapes = placed(SHAPES, "first", name), placed(SHAPES, "second", name)
+    x = variable(name)
+    powers, level = placed(POWERS, "power", x), constant("level")
+    firsts, shapes = placed(SHAPES, "first", x), placed(SHAPES, "second", x)
     graphs = [_SLOT, add(_SLOT, level), *(add(each, _SLOT, level) for each in powers[:2])]
     for each in powers:
         graphs += multiply(each, _SLOT), add(multiply(each, _SLOT), level), add(each, _SLOT)
@@ -76,7 +77,7 @@ def wrapped(parent: Parent, island: int | None, context: Context) -> Iterator[Pr
     """The form with a function put around a part, or with a threshold wherever an input stands."""
     graph, values = simplified(parent.form.graph, parent.values)
     drafts: list[Node] = [
-        substitute(graph, {name: placed(["maximum(x + a, 0)"], "threshold", name)[0]})
+        substitute(graph, {name: placed(["maximum(x + a, 0)"], "threshold", variable(name))[0]})
         for name in sorted(input_names(graph))
     ]
     for (path, part), wrap in itertools.product(sites(graph), WRAPS):

@@ -40,8 +40,8 @@ def template(formula: str, label: str, slots: str = "xz") -> Node:
     return substitute(graph, {name: constant(f"{label} {name}") for name in graph.constants})
 
 
-def placed(formulas: Iterable[str], label: str, name: str) -> tuple[Node, ...]:
-    return tuple(substitute(template(formula, label), {"x": variable(name)}) for formula in formulas)
+def placed(formulas: Iterable[str], label: str, argument: Node) -> tuple[Node, ...]:
+    return tuple(substitute(template(formula, label), {"x": argument}) for formula in formulas)
 
 
 def usable(formula: str, label: str, space: Space) -> Iterator[Node]:
@@ -59,7 +59,7 @@ def usable(formula: str, label: str, space: Space) -> Iterator[Node]:
 @lru_cache(maxsize=256)
 def pieces_on(argument: Node) -> tuple[Node, ...]:
     """Those of an argument that has no constants."""
-    return tuple(substitute(template(formula, "piece"), {"x": argument}) for formula in (*POWERS, *SHAPES))
+    return placed((*POWERS, *SHAPES), "piece", argument)
 
 
 def arguments(graph: Node) -> list[Node]:
