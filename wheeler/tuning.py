@@ -84,6 +84,7 @@ BROOD, SLOW_BROOD = 100, 6  # Forms screened: some 20 ms of work. The second is 
 LISTED_EVERY = 5  # Turns from one batch of EML trees, or of laws on other inputs, to the next.
 READY_FORMS = 50  # Ready-made forms in one task, so that the catalogue is spread over the workers.
 QUOTA, SLOW_QUOTA = 3, 1  # Forms of a brood that get a full fit. The second is for a scorer in Python.
+DENOISED_QUOTA = 4
 COSTLY_ROWS, COSTLY_QUOTA = 3000, 2  # With more rows, a full fit costs as much as screening 30 forms.
 FAR_BEHIND = 20  # Nats on the screen. Then a task fits just one form that is so far behind the best.
 READY_QUOTAS = 8  # Ready-made forms differ more than siblings do, so more deserve a full fit.
@@ -100,6 +101,13 @@ TRIAL_GROUPS = 2  # Where the scorer itself must screen, and every call is dear.
 SCREEN_SLACK = 1.0  # Nats. The screen sees few rows, so a form may miss its threshold by this much.
 TWIN_NATS = 0.01  # Forms whose fits are closer are the same curves, written differently.
 REFIT_TOLERANCES = 100  # A new fit of a known form must be better by so many times that, or it is no news.
+
+# Denoising the screen's rows.
+DENOISED_FROM = 4  # Times the rows that the screen sees. A smaller group has little more to tell.
+SMOOTHING_TERMS, ROWS_PER_TERM = 200, 12  # Each term lets through as much noise as one of the screen's rows.
+NOISE_KEPT = 0.7  # Of what a row would have, as the mean of all that it stands for.
+STILL_A_PATTERN = 0.1  # A correlation between neighbours' residuals: the smooth has missed something.
+BETTER_GUIDE = 10.0  # Nats that the closest fit must gain, for the rows to be smoothed anew.
 
 # A scorer in Python.
 AUDITION_GROUPS = 4  # It judges a form on so many before it sees them all.
@@ -172,6 +180,7 @@ RACE_SHARE, RACE_WINNERS = 0.1, 8  # Those that go on to all the screen's groups
 PURSUIT_TURNS = 3  # One fits 100 to 300 forms.
 FIRST_PURSUIT = 18  # The turn by which the small forms of one input have been tried.
 OPENINGS_SHARE, PURSUITS_SHARE = 0.4, 0.3  # The most of the turns for those from scratch, and from a leader.
+URGENT_OPENINGS = 4  # With several inputs, the first few find most laws, and get twice the share.
 FEW_INPUTS = 3  # With more, a law is likelier to be made of products than of terms in one input.
 PATIENCE, TURNS_PER_PATIENCE = 4, 6  # Turns in a row that may find nothing better; and the most in all.
 ADDITIONS = 7  # Of a scan's best terms, so many are fitted in one turn.
@@ -196,6 +205,14 @@ ROUND_ENOUGH = 0.06  # An exponent this near to a half is tried only as that.
 MOST_DIRECTIONS, DIRECTIONS = 1100, 2  # Products tested as a function's argument (all of 7 inputs), and kept.
 DIRECTION_ROWS = 512  # With more rows, fewer products are tested.
 FUNCTIONS_OF_PRODUCTS = 6  # The best in logarithms, which are then fitted.
+
+# Ratios of sums.
+MOST_PRODUCTS, LARGEST_PRODUCT = (
+    700,
+    6,
+)  # As terms, the least first; and the most that their exponents add to.
+BEAM = 48  # Choices of terms that are followed at once.
+OPPOSITE_SLOPES = 0.3  # The sum of two inputs' slopes, over their difference, below which they are paired.
 
 # The catalogue.
 MOST_PLACEMENTS = 30  # Of one law: every pair of the six inputs that tell most.

@@ -34,9 +34,11 @@ def fit_separately(model: Model, rows: Rows, effort: Effort, starts: Array | Non
     if starts is not None:
         starts = starts[order[:, None], problem.order]
 
+    # Few groups can afford many steps, unless they have many rows and many other forms are waiting.
+    load = max(len(rows), rows.sizes.sum() / 256 * effort.hurried)
     finish = Pass(
         rows=128 * min(max(32 // len(rows), 1), 8 if effort.exacting else 2),
-        final_steps=30 + int(effort.patience * (70 + 2000 / len(rows))),
+        final_steps=30 + int(effort.patience * (70 + 2000 / load)),
         choose_branch=int(effort.is_full or not effort.keep_branch),
     )
     results, unfinished = _search(problem, ranked, finish, starts), np.zeros(len(rows), bool)

@@ -180,6 +180,23 @@ def complexity(node: Node, in_denominator: bool = False) -> int:
     return total if has_numerator else total + 2  # For the "1/".
 
 
+def needless_spelling(graph: Node) -> int:
+    """Units of complexity that tell nothing. x**2/z**2 is one choice of exponent, and the likeliest; and
+    1 is the only number that a sum can have unless a theory gives another."""
+    saved = 0
+    for node in walk(graph):
+        if node.op == "add":
+            saved += any(term.value in (1, -1) for term in node.args)
+        elif node.op == "multiply":
+            degrees = [
+                abs(f.args[1].value) for f in node.args if f.op == "power" and f.args[1].op == "number"
+            ]
+            saved += max(degrees.count(2) - 1, 0)
+        elif node.op == "power":
+            saved += node.args[1].value in (2, -2)
+    return saved
+
+
 def is_negative(node: Node) -> bool:
     """Whether the node is written with a leading minus."""
     first = node.args[0] if node.op == "multiply" else node

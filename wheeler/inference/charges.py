@@ -8,7 +8,7 @@ from wheeler import tuning
 from wheeler.fitting.engine import fits_at
 from wheeler.fitting.sweep import eliminate
 from wheeler.forms import Array, Form, Node, simplify
-from wheeler.forms.graph import ONE, complexity, input_names, operands
+from wheeler.forms.graph import ONE, complexity, input_names, needless_spelling, operands
 from wheeler.forms.parser import MAX_CONSTANTS
 from wheeler.forms.system import Smooth, System
 from wheeler.forms.units import freed, freed_system
@@ -29,7 +29,7 @@ def charges_of(form: Smooth, fitted: Submission, sample: Sample | None, learnt_n
     odd = sum(map(_count_odd_numbers, graphs))
     clocks = sum(form.inputs[0] in input_names(graph) for graph in graphs) if isinstance(form, System) else 0
     return Charges(
-        size=min(form.complexity, size) + tuning.CLOCK_UNITS * clocks - _is_a_power_law(form),
+        size=size + tuning.CLOCK_UNITS * clocks - _is_a_power_law(form),
         inputs=len(set[str]().union(*map(input_names, graphs))),
         loose=round(float(looseness.sum()) + odd, 2),
         loose_size=round(float(max(added, 0) and added * looseness.mean()) + odd, 2),
@@ -47,7 +47,10 @@ def _is_a_power_law(form: Smooth) -> bool:
 
 
 def _least_size(form: Smooth) -> int:
-    return complexity(simplify(form.graph)[0]) if isinstance(form, Form) else form.complexity
+    if not isinstance(form, Form):
+        return form.complexity
+    graph = simplify(form.graph)[0]
+    return min(complexity(graph), form.complexity) - needless_spelling(graph)
 
 
 def _freed(form: Smooth) -> tuple[Smooth, dict[str, float]]:

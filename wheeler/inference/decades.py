@@ -10,7 +10,8 @@ from wheeler.models.sample import Sample
 def looks_relative(sample: Sample) -> bool:
     """Whether the target's sizes spread widely, and its smallest rows are more than noise.
 
-    They are if all have one sign, or if a product of powers follows them as closely as it does the largest.
+    They are if a product of powers follows them as closely as it does the largest; and likely are if all have
+    one sign, or if a pole explains why they do not.
     """
     if not sample.y.all():
         return False
@@ -18,7 +19,8 @@ def looks_relative(sample: Sample) -> bool:
     low, high = np.quantile(target, [0.15, 0.85])
     least, greatest = (np.median(np.abs(misses[rows])) for rows in (target <= low, target >= high))
     is_followed, has_one_sign = least < min(1.5 * greatest, 0.2), np.ptp(np.sign(sample.y)) == 0
-    return bool(high - low > np.log(tuning.DECADES[0 if is_followed else 1 if has_one_sign else 2]))
+    evidence = 0 if is_followed else 1 if has_one_sign or shows_a_pole(sample) else 2
+    return bool(high - low > np.log(tuning.DECADES[evidence]))
 
 
 def shows_a_pole(sample: Sample) -> bool:

@@ -13,7 +13,7 @@ from wheeler import tuning
 from wheeler.forms import Array
 from wheeler.inference.merit import Evidence, Merit, Size, champions, is_listed
 from wheeler.models.sample import Indices
-from wheeler.proposers.proposal import Candidate
+from wheeler.proposers.proposal import Candidate, Parent
 from wheeler.runs.submission import Likelihood, Submission
 
 _UNLISTED, _LISTED, _NAMED = range(3)  # A named form is a classic law in its usual parametrisation.
@@ -110,6 +110,17 @@ class Archive:
         kept = (m for m in members if m.dominated_by < tuning.DEPTH or m in contenders)
         self._members = {m: members[m] for m in kept} | {candidate: own}
         return True
+
+    def rescreen(self, fit_of: Callable[[Parent], float]) -> None:
+        """For when the screen has been given other rows."""
+        for member in self._members:
+            if member.parent and member.screened > -math.inf:
+                member.screened = fit_of(member.parent)
+        vars(self).pop("thresholds", None)
+
+    @property
+    def leading_merit(self) -> float:
+        return self._members[self.ranking[0]].prospect.merit
 
     @property
     def prospects(self) -> dict[Candidate, Prospect]:

@@ -84,7 +84,8 @@ class _Finish:
         chosen = ranking[: tuning.REJUDGED_LEADERS if is_cheap else tuning.FEWEST_FINALISTS]
         chosen += laws[: tuning.REJUDGED_LAWS if is_cheap else 1]
         leaders = {*chosen, verdict.baseline}
-        chosen += [id for id in verdict.front if entries[id].expression and self._panel.is_whole]
+        front = [id for id in verdict.front if entries[id].expression and self._panel.is_whole]
+        chosen += front if is_cheap else front[: 2 * tuning.FEWEST_FINALISTS]
         if entries[ranking[0]].sides:  # A wrong system can take far longer to fit than the right one.
             least = verdict.merit[ranking[0]] - tuning.SYSTEMS_BEHIND
             chosen, leaders = [id for id in chosen if verdict.merit[id] > least or id in laws[:1]], set()

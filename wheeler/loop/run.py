@@ -130,5 +130,5 @@ def _add_to_summary(run: Run, search: Search) -> None:
         summary.tried += search.tried
         summary.screened_out += search.tried - search.evaluated
         summary.clusters = search.buffer.clusters
-        summary.seconds += max(0.0, time.time() - search.began)
+        summary.seconds += max(0.0, time.time() - search.budget.began)
         summary.stopped, summary.out_of_time = search.stopped, search.out_of_time

@@ -65,8 +65,8 @@ class SquaresScreen(Screen):
     slack, resolution = tuning.SCREEN_SLACK, tuning.TWIN_NATS
 
     def __init__(self, space: Space):
-        assert space.proxy
-        self._groups, self._sample = space.screened, space.proxy.take(space.screened)
+        assert space.proxy and space.glimpse
+        self._groups, self._sample = space.screened, space.glimpse
         self._glance, self._settle = (replace(e, forbid_poles=space.forbids_poles) for e in (GLANCE, SETTLE))
         sizes, self._share = self._sample.sizes, len(self._sample) / len(space.proxy)
         totals = np.maximum(self._sample.total, 1e-6 * self._sample.scale)  # A flat group has a say too.

@@ -20,17 +20,21 @@ import numpy as np
 from wheeler import tuning
 from wheeler.forms import Array
 from wheeler.loop.archive import Archive
+from wheeler.loop.budget import Budget
 from wheeler.loop.buffer import Buffer
 from wheeler.loop.messages import Batch, Recent, Snapshot, digest
 from wheeler.loop.plan import Plan, Progress
 from wheeler.loop.pools import Pending, Pool
 from wheeler.loop.recorder import Recorder
+from wheeler.loop.reviews import Reviews
 from wheeler.loop.settling import Settling
 from wheeler.loop.sharing import Sharing
-from wheeler.loop.weighing import Learner, Weighing
+from wheeler.loop.weighing import Weighing
 from wheeler.loop.worker import Worker, again
+from wheeler.models.sample import Sample
 from wheeler.proposers.proposal import Candidate, Proposal
 from wheeler.proposers.protocol import Context, Proposer, Task
+from wheeler.proposers.space import Space
 from wheeler.proposers.table import with_built_in
 from wheeler.runs.folder import Stop
 
@@ -53,19 +57,16 @@ class Search:
         self, plan: Plan, worker: Worker, others: Sequence[Proposer], buffer: Buffer, recorder: Recorder
     ):
         """`others` are the proposers beside the built-in ones that the plan names."""
-        self.space, self.buffer, self.random = worker.space, buffer, Random(plan.seed)
-        self.began = self.deadline = math.inf
+        self.buffer, self.random = buffer, Random(plan.seed)
+        self.budget = Budget(plan, recorder)
         self.evaluated = 1  # Of the forms tried, those that were fitted in full.
         self.is_closing = self.is_idle = self.out_of_time = False
         self.turn = 0
         self.stopped: Stop | None = None
         self._plan, self._worker, self._others, self._recorder = plan, worker, others, recorder
         self._given: dict[str, Candidate] = {}  # By key: the forms from a person or a model.
-        self._learner = Learner(worker.evaluator)
-        self._settling, self.is_settled = Settling(self._learner), False
-        # Systems begin with the noise about their smoothed courses, which no misfit can distort.
-        has_reviews = worker.evaluator.learns_noise and not worker.evaluator.dataset.schema.timing
-        self._next_review = tuning.FIRST_REVIEW if has_reviews else math.inf
+        self._reviews = Reviews(worker)
+        self._settling, self.is_settled = Settling(self._reviews.learner), False
         self._forms_per_task = min(tuning.READY_FORMS, 2 * worker.brood)
         self._waiting: deque[Proposal] = deque()
         self._in_flight: deque[_InFlight] = deque()
@@ -86,6 +87,10 @@ class Search:
         self._register(baseline)
 
     @property
+    def space(self) -> Space:
+        return self._worker.space
+
+    @property
     def ranking(self) -> list[Candidate]:
         return self._archive.ranking
 
@@ -94,8 +99,12 @@ class Search:
         return len(self._tried)
 
     @property
+    def deadline(self) -> float:
+        return self.budget.deadline
+
+    @property
     def may_explore(self) -> bool:
-        has_budget = min(self._plan.seconds, self._plan.max_forms) < math.inf or self._is_awaiting()
+        has_budget = self.budget.is_finite or self._is_awaiting()
         return has_budget and not (self.is_seeding or self.is_settled or self._barren > tuning.BARREN_TASKS)
 
     def draw_parents(self) -> tuple[list[Candidate], int]:
@@ -108,11 +117,10 @@ class Search:
         return self._archive.has_held(key)
 
     def run(self, pool: Pool, first: Iterable[Proposal], report: Callable[[Progress], None] | None) -> None:
-        self.began = time.time()
-        self.deadline = self.began + self._plan.seconds
+        self.budget.begin()
         self._waiting += first
-        is_new = self._next_review < math.inf and len(self._recorder.logged) <= 1
-        if is_new and self._proposers and (guess := self._learner.first_guess()):
+        is_new = self._reviews.may_reweigh and len(self._recorder.logged) <= 1
+        if is_new and self._proposers and (guess := self._reviews.learner.first_guess()):
             self._adopt(guess)
         self._finish_given(pool)
         while self._spent() < 1:
@@ -128,20 +136,20 @@ class Search:
                 time.sleep(_IDLE_SECONDS)
             else:
                 break
-            if self._committed >= self._next_review and self._spent() < tuning.LAST_REVIEW:
-                self._review_noise()
+            if self._spent() < tuning.LAST_REVIEW and self._reviews.is_due(self._committed):
+                self._review()
             leader = self.ranking[0]
-            self._settling.follow(leader, self._archive.prospects[leader].merit, self.turn)
+            self._settling.follow(leader, self._archive.leading_merit, self.turn)
             if self._plan.settles:  # What is still to do then is to simplify, and that may unsettle it.
                 self.is_settled = self._settling.is_settled(leader, self.turn)
             if report:
                 now = time.time()
                 left = max(self.deadline - now, 0) if self.deadline < math.inf else None
-                report(Progress(self.tried, now - self.began, left, leader.fit))
-        self.out_of_time = self.is_seeding and self.tried < self._plan.max_forms
+                report(Progress(self.tried, now - self.budget.began, left, leader.fit))
+        self.out_of_time = self.is_seeding and self.tried < self.budget.forms
         self.stopped = self._why_it_stops()
 
-        grace = time.time() + tuning.GRACE_SECONDS * (self.tried < self._plan.max_forms)
+        grace = time.time() + tuning.GRACE_SECONDS * (self.tried < self.budget.forms)
         while self._in_flight:
             if self._in_flight[0].given:
                 self._commit_next(_POLL_SECONDS)
@@ -155,12 +163,12 @@ class Search:
             return "settled" if self.is_settled else "exhausted"
         if self._settling.is_improving(self.turn):
             return "improving"
-        return "time" if self.tried < self._plan.max_forms else "forms"
+        return "time" if self.tried < self.budget.forms else "forms"
 
     def _share_last(self, pool: Pool) -> None:
         """However few forms were allowed, the leader is offered sharing. That is no new form to count."""
         sharing = Sharing(self._archive)  # Its turn may have come too late to be committed.
-        if self._proposers and time.time() < self.began + self._seconds() and (task := sharing.for_leader()):
+        if self._proposers and time.time() < self.budget.end_of_searching and (task := sharing.for_leader()):
             self._submit(pool, task)
             with contextlib.suppress(TimeoutError):
                 pending, deadline, *_ = self._in_flight.popleft()
@@ -168,26 +176,19 @@ class Search:
                 for candidate in pending.result(patience).candidates.values():
                     self._consider(candidate)
 
-    def _review_noise(self) -> None:
-        """Learn the noise from the best forms so far."""
-        self._next_review = self._committed * tuning.REVIEW_GROWTH ** (1 + self._learner.is_dear)
-        before = self._worker.weighing
-        members = [member for member in self.ranking if member.parent]
-        if members[0].is_a_pile and self.turn < tuning.PILES_TURN and not self._learner.is_dear:
-            return  # What it leaves is likelier to be misfit than noise.
-        closest = max(members, key=lambda member: member.screened)
-        weighing = self._learner.reweighed(before, members[0].fit, closest.fit)
-        if weighing is not before:
+    def _review(self) -> None:
+        ranking = self.ranking  # A new weighing empties the archive.
+        if weighing := self._reviews.new_weighing(ranking, self.turn):
             self._adopt(weighing)
+        if glimpse := self._reviews.new_glimpse(ranking):
+            self._show(glimpse)
 
     def _adopt(self, weighing: Weighing) -> None:
         """Have the best forms judged anew under this noise."""
         worker, before = self._worker, self._worker.weighing
-        if weighing.number >= tuning.MOST_WEIGHINGS / (1 + self._learner.is_dear):
-            self._next_review = math.inf
-        while self._in_flight:
-            self._commit_next(_POLL_SECONDS)
-        leaders, layers = self.ranking[: tuning.REJUDGED_LEADERS], 1 if self._learner.is_dear else 2
+        self._reviews.count_weighing()
+        self._commit_all()
+        leaders, layers = self.ranking[: tuning.REJUDGED_LEADERS], 1 if self._reviews.learner.is_dear else 2
         members = [m for m in self.ranking if m in leaders or m.dominated_by < layers or m.fit.law]
         members = [m for m in members if m.parent and not m.keep]
         members.sort(key=lambda m: not m.fit.law)  # Later they would not pass the screen.
@@ -200,26 +201,32 @@ class Search:
         self.buffer.clear()
         self._register(baseline)
         self._waiting.extendleft(map(again, reversed([*self._given.values(), *members])))
-        self._recent, self._records, self._barren = Recent(), -math.inf, 0
-        if not weighing.is_of_the_kind_of(before):  # The first forms deserve another look too.
-            self._proposers, self._queued = with_built_in(self._others, self._plan.proposers), set()
+        self._look_again(from_scratch=not weighing.is_of_the_kind_of(before))
         self._consider(leader)
+
+    def _show(self, glimpse: Sample) -> None:
+        """Have forms screened on these rows."""
+        self._commit_all()
+        before = self._worker.weighing
+        self._worker.adopt(before._replace(glimpse=glimpse, number=before.number + 1))
+        self._archive.rescreen(self._worker.on_the_screen)
+        self._look_again(from_scratch=before.glimpse is None)
+
+    def _look_again(self, from_scratch: bool) -> None:
+        """What the screen turned down may pass it now. So may the first forms, if it has changed much."""
+        self._recent, self._records, self._barren = Recent(), -math.inf, 0
+        if from_scratch:
+            self._proposers, self._queued = with_built_in(self._others, self._plan.proposers), set()
 
     def _is_awaiting(self) -> bool:
         return any(proposer.is_waiting for proposer in self._proposers)
 
-    def _seconds(self) -> float:
-        """The time for searching, which leaves some for the finalists."""
-        seconds = self._plan.seconds
-        return seconds - min(tuning.FINALISTS_TIME * seconds, self._recorder.seconds_needed)
-
     def _spent(self) -> float:
-        """The share of the budget."""
-        return max((time.time() - self.began) / self._seconds(), self.tried / self._plan.max_forms)
+        return self.budget.spent(self.tried)
 
     def _fill(self, pool: Pool) -> None:
         """Hand out tasks until enough are in flight, or no proposer has any."""
-        if self._plan.max_forms < math.inf:
+        if self.budget.counts_forms:
             grown = tuning.FIRST_IN_FLIGHT + self._committed // tuning.COMMITS_PER_EXTRA_TASK
             enough = min(grown, tuning.MOST_IN_FLIGHT)
         else:
@@ -230,15 +237,11 @@ class Search:
             elif not (self._ask(pool, is_idle=False) or self._ask(pool, is_idle=True)):
                 return
 
-    def _is_nearly_spent(self) -> bool:
-        """Forms in flight count too, or the budget would be gone before the closing tasks were reached."""
-        promised = self.tried + sum(task.forms for task in self._in_flight)
-        next_task = min(tuning.GRAFTED, self._plan.max_forms / 4)
-        return max(self._spent(), (promised + next_task) / self._plan.max_forms) > tuning.CLOSING
-
     def _ask(self, pool: Pool, is_idle: bool) -> bool:
-        self.is_idle = is_idle
-        self.is_closing = not self.is_seeding and (is_idle or self._is_nearly_spent() or not self.may_explore)
+        self.is_idle, promised = is_idle, self.tried + sum(task.forms for task in self._in_flight)
+        self.is_closing = not self.is_seeding and (
+            is_idle or self.budget.is_nearly_spent(promised) or not self.may_explore
+        )
         self._sharing.is_due = self._spent() > tuning.LAST_REVIEW
         ready = [proposer for proposer in self._proposers if not proposer.is_waiting]
         # Until the first forms are all in, the leaders are not worth a joint fit.
@@ -269,7 +272,7 @@ class Search:
         self._submit(pool, task, given=forms[0] if forms[0].keep else None)
 
     def _submit(self, pool: Pool, task: Task, given: Proposal | None = None) -> None:
-        deadline = self.began + self._seconds()
+        deadline = self.budget.end_of_searching
         if given:  # It may have to wait for those before it.
             deadline = max(self.deadline, time.time()) + self._overtime * (1 + len(self._in_flight))
         thresholds, known = self._archive.thresholds[: task.largest + 1], self._archive.known()
@@ -281,7 +284,7 @@ class Search:
         )
         if self._worker.audition:
             bars = self._archive.bars(self.space.screened[: tuning.AUDITION_GROUPS])
-            is_timed = self._plan.max_forms == math.inf
+            is_timed = not self.budget.counts_forms
             snapshot = replace(snapshot, bars=bars, lead=self._archive.lead, is_timed=is_timed)
         self._in_flight.append(_InFlight(pool.submit(task, snapshot), deadline, task.forms, given))
         self.turn += task.turns
@@ -294,6 +297,9 @@ class Search:
         while self._waiting:
             self._submit_waiting(pool)
         self._waiting = others
+        self._commit_all()
+
+    def _commit_all(self) -> None:
         while self._in_flight:
             self._commit_next(_POLL_SECONDS)
 
@@ -316,14 +322,14 @@ class Search:
         before = self.tried
         for position, own in enumerate(batch.digests):
             candidate = batch.candidates.get(position)
-            if self.tried >= self._plan.max_forms and not (candidate and candidate.keep):
+            if self.tried >= self.budget.forms and not (candidate and candidate.keep):
                 break
             self.evaluated += candidate is not None and own not in self._tried
             self._tried.add(own)
             if candidate:
                 self._consider(candidate)
         for own in batch.glanced:
-            if self.tried < self._plan.max_forms:
+            if self.tried < self.budget.forms:
                 self._tried.add(own)
         self._recent.update([*batch.drafts, *batch.digests])
         self._records = np.maximum(self._records, batch.records)

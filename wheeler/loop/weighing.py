@@ -26,6 +26,7 @@ class Weighing(NamedTuple):
     noise: Noise
     weights: Array | None = None  # For each of the panel's rows. None if the noise is even.
     number: int = 0  # How many came before it in this search.
+    glimpse: Sample | None = None  # What the screen sees of its groups, if that is not their own rows.
 
     def is_of_the_kind_of(self, other: "Weighing") -> bool:
         return _kind(self.noise) == _kind(other.noise)

@@ -60,13 +60,13 @@ class Worker:
         data = evaluator.dataset
         if evaluator.population and proxy:  # Forms are bred and screened as one curve for all groups.
             data, proxy = data.regroup([data.whole()]), proxy.pooled()
-        self.space = space = Space(data, proxy)
+        self.space = space = Space(data, proxy, weighing.glimpse)
         self.brood = tuning.BROOD if space.proxy else tuning.SLOW_BROOD
         is_quick = evaluator.scorer.is_batched or evaluator.rough_steps == 0
         self._quota = tuning.QUOTA if is_quick else tuning.SLOW_QUOTA
         self._is_sparing = is_quick and not (evaluator.population or evaluator.scorer.constrain)
         if evaluator.scorer.is_batched and len(evaluator.dataset.y) > tuning.COSTLY_ROWS:
-            self._quota = tuning.COSTLY_QUOTA
+            self._quota = tuning.DENOISED_QUOTA if space.is_denoised else tuning.COSTLY_QUOTA
         self._screen = SquaresScreen(space) if space.proxy else TrialScreen(space, evaluator)
         self.audition = (
             Audition(evaluator, space) if space.proxy and not evaluator.scorer.is_batched else None
@@ -85,6 +85,12 @@ class Worker:
     def refitted(self, member: Candidate) -> Candidate:
         """A form that was fitted under other noise."""
         return self._evaluate(again(member), REFINE)
+
+    def on_the_screen(self, parent: Parent) -> float:
+        """The fit of a form that was screened on other rows."""
+        return self._screen.fits(
+            [self._screen.settle(self._screen.look(parent.form, parent.values, 0, math.inf))]
+        )[0]
 
     def run(self, task: Task, snapshot: Snapshot) -> Batch:
         """When time runs out, the batch holds what was done by then."""

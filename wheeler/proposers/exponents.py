@@ -28,7 +28,7 @@ class Logarithms:
         self.centres = np.array([np.median(sizes[name]) for name in self.inputs])
         self.values = np.log(
             [sizes[name] / centre for name, centre in zip(self.inputs, self.centres, strict=True)]
-        )
+        ).reshape(-1, *bench.y.shape)
         self.nodes = [
             call("log", call("abs", multiply(number(1 / centre), variable(name))))
             for name, centre in zip(self.inputs, self.centres, strict=True)

@@ -8,10 +8,11 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Node, canonical
-from wheeler.forms.graph import add, constant, multiply, number, power, variable
+from wheeler.forms.graph import add, constant, multiply, number, operands, power, variable
 from wheeler.proposers.exponents import Logarithms
 from wheeler.proposers.products import Products
 from wheeler.proposers.proposal import Parent
+from wheeler.proposers.ratios import ratios
 from wheeler.proposers.residuals import extensions
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import terms_of
@@ -34,8 +35,33 @@ def functions_of_products(space: Space) -> list[Change]:
     return list(space.tool(Products).functions_of_products()) if space.tool(Logarithms).inputs else []
 
 
+def refactored(parent: Parent, space: Space) -> Iterator[Change]:
+    """The form times a function of a product; and with that in the place of its last such factor."""
+    [(graph, values)] = fitted(parent, space)
+    factors = [factor for factor in operands(graph, "multiply") if factor.varies and not _is_a_power(factor)]
+    if space.tool(Logarithms).inputs:
+        for kept in _choices(factors):
+            known = multiply(*kept), {name: values[name] for factor in kept for name in factor.constants}
+            yield from Products(space, known).functions_of_products()
+
+
+def _choices(factors: list[Node]) -> list[list[Node]]:
+    others = [factors[:index] + factors[index + 1 :] for index in range(len(factors))]
+    return [kept for kept in (factors, *others[:2]) if kept]
+
+
+def _is_a_power(factor: Node) -> bool:
+    return factor.op == "input" or (
+        factor.op == "power" and factor.args[0].op == "input" and not factor.args[1].varies
+    )
+
+
 def products(space: Space) -> list[Change]:
     return [*power_laws(space), *functions_of_products(space)]
+
+
+def from_scratch(space: Space) -> list[Change]:
+    return [*products(space), *ratios(space), *power_of_a_sum(-1, space)]
 
 
 def power_of_a_sum(degree: float, space: Space) -> Iterator[Change]:

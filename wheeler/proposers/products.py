@@ -56,19 +56,37 @@ def _functions() -> dict[Node, Array]:
 class Products:
     """Weighted regression of the target's logarithm on the inputs', in each group."""
 
-    def __init__(self, space: Space):
+    def __init__(self, space: Space, known: Change = (ONE, {})):
+        """`known` is a factor that the target is taken to have."""
         self._bench, self._logs = bench, logs = space.tool(Workbench), space.tool(Logarithms)
+        self._known, constants = known, {name: values[:, None] for name, values in known[1].items()}
+        self._rest = finite(bench.y / evaluate(known[0], bench.columns | constants))
         # A row's precision in the logarithm. No few may outweigh the rest, and the least may be all noise.
-        precision = np.abs(bench.y * bench.root_weight)
+        precision = np.abs(bench.y * bench.root_weight) * (self._rest != 0)
         most = np.quantile(precision, 0.9, axis=1, keepdims=True)
         least = np.minimum(most / 10, np.quantile(precision, 0.6, axis=1, keepdims=True))
         self._weight = np.minimum(precision, most) * (precision >= least)
-        self._target = self._weight * np.log(np.abs(bench.y) + (bench.y == 0))
+        self._target = self._weight * np.log(np.abs(self._rest) + (self._rest == 0))
         design = np.stack([np.ones_like(bench.y), *logs.values], axis=2) * self._weight[..., None]
         self._design, self._inverse = design, np.linalg.pinv(design)
         self._spread = np.linalg.qr(design).R[:, 1:, 1:]  # What a change of exponents does, beyond a gain.
         self._exponents = self._inverse @ self._target[..., None]
         self._left = self._target[..., None] - design @ self._exponents  # No product of powers explains it.
+
+    @property
+    def exponents(self) -> dict[str, float]:
+        """Those of the best product of powers, in a typical group."""
+        return dict(zip(self._logs.inputs, np.median(self._exponents[:, 1:, 0], axis=0), strict=True))
+
+    def gain_of(self, factor: Array) -> float:
+        """The share of what the best product leaves that a multiple of this, times the product, explains."""
+        bench, plain = self._bench, np.stack([np.ones_like(self._rest), *self._logs.values], axis=2)
+        product = np.exp(plain @ self._exponents) * bench.root_weight[..., None]
+        columns = np.concatenate(
+            [product * plain, product * factor[..., None], (bench.y * bench.root_weight)[..., None]], axis=2
+        )
+        along, left = np.linalg.qr(finite(columns)).R[:, -2:, -1].T ** 2
+        return float(np.nansum(along / (along + left)))
 
     def power_laws(self) -> list[Change]:
         return self._times(number(1), {}, np.ones_like(self._target))
@@ -89,13 +107,28 @@ class Products:
             for one in _best(coarse, _REFINED)
         ]
         most = tuning.FUNCTIONS_OF_PRODUCTS
-        for gain, chosen in ((constant("scale"), _best(scaled, most)), (ONE, _best(unscaled, most // 2))):
-            for one in chosen:
-                factor = substitute(
-                    power(one.function, number(one.exponent)), {"u": multiply(gain, one.product)}
-                )
-                by_row = evaluate(factor, columns | {"scale": one.scale[:, None]})
-                yield from self._times(factor, {"scale": one.scale}, by_row)
+        by_logarithms = [self._changes(one, constant("scale")) for one in _best(scaled, _REFINED)]
+        # Logarithms say nothing of the rows near zero, and those may tell a wave from a hump.
+        by_squares = sorted(
+            by_logarithms[most:], key=lambda changes: min(map(self._squares, changes[:1]), default=np.inf)
+        )
+        without_scale = [self._changes(one, ONE) for one in _best(unscaled, most // 2)]
+        return itertools.chain(*by_logarithms[:most], *by_squares[: most // 2], *without_scale)
+
+    def _changes(self, one: _Tuned, gain: Node) -> list[Change]:
+        factor = substitute(power(one.function, number(one.exponent)), {"u": multiply(gain, one.product)})
+        by_row = evaluate(factor, self._bench.columns | {"scale": one.scale[:, None]})
+        return self._times(factor, {"scale": one.scale}, by_row)
+
+    def _squares(self, change: Change) -> float:
+        """The sum of the logarithms of the groups' sums of squares, at the best gains."""
+        bench, constants = self._bench, {name: values[:, None] for name, values in change[1].items()}
+        curves, y = (
+            evaluate(change[0], bench.columns | constants) * bench.root_weight,
+            bench.y * bench.root_weight,
+        )
+        gains = (curves * y).sum(axis=1, keepdims=True) / (curves**2).sum(axis=1, keepdims=True)
+        return float(np.nan_to_num(np.log(((y - gains * curves) ** 2).sum(axis=1)).sum(), nan=np.inf))
 
     def _tuned(self, function: Node, product: Node, values: Array, scales: Array) -> _Tuned:
         """At the best of these scales in each group, and the best exponent. `values` are the product's."""
@@ -130,14 +163,15 @@ class Products:
         by_row = by_row * evaluate(signs, self._bench.columns)
         exponents = self._inverse @ (self._target - finite(self._weight * np.log(np.abs(by_row))))[..., None]
         products = self._logs.roundings(exponents[:, 1:, 0].T, "power")
-        return [(multiply(signs, product, factor), {**values, **more}) for product, more in products]
+        known, values = self._known[0], {**self._known[1], **values}
+        return [(multiply(signs, product, factor, known), {**values, **more}) for product, more in products]
 
     def _signs(self, by_row: Array) -> Node:
         """The product of those inputs whose signs decide the target's."""
         bench, signed = self._bench, self._logs.signed
 
         def agreement(product: Node) -> float:
-            signs = np.sign(bench.y) * np.sign(by_row * evaluate(product, bench.columns))
+            signs = np.sign(self._rest) * np.sign(by_row * evaluate(product, bench.columns))
             return np.abs((signs * self._weight).sum(axis=1)).sum()
 
         choices = (names for size in range(len(signed) + 1) for names in itertools.combinations(signed, size))

@@ -43,13 +43,16 @@ class SearchView(Protocol):
     """A search, as its proposers see it."""
 
     random: Random  # Draw from this alone, so that a seed repeats the search.
-    deadline: float  # By time.time(). It is infinite in a search that must repeat itself.
     is_closing: bool  # Simplify the leaders: the budget is nearly spent, or there is nothing else to do.
     is_settled: bool  # More exploring is unlikely to change the answer.
     is_idle: bool  # No proposer had anything when last asked, so none need wait for its turn.
 
     @property
     def space(self) -> Space: ...
+    @property
+    def deadline(self) -> float:
+        """By time.time(). It is infinite in a search that must repeat itself."""
+
     @property
     def ranking(self) -> list[Candidate]:
         """The archive, best first."""

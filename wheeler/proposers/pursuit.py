@@ -12,8 +12,8 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Form
-from wheeler.forms.graph import has_absurd_number, operands
-from wheeler.proposers.proposal import Proposal, Values, derived
+from wheeler.forms.graph import has_absurd_number, operands, substitute
+from wheeler.proposers.proposal import Proposal, Values, derived, simplified
 from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import cheapest
@@ -29,6 +29,7 @@ class Pursuit:
     method: Method
     island: int | None = None
     closely: bool = False  # On far more rows than the screen has, which then gets no say in what is found.
+    view: Callable[[Space], Space | None] | None = None  # The data in other inputs, if it has such.
 
     def as_task(self) -> Task:
         turns = tuning.PURSUIT_TURNS * (1 + self.closely)
@@ -37,21 +38,29 @@ class Pursuit:
     def __call__(self, context: Context) -> list[Proposal]:
         space, proposals = context.space.closer if self.closely else context.space, []
         with np.errstate(all="ignore"):
+            if self.view:
+                if not (
+                    (seen := self.view(space)) and context.is_new(f"in {seen.meanings} {space.is_denoised}")
+                ):
+                    return []
+                space = seen
             drafts = _Drafts(context, space)
             drafts.fit(self.origin(space))
             self._walk(drafts, space)
         for rank, draft in enumerate(drafts.front()):
-            graph = draft.form.graph
+            graph = substitute(draft.form.graph, space.meanings)
             values: Values = {name: space.lent(own) for name, own in draft.values.items()}
             if self.method.nests and rank < tuning.LEADERS:
-                graph, values = cheapest(graph, values)
-            proposals.append(derived(graph, values, space.inputs, "evolve", self.island))
+                graph, values = cheapest(*simplified(graph, values))
+            proposals.append(derived(graph, values, context.space.inputs, "evolve", self.island))
         return proposals
 
     def _walk(self, drafts: "_Drafts", space: Space) -> None:
         patience, idle = 1 if self.closely else self.method.patience, 0
         for turn in range(tuning.TURNS_PER_PATIENCE * patience):
-            if idle == patience or not (draft := drafts.next(f"{self.method.name} on {space.rows_each}")):
+            if idle == patience or not (
+                draft := drafts.next(f"{self.method.name} on {space.rows_each} {space.meanings}")
+            ):
                 return
             before = drafts.best
             for changes, most in self.method.steps:
@@ -113,4 +122,6 @@ class _Drafts:
     def front(self) -> list[Draft]:
         """Best first: the few best of all, and the two best of each size."""
         ranked = enumerate(self._layers())
-        return [self._fitted[key] for rank, (better, _, key) in ranked if better < 2 or rank < tuning.DEPTH]
+        return [
+            self._fitted[key] for rank, (better, _, key) in ranked if better < 2 or rank < 2 * tuning.DEPTH
+        ]

@@ -49,7 +49,10 @@ class Reduction:
             if search.is_closing:
                 is_due = rank < tuning.CLOSING_LEADERS or member in laws
             else:
+                # One that fits as well as the leader is behind only by a price, which reduction may lower.
+                may_lead = not member.is_a_pile and member.screened > parents[0][0].screened
                 is_due = rank < tuning.LEADERS or (not member.dominated_by and rank < tuning.REDUCED_RANKS)
+                is_due |= may_lead and not member.dominated_by and search.space.is_denoised
                 is_due &= not search.is_seeding and (
                     search.turn >= self._due or not (rank or member.is_a_pile)
                 )

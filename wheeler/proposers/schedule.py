@@ -6,13 +6,15 @@ from functools import partial
 from wheeler import tuning
 from wheeler.forms.graph import input_names
 from wheeler.proposers import origins
+from wheeler.proposers.differences import in_differences
 from wheeler.proposers.enumeration import neighbours, small_forms, small_hosts, wrapped
 from wheeler.proposers.proposal import Candidate, Parent
 from wheeler.proposers.protocol import SearchView, Task
 from wheeler.proposers.pursuit import Pursuit
+from wheeler.proposers.ratios import ratios, ratios_with_a_wave
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import terms_of
-from wheeler.proposers.steps import ANY, SERIES, SUMS, WITHIN
+from wheeler.proposers.steps import ANY, SERIES, SUMS, TRIMMING, WITHIN
 
 
 class _Paced:
@@ -38,14 +40,17 @@ class _Paced:
 class Openings(_Paced):
     """Pursuits from scratch. With several inputs the first goes before the classic laws."""
 
-    share = tuning.OPENINGS_SHARE
     _tasks: deque[Task] | None = None
+    _taken = 0
 
     def _next(self, search: SearchView) -> Task | None:
         if search.is_closing or not _may_pursue(search):
             return None
         if self._tasks is None:
             self._tasks = deque(_openings(search.space))
+        self._taken += 1
+        is_urgent = len(search.space.inputs) > 1 and self._taken < tuning.URGENT_OPENINGS
+        self.share = 2 * tuning.OPENINGS_SHARE if is_urgent else tuning.OPENINGS_SHARE
         return self._tasks.popleft() if self._tasks else None
 
 
@@ -64,7 +69,10 @@ def _openings(space: Space) -> list[Task]:
     others = sums + links if len(space.inputs) <= tuning.FEW_INPUTS else links + sums[:1]
     products = [Pursuit(origin, ANY) for origin in (origins.power_laws, origins.functions_of_products)]
     close = [Pursuit(origins.products, ANY, closely=True)] * space.has_more_rows
-    return [each.as_task() for each in (*products, *others[:1], *close, *others[1:])]
+    fractions = [Pursuit(origin, TRIMMING) for origin in (ratios, ratios_with_a_wave)] * (
+        len(space.inputs) > 1
+    )
+    return [each.as_task() for each in (*products, *fractions, *others[:1], *close, *others[1:])]
 
 
 class SmallForms(_Paced):
@@ -156,10 +164,16 @@ def _parents(search: SearchView) -> list[tuple[Candidate, Parent]]:
 
 def _tasks_from(parent: Parent, island: int | None, has_lasted: bool, space: Space) -> dict[str, Task]:
     origin, tasks = partial(origins.fitted, parent), {}
+    if len(input_names(parent.form.graph)) > 2 and len(parent.form.constants) > 4:
+        tasks["differences"] = Pursuit(
+            origins.from_scratch, ANY, island, view=partial(in_differences, parent)
+        ).as_task()
     if len(terms_of(parent.form.graph)) > 2:
         flat = partial(origins.multiplied_out, parent)
         tasks["sums"] = Pursuit(flat, SUMS, island).as_task()
     tasks["any"] = Pursuit(origin, ANY, island).as_task()
+    if len(input_names(parent.form.graph)) > 1 and len(parent.form.constants) <= tuning.PILE_CONSTANTS:
+        tasks["factor"] = Pursuit(partial(origins.refactored, parent), TRIMMING, island).as_task()
     if has_lasted and space.has_more_rows:
         tasks["close"] = Pursuit(origin, ANY, island, closely=True).as_task()
     return tasks

@@ -11,7 +11,7 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.data import Dataset
-from wheeler.forms import Array, Form
+from wheeler.forms import Array, Form, Node, evaluate
 from wheeler.forms.graph import substitute, variable
 from wheeler.inference.decades import shows_a_pole
 from wheeler.models.sample import Indices, Sample
@@ -27,12 +27,14 @@ class Space:
     of constants, they are no identifiers, so they cannot collide with a user's.
     """
 
-    def __init__(self, data: Dataset, proxy: Sample | None):
+    def __init__(self, data: Dataset, proxy: Sample | None, glimpse: Sample | None = None):
         sample = Sample.of(data)
         order = _by_relevance(sample)
         self.sample = replace(sample, X=sample.X[:, order])
         self.proxy = proxy and replace(proxy, X=proxy.X[:, order])  # The nearest least-squares problem.
         self.screened = _screened_groups(self.sample, self.proxy)
+        self.glimpse = glimpse or (self.proxy and self.proxy.take(self.screened))  # What stands for those.
+        self.is_denoised = glimpse is not None
         self.inputs = tuple(f"x'{rank}" for rank in range(len(order)))
         self.taken = set(data.table.symbols.values())  # Names that constants must avoid.
         self._symbols = data.symbols
@@ -43,12 +45,13 @@ class Space:
             self.proxy and shows_a_pole(self.sample)
         )  # A fit may slide one onto an outlier.
         self._tools: dict[Any, Any] = {}
+        self.meanings: dict[str, Node] = {}  # Of inputs that stand for formulas.
         self.rows_each = 0  # Of each screened group, if that is not left to the screen.
 
     @property
     def has_more_rows(self) -> bool:
         """Whether the screen sees so few of the rows that a closer look may show more."""
-        return len(self.sample.y) > tuning.MORE_ROWS
+        return len(self.sample.y) > tuning.MORE_ROWS and not self.is_denoised
 
     @cached_property
     def closer(self) -> "Space":
@@ -56,8 +59,18 @@ class Space:
         assert self.proxy
         closer = copy.copy(self)
         closer.screened, closer._tools = _screened_groups(self.sample, self.proxy, tuning.CLOSE_ROWS), {}
+        closer.glimpse = self.proxy.take(closer.screened)
         closer.rows_each = tuning.CLOSE_ROWS // len(closer.screened)
         return closer
+
+    def in_terms_of(self, meanings: dict[str, Node]) -> "Space":
+        """For a workbench: the screen's rows with these inputs, each a formula in the present ones."""
+        assert self.glimpse
+        other, columns = copy.copy(self), dict(zip(self.inputs, self.glimpse.X.T, strict=True))
+        X = np.column_stack([evaluate(meaning, columns) for meaning in meanings.values()])
+        other.inputs, other.meanings, other._tools = tuple(meanings), meanings, {}
+        other.glimpse = replace(self.glimpse, X=X)
+        return other
 
     def lent(self, by_screened: Array) -> Array:
         """A row for every group, from one for each that is screened. The others borrow in turn."""

@@ -38,6 +38,10 @@ def terms_of(node: Node) -> list[Node]:
     return [node]
 
 
+def _is_a_power(factor: Node) -> bool:
+    return factor.varies and not factor.constants and factor.size < 4
+
+
 def _rescaled(node: Node) -> Iterator[Node]:
     """A sum with the inputs in one of its terms taken outside, or put in: x*(1 + z/x) is x + z."""
     base, degree = node.args if node.op == "power" else (node, ONE)
@@ -45,7 +49,7 @@ def _rescaled(node: Node) -> Iterator[Node]:
         return
     scales = []
     for term in base.args:
-        powers = [f for f in operands(term, "multiply") if f.varies and not f.constants and f.size < 4]
+        powers = [f for f in operands(term, "multiply") if _is_a_power(f)]
         scales += [*powers, multiply(*powers), multiply(*filter(is_reciprocal, powers))]
     for scale in dict.fromkeys(scales):
         if scale.varies:
@@ -58,6 +62,9 @@ def _rewritten(node: Node) -> Iterator[Node]:
         for index, factor in enumerate(node.args):
             if factor.op == "add":
                 yield add(*[multiply(without(node, index), term) for term in factor.args])
+                if powers := [f for f in node.args if _is_a_power(f)]:
+                    rest = [f for f in node.args if f is not factor and not _is_a_power(f)]
+                    yield multiply(add(*[multiply(*powers, term) for term in factor.args]), *rest)
         for degree in (0.5, -0.5):  # sqrt(x)*sqrt(z) is sqrt(x*z).
             roots = [f for f in node.args if f.op == "power" and f.args[1].value == degree]
             if len(roots) > 1:

@@ -9,7 +9,18 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.forms import Node, evaluate
-from wheeler.forms.graph import ONE, add, call, constant, divide, multiply, number, operands, power
+from wheeler.forms.graph import (
+    ONE,
+    add,
+    call,
+    constant,
+    divide,
+    multiply,
+    number,
+    operands,
+    power,
+    substitute,
+)
 from wheeler.models.sample import EXACT
 from wheeler.proposers.exponents import refitted
 from wheeler.proposers.residuals import extensions
@@ -39,6 +50,18 @@ def without_a_term(draft: Draft, *_: object) -> Iterator[Change]:
     for path, node in sites(graph):
         for index in range(len(node.args) if node.op == "add" else 0):
             yield replaced(graph, path, without(node, index)), draft.values
+
+
+def rounded(draft: Draft, *_: object) -> Iterator[Change]:
+    """With each constant that is all but round in every group. Under a root, only that may be real."""
+    numbers = {
+        name: number(choice)
+        for name, values in draft.values.items()
+        for choice in np.outer(tuning.ROUND_NUMBERS, (1, -1)).ravel()
+        if (np.abs(values / choice - 1) < tuning.SHARP).all()
+    }
+    if numbers:
+        yield substitute(draft.form.graph, numbers), draft.values
 
 
 def without_idle_terms(draft: Draft, bench: Workbench) -> Change:
@@ -104,6 +127,7 @@ SUMS = Method("sums", (_DROP, Step(_TERMS, tuning.ADDITIONS)), 2 * tuning.PATIEN
 ANY = Method(
     "any", (_DROP, Step(refitted), Step(extensions, tuning.ADDITIONS), Step(bent)), tuning.PATIENCE, True
 )
+TRIMMING = Method("trimming", (_DROP, Step(refitted), Step(rounded)), 1, True)
 WITHIN = Method(
     "within", (_DROP, Step(refitted), Step(within_the_sum, tuning.ADDITIONS)), tuning.PATIENCE, True
 )

@@ -12,6 +12,7 @@ from wheeler.fitting.engine import fit
 from wheeler.fitting.rough import rows_seen
 from wheeler.fitting.rows import Rows
 from wheeler.forms import OPERATORS, Array, Form, Node
+from wheeler.forms.graph import needless_spelling
 from wheeler.forms.operators import NUMPY
 from wheeler.models.model import Model
 from wheeler.models.sample import EXACT, Sample
@@ -52,9 +53,9 @@ class Workbench:
     """The rows that the screen sees, as arrays with a row for each group. Padding has no weight."""
 
     def __init__(self, space: Space):
-        assert space.proxy
+        assert space.glimpse
         self.inputs, self.groups = space.inputs, space.screened
-        rows = Rows.of(space.proxy)[space.screened]
+        rows = Rows.of(space.glimpse)
         self.sizes = np.minimum(rows.sizes, space.rows_each or rows_seen(rows.sizes))
         index = np.arange(self.sizes.max())
         is_row = index < self.sizes[:, None]
@@ -74,7 +75,9 @@ class Workbench:
         spare = np.maximum(self.sizes - len(form.constants), 0)
         with np.errstate(divide="ignore"):
             nats = -0.5 * self.sizes @ np.log((fits.loss + EXACT * self.sample.scale) / spare)
-        nats -= tuning.NATS_PER_CONSTANT * theta.size + tuning.NATS_PER_COMPLEXITY * form.complexity
+        nats -= tuning.NATS_PER_CONSTANT * theta.size + tuning.NATS_PER_COMPLEXITY * (
+            form.complexity - needless_spelling(graph)
+        )
         return Draft(form, dict(zip(form.constants, fits.theta.T, strict=True)), nats)
 
     def values_of(self, parent: Parent) -> Values:
