@@ -47,7 +47,7 @@ BARREN_TASKS = 200  # So many in a row with nothing new, and there is nothing le
 FEW_WORKERS = 4  # With more, the main process has no time to be one of them.
 TASKS_PER_WORKER = 3  # In flight. More would keep no worker busier, and would breed from staler parents.
 # Under --max-forms the tasks in flight must not depend on the workers. They grow as the archive settles.
-FIRST_IN_FLIGHT, MOST_IN_FLIGHT, COMMITS_PER_EXTRA_TASK = 3, 48, 16
+FIRST_IN_FLIGHT, MOST_IN_FLIGHT, COMMITS_PER_EXTRA_TASK = 3, 48, 6
 FIRST_CHECKPOINT = 32  # Tasks. The leader is logged then and at each doubling, in case the search is killed.
 RESUMED_FORMS = 200  # The best of a log that a resumed search starts from: more than an archive holds.
 MAX_CONSTANTS = 16  # More than any law has, and the engine's cost grows with their square.
@@ -84,7 +84,6 @@ BROOD, SLOW_BROOD = 100, 6  # Forms screened: some 20 ms of work. The second is 
 LISTED_EVERY = 5  # Turns from one batch of EML trees, or of laws on other inputs, to the next.
 READY_FORMS = 50  # Ready-made forms in one task, so that the catalogue is spread over the workers.
 QUOTA, SLOW_QUOTA = 3, 1  # Forms of a brood that get a full fit. The second is for a scorer in Python.
-DENOISED_QUOTA = 4
 COSTLY_ROWS, COSTLY_QUOTA = 3000, 2  # With more rows, a full fit costs as much as screening 30 forms.
 FAR_BEHIND = 20  # Nats on the screen. Then a task fits just one form that is so far behind the best.
 READY_QUOTAS = 8  # Ready-made forms differ more than siblings do, so more deserve a full fit.
@@ -105,6 +104,7 @@ REFIT_TOLERANCES = 100  # A new fit of a known form must be better by so many ti
 # Denoising the screen's rows.
 DENOISED_FROM = 4  # Times the rows that the screen sees. A smaller group has little more to tell.
 SMOOTHING_TERMS, ROWS_PER_TERM = 200, 12  # Each term lets through as much noise as one of the screen's rows.
+DENOISED_QUOTA = 4  # Full fits in a task. Few forms pass such a screen, and those are close rivals.
 NOISE_KEPT = 0.7  # Of what a row would have, as the mean of all that it stands for.
 STILL_A_PATTERN = 0.1  # A correlation between neighbours' residuals: the smooth has missed something.
 BETTER_GUIDE = 10.0  # Nats that the closest fit must gain, for the rows to be smoothed anew.
@@ -120,10 +120,8 @@ DEPTH = 4  # A form stays until so many others are no larger and fit better. 1 w
 MOST_FAILED, MOST_FAILED_IF_GIVEN = 0.5, 0.99  # The share of groups on which a form may fail, and breed.
 
 # Groups that are too small to stand alone: most laws have three or four constants.
-SPARSE_ROWS, SPARSE_GROUPS = (
-    4,
-    8,
-)  # At most so many rows in a usual group, and groups enough for a population.
+# At most so many rows in a usual group, and groups enough for a population.
+SPARSE_ROWS, SPARSE_GROUPS = 4, 8
 POPULATION_PANEL = 200  # Groups. A population's fit costs little more for so many than for a few.
 OUT_OF_REACH = 30.0  # Nats behind the leader, at which a population's fit is given up.
 SPREAD_CURVES = 30  # Groups whose curves show how far the rows scatter about one curve for all.
@@ -170,10 +168,8 @@ SMALL_FORMS_SHARE, NEIGHBOURS_SHARE = 1, 0.3  # The most of the turns that each 
 GRAFTING_SHARE = 0.7  # Of evolution's broods. It tries five times the forms, but of fewer kinds.
 HOSTS, HOSTS_PER_STONE, GRAFTED = 14, 2, 500  # In a task, and about how many forms they make.
 LARGEST_ARGUMENT, ON_AN_ARGUMENT = 12, 0.35  # Nodes in a part that pieces are put around; the chance of that.
-RACE_ROWS, RACE_ROWS_EACH = (
-    32,
-    64,
-)  # In the first round: in all, at the least; and of each group, at most.
+# In the first round: in all, at the least; and of each group, at most.
+RACE_ROWS, RACE_ROWS_EACH = 32, 64
 RACE_SHARE, RACE_WINNERS = 0.1, 8  # Those that go on to all the screen's groups; and those that are built.
 
 # Pursuits.
@@ -188,10 +184,8 @@ PURSUED_CONSTANTS, PURSUED_COMPLEXITY = 13, 80  # Room for a law, and for wrong 
 TERM_CONSTANTS = 6  # More in one term follow any curve, and cannot be taken apart again.
 PILE_CONSTANTS, PILES_TURN = 6, 60  # A form with more is a pile, and gets little work before this turn.
 SIZE_GRAIN = 4  # Forms within so much complexity of each other compete as being of one size.
-MORE_ROWS, CLOSE_ROWS = (
-    600,
-    4096,
-)  # With more than the first, a lasting leader is pursued on up to the second.
+# With more than the first, a lasting leader is pursued on up to the second.
+MORE_ROWS, CLOSE_ROWS = 600, 4096
 
 # The scan of residuals. Its cost is rows times places times the library's columns.
 LIBRARY_COLUMNS, LIBRARY_CELLS, LIBRARY_INPUTS = 1500, 2_000_000, 10
@@ -207,10 +201,8 @@ DIRECTION_ROWS = 512  # With more rows, fewer products are tested.
 FUNCTIONS_OF_PRODUCTS = 6  # The best in logarithms, which are then fitted.
 
 # Ratios of sums.
-MOST_PRODUCTS, LARGEST_PRODUCT = (
-    700,
-    6,
-)  # As terms, the least first; and the most that their exponents add to.
+# As terms, the least first; and the most that their exponents add to.
+MOST_PRODUCTS, LARGEST_PRODUCT = 700, 6
 BEAM = 48  # Choices of terms that are followed at once.
 OPPOSITE_SLOPES = 0.3  # The sum of two inputs' slopes, over their difference, below which they are paired.
 
@@ -234,10 +226,8 @@ MERGE_SLACK, MERGE_SHARP = 0.02, 0.05  # Two constants this close may be one, if
 ZERO_ERRORS, ZERO_ERRORS_BY_CHANCE = 2, 3  # Standard errors from zero; the second over the root of groups.
 
 # Relations among the groups' constants.
-RELATED_GROUPS, RELATED_CONSTANTS = (
-    4,
-    7,
-)  # Fewer groups obey some relation by chance; more constants cost too much.
+# Fewer groups obey some relation by chance; more constants cost too much.
+RELATED_GROUPS, RELATED_CONSTANTS = 4, 7
 RELATED_SHARE, RELATED_ERRORS = 0.6, 3  # A combination's scatter, beside that of its parts, and their errors.
 RELATIONS = 3  # The steadiest combinations of each kind, which are tried.
 PLAIN_NUMERATOR, PLAIN_DENOMINATOR = 32, 3  # Of the number in a relation.

@@ -324,6 +324,8 @@ def test_a_pole_among_the_rows_is_found_where_the_data_shows_one(search):
     result = search(table, 2500)
     assert result.winner.noise.power == 2 and result.winner.overall["noise_level"] < 0.011
     assert len(result.winner.constants) <= 2
+    baselines = [entry.noise.power for entry in result.entries if entry.is_baseline]
+    assert baselines == sorted(baselines)  # No review took the pole for a failure, and the noise for even.
 
 
 def test_outliers_are_no_sign_of_a_pole_and_even_noise_none_of_relative_noise():

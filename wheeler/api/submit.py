@@ -18,7 +18,7 @@ from wheeler.api.results import FitResult
 from wheeler.errors import InputError
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.rough import is_explored_roughly
-from wheeler.fitting.effort import FINALIST, PROPOSED
+from wheeler.fitting.effort import FINALIST, GIVEN, PROPOSED
 from wheeler.forms import AnyForm
 from wheeler.inference.curves import form_of
 from wheeler.inference.policy import PENALIZE
@@ -65,7 +65,7 @@ def submit(
         chosen = _read(text, Question(searched.dataset, opened.manifest.options.statement), known)
         logged, key = _append(opened, searched, chosen, seed, jobs)
         if _verdict(opened, [*entries, logged]).winner == len(entries):
-            finish(opened, searched, seed=seed, jobs=jobs)
+            finish(opened, searched, replace(GIVEN, seed=seed, jobs=jobs))
         entries = refit_winners(opened, searched, held_out, seed=seed, jobs=jobs)
         ranking = _verdict(opened, entries).ranking
         logged = _latest_fit(opened, logged, entries, ranking)

@@ -20,9 +20,7 @@ FOLDS = 5
 class LossScore:
     """A `score(form, group, fit)` that needs only the loss of one fit, so it can serve all groups at once."""
 
-    of_losses: Callable[
-        [Array, Sample, Noise, int], Array
-    ]  # The last argument counts a group's own constants.
+    of_losses: Callable[[Array, Sample, Noise, int], Array]  # The last counts a group's own constants.
 
     def __call__(self, form: BoundForm, group: Group, fit: Fit) -> float:
         result = fit(form, group)

@@ -181,8 +181,8 @@ def complexity(node: Node, in_denominator: bool = False) -> int:
 
 
 def needless_spelling(graph: Node) -> int:
-    """Units of complexity that tell nothing. x**2/z**2 is one choice of exponent, and the likeliest; and
-    1 is the only number that a sum can have unless a theory gives another."""
+    """Units of complexity that a theory seldom has to choose: a square is the usual power, x**2/z**2 is
+    one square, and 1 is the usual number in a sum."""
     saved = 0
     for node in walk(graph):
         if node.op == "add":

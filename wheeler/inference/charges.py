@@ -107,9 +107,8 @@ def hidden_errors(form: Smooth, sample: Sample, theta: Array) -> Array:
 
 def _count_unsound(fitted: Submission, sample: Sample) -> int:
     """Groups with rows enough in which a constant is undetermined, or has run off towards 0 or infinity."""
-    count = len(fitted.constants) - len(
-        fitted.sides.fitted_starts if fitted.sides else ()
-    )  # A start may be 0.
+    starts = fitted.sides.fitted_starts if fitted.sides else ()  # These may well be 0.
+    count = len(fitted.constants) - len(starts)
     theta, errors = np.abs(fitted.theta[:, :count]), fitted.errors[:, :count]
     is_ample = (sample.sizes > len(fitted.constants) - len(fitted.shared)) & ~sample.is_flat & ~fitted.failed
     if not (is_ample.any() and count and fitted.noise):

@@ -16,7 +16,6 @@ from wheeler.forms.graph import input_names
 from wheeler.models.model import Model, Role
 from wheeler.models.noise import EVEN
 from wheeler.models.sample import Mask, Sample
-from wheeler.runs.submission import Submission
 
 # Where a constant may stand for a place along an input, or along its logarithm: V50, EC50, and log EC50.
 _PLACES: tuple[tuple[Callable[[Any], Any], bool], ...] = (
@@ -25,13 +24,8 @@ _PLACES: tuple[tuple[Callable[[Any], Any], bool], ...] = (
     (np.positive, True),
     (lambda exponent: exponent * np.log(10), True),
 )
-_POLE = "pole among the rows"
 _VAGUE = 0.3  # An error of more than this share of a constant, or of the signal, is worth a look.
 _MOST_PROFILED = 2_000_000  # Rows.
-
-
-def has_pole(fit: Submission) -> bool:
-    return any(_POLE in flags for flags in fit.flags.values())
 
 
 def flags_of(model: Model, fits: Fits, errors: Array, more: dict[str, Mask]) -> dict[int, list[str]]:
@@ -47,7 +41,7 @@ def flags_of(model: Model, fits: Fits, errors: Array, more: dict[str, Mask]) -> 
         conditions[f"at the limit of {requirement.text}"] = fits.pressed == index
     conditions |= {
         "not converged": ~fits.converged,
-        _POLE: fits.pole,
+        "pole among the rows": fits.pole,
         "badly fitted": fits.unfinished,
     }
     flags, found = defaultdict(list), fits.found

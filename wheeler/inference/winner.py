@@ -32,9 +32,7 @@ class Verdict:
     policy: str | None = None  # That for failed groups, if one was given.
     baseline: int = 0  # The constant form.
     rivals: list[int] = field(default_factory=list)  # The data cannot tell them from the winner.
-    as_good: list[int] = field(
-        default_factory=list
-    )  # Those of the rivals that are behind only by their price.
+    as_good: list[int] = field(default_factory=list)  # Rivals that are behind only by their price.
     classic: int | None = None  # The best form that is a classic law.
     contested: dict[str, int | None] | None = None  # Each policy's winner.
     unusable: list[int] = field(default_factory=list)  # Groups that no form can use.

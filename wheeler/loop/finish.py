@@ -6,9 +6,8 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.effort import PROPOSED, REFINE, THOROUGH, Effort
+from wheeler.fitting.effort import PROPOSED, REFINE, Effort
 from wheeler.inference.curves import form_of
-from wheeler.inference.flags import has_pole
 from wheeler.inference.policy import PENALIZE, Policy
 from wheeler.inference.winner import Verdict, choose
 from wheeler.loop.credit import credited
@@ -21,11 +20,11 @@ from wheeler.runs.submission import Entry, Submission
 _GIVEN = ("user", "submitted", "llm")  # Origins of the forms that stay in the running whatever their fit.
 
 
-def finish(run: Run, searched: Evaluator, *, seed: int, jobs: int) -> None:
+def finish(run: Run, searched: Evaluator, effort: Effort) -> None:
     """Adds lines to the log, if there is anything to add. Only the engine's fits can be afforded twice."""
     if searched.scorer.is_batched:
         entries = run.log.entries()
-        _Finish(run, entries, as_in_log(entries, searched), replace(THOROUGH, seed=seed, jobs=jobs)).run()
+        _Finish(run, entries, as_in_log(entries, searched), effort).run()
 
 
 class _Finish:
@@ -111,7 +110,7 @@ class _Finish:
 
     def _refitted(self, logged: Submission, effort: Effort, strict: bool = False) -> Submission:
         form = form_of(logged, self._whole.dataset.schema)
-        effort = replace(effort, forbid_poles=not has_pole(logged))
+        effort = replace(effort, forbid_poles=self._effort.forbid_poles)
         fit = self._whole.evaluate(form, effort, logged.theta, strict=strict)
         return credited(fit, logged)
 

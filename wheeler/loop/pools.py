@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any, NamedTuple, Protocol
@@ -23,6 +24,7 @@ from wheeler.loop.worker import Worker
 from wheeler.proposers.protocol import Task
 
 _OBJECTS_PER_COLLECTION = 100_000  # Tasks make many objects and few cycles.
+_QUEUED = 3  # Tasks for each other worker. One task may take as long as several.
 
 
 class Pending(Protocol):
@@ -91,32 +93,48 @@ class Processes:
         self._pool.shutdown(kill_workers=True)
 
 
+@dataclass(eq=False)
+class _Waiting:
+    """A task that is given to a worker as late as can be, so that none is idle while another has a queue."""
+
+    task: Task
+    snapshot: Snapshot
+    future: Future[Batch] | None = None
+
+
 class Alongside:
     """This process, and a few others. It works while they start, and whenever it would wait for them."""
 
     def __init__(self, worker: Worker, count: int):
         self.count, self._here, self._others = count, InProcess(worker), Processes(worker, count - 1)
-        self._own: deque[tuple[Future[Batch], Pending]] = deque()
-        self._sent = self._others.greet()
-        self._greetings = list(self._sent)
+        self._backlog, self._sent = deque[_Waiting](), list[Future[Batch]]()
+        self._greetings = self._others.greet()
 
     def wait_until_ready(self) -> None:
         pass
 
     def submit(self, task: Task, snapshot: Snapshot) -> Pending:
-        self._sent = [future for future in self._sent if not future.done()]
-        have_started = all(future.done() for future in self._greetings)
-        if have_started and (len(self._own) > 1 or len(self._sent) < 2 * self._others.count):
-            self._sent.append(future := self._others.submit(task, snapshot))
-        else:
-            self._own.append((future := Future(), self._here.submit(task, snapshot)))
-        return _Deferred(partial(self._result, future))
+        self._backlog.append(waiting := _Waiting(task, snapshot))
+        return _Deferred(partial(self._result, waiting))
 
-    def _result(self, future: Future[Batch], timeout: float | None) -> Batch:
-        while self._own and not future.done():
-            own, deferred = self._own.popleft()
-            own.set_result(deferred.result())
-        return future.result(timeout)
+    def _result(self, wanted: _Waiting, timeout: float | None) -> Batch:
+        while self._backlog and not (wanted.future and wanted.future.done()):
+            own = self._backlog.popleft()
+            self._supply_others()
+            own.future = Future()
+            own.future.set_result(self._here.worker.run(own.task, own.snapshot))
+        self._supply_others(kept=1)
+        assert wanted.future
+        return wanted.future.result(timeout)
+
+    def _supply_others(self, kept: int = 0) -> None:
+        """With enough to last while this process is busy."""
+        self._sent = [future for future in self._sent if not future.done()]
+        room = _QUEUED * self._others.count * all(future.done() for future in self._greetings)
+        while len(self._backlog) > kept and len(self._sent) < room:
+            waiting = self._backlog.popleft()
+            waiting.future = self._others.submit(waiting.task, waiting.snapshot)
+            self._sent.append(waiting.future)
 
     def close(self) -> None:
         self._here.close()

@@ -9,12 +9,13 @@ from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.rough import is_explored_roughly
 from wheeler.fitting.effort import PROPOSED, Effort
-from wheeler.inference.flags import has_pole
+from wheeler.forms import Array
 from wheeler.loop.credit import credited
 from wheeler.loop.panel import Panel
 from wheeler.models.noise import Noise
 from wheeler.proposers.proposal import Candidate
 from wheeler.runs.log import Log
+from wheeler.runs.submission import Submission
 
 
 class Recorder:
@@ -33,7 +34,7 @@ class Recorder:
         self._leaders, self._is_rough = tuning.LEADERS, is_explored_roughly(whole)
         if self._is_rough:
             self._allowance, self._leaders = min(self._allowance, tuning.DEAR_FINALISTS), tuning.DEAR_LEADERS
-        self._finalists = 0
+        self._finalists, self._failing = 0, set[str]()
         self._seconds_each = 0.0  # What the last fit of the whole table took.
 
     @property
@@ -66,6 +67,7 @@ class Recorder:
     def log_finalists(self, ranking: list[Candidate], deadline: float) -> None:
         """The leader in any case. Then, while time lasts: the best classic law, runners-up and the front."""
         self._finalists += self.log_once(ranking[0])
+        is_sound = ranking[0].form.key not in self._failing  # If not, any other form may have to stand in.
         thorough = replace(self._effort, hurried=True)  # That tells only on optimizers in Python.
         front = [member for member in ranking if not member.dominated_by]
         classic = [member for member in ranking if member.fit.law and not member.fit.shared][:1]
@@ -73,11 +75,13 @@ class Recorder:
         # A joint fit is dear, so only the leader gets one, unless the ranking is a rough one.
         first = ranking[: tuning.LEADERS] if self._is_rough else []
         contenders = classic + first + own[: self._leaders]
-        quick = replace(PROPOSED, seed=thorough.seed, jobs=thorough.jobs)
+        quick = replace(PROPOSED, seed=thorough.seed, jobs=thorough.jobs, forbid_poles=thorough.forbid_poles)
         for member in contenders + front + own:
             if self._finalists >= self._allowance or time.time() + self._seconds_each > deadline:
                 break
             is_beaten = member not in contenders and not self._is_rough and _is_behind(member, ranking[0])
+            if is_beaten and member.dominated_by and is_sound and not _suits_some(member, ranking[0]):
+                continue
             if member in first or not member.fit.shared:
                 self._finalists += self.log_once(member, quick if is_beaten else thorough)
 
@@ -92,14 +96,26 @@ class Recorder:
             starts[self._panel.groups[found]] = seen.theta[found]
         form, starts = self._whole.visible(candidate.form, starts)
         if form is candidate.form or form.key not in self.logged:
-            effort = replace(effort or self._effort, forbid_poles=not has_pole(seen))
-            fit = self._whole.evaluate(form, effort, starts)
+            fit = self._whole.evaluate(form, effort or self._effort, starts)
             self._log.append(credited(fit, seen))
+            if fit.failed.any():
+                self._failing.add(candidate.form.key)
         self.logged |= {form.key, candidate.form.key}
         self._seconds_each = time.time() - began
         return True
 
 
 def _is_behind(member: Candidate, leader: Candidate) -> bool:
-    """Whether more rows would only set it further back, so that a thorough fit would be wasted on it."""
-    return bool(member.dominated_by or np.nansum(member.fit.scores) < np.nansum(leader.fit.scores))
+    """Whether more data would only set it further back, so that a thorough fit would be wasted on it."""
+    return bool(member.dominated_by or np.nansum(_net_gains(member.fit) - _net_gains(leader.fit)) < 0)
+
+
+def _suits_some(member: Candidate, leader: Candidate) -> bool:
+    """Whether it may be the law of some of the groups."""
+    leads = _net_gains(member.fit) - _net_gains(leader.fit)
+    return bool(np.mean(leads > tuning.CLOSE_NATS) >= tuning.CAMP_SHARE)
+
+
+def _net_gains(fit: Submission) -> Array:
+    """By group, less the price that each pays. Unlike that of complexity, it grows with the data."""
+    return fit.scores * fit.rows - tuning.NATS_PER_CONSTANT * (len(fit.constants) - len(fit.shared))

@@ -13,7 +13,7 @@ from wheeler import tuning
 from wheeler.errors import WheelerError
 from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.rough import for_exploring
-from wheeler.fitting.effort import FINALIST
+from wheeler.fitting.effort import FINALIST, THOROUGH
 from wheeler.fitting.problem import prepare
 from wheeler.forms import AnyForm
 from wheeler.inference.curves import form_of
@@ -67,7 +67,11 @@ def run_search(
     worker = Worker(
         for_exploring(searched.on(panel.data), pilots), plan.max_constants or tuning.MAX_CONSTANTS
     )
-    recorder = Recorder(run.log, searched, panel, replace(FINALIST, seed=plan.seed, jobs=plan.jobs), logged)
+    finalist, thorough = (
+        replace(effort, seed=plan.seed, jobs=plan.jobs, forbid_poles=worker.space.forbids_poles)
+        for effort in (FINALIST, THOROUGH)
+    )
+    recorder = Recorder(run.log, searched, panel, finalist, logged)
     buffer = Buffer(plan.buffer, data.symbols, plan.seed, rule_of(plan.cluster_by or scorer.cluster_by))
     afresh = replace(plan, seed=plan.seed + 1_000_003 * len(run.log))  # A resumed search takes another path.
 
@@ -96,7 +100,7 @@ def run_search(
         finally:
             _add_to_summary(run, search)
         seconds = tuning.POOLED_SECONDS + tuning.POOLED_TIME * plan.seconds
-        finish(run, searched, seed=plan.seed, jobs=plan.jobs)
+        finish(run, searched, thorough)
         return refit_winners(run, searched, held_out, seed=plan.seed, jobs=plan.jobs, seconds=seconds)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wheeler import tuning
 from wheeler.evaluation.evaluator import Evaluator
-from wheeler.fitting.effort import PROPOSED, REFINE
+from wheeler.fitting.effort import REFINE
 from wheeler.forms import Array
 from wheeler.inference.curves import form_of
 from wheeler.inference.decades import looks_relative
@@ -131,7 +131,7 @@ class Learner:
         """With no constant shared."""
         if fit.expression not in self._learnt:
             scorer, form = self._panel.scorer, replace(form_of(fit, self._panel.dataset.schema), shared=())
-            effort = replace(PROPOSED, draws=0, hurried=False, patience=self.patience / 2)
+            effort = replace(REFINE, hurried=False, patience=self.patience / 2)
             model, sample, theta = self._panel.posed(Model(form, scorer.noise), effort, fit.theta)
             self._learnt[fit.expression] = fit_and_learn(
                 model, sample, effort, theta, scorer.unknown | Unknown.KIND

@@ -167,8 +167,8 @@ class Sample:
         order = np.empty(len(key), np.int64)
         for size in set(self.sizes.tolist()):
             firsts = self.offsets[:-1][self.sizes == size, None]
-            block = firsts + np.arange(size)
-            order[block] = firsts + key[block].argsort(axis=1)
+            block = np.s_[:] if size * len(firsts) == len(key) else (firsts + np.arange(size)).ravel()
+            order[block] = (firsts + key[block].reshape(-1, size).argsort(axis=1)).ravel()
         keys = key[order]
         is_new = np.append(True, keys[1:] != keys[:-1])
         is_new[self.offsets[:-1]] = True
@@ -178,8 +178,12 @@ class Sample:
             is_open &= np.bincount(runs[places].ravel(), minlength=len(is_open)) > 0
         if len(tied := np.flatnonzero(is_open[runs])):
             rows, sizes = order[tied], np.maximum.reduceat(np.abs(self.X), self.offsets[:-1]).clip(1e-300)
-            inputs = np.float32((self.X[rows] / sizes[self.owners[rows]]).sum(axis=1))
-            order[tied] = rows[np.lexsort((self.y[rows], inputs, runs[tied]))]
+            y, runs = self.y[rows], is_new[tied].cumsum() - 1
+            largest = np.maximum.reduceat(np.abs(y), np.flatnonzero(is_new[tied])).clip(1e-300)
+            mixed = (self.X[rows] / sizes[self.owners[rows]]).sum(axis=1) + np.pi / 4 * y / largest[runs]
+            # One key sorts far faster than several. Single precision hides what other units would round.
+            bits = np.float32(mixed).view(np.int32).astype(np.int64)
+            order[tied] = rows[((runs << 32) + np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)).argsort()]
         return order
 
     @cached_property

@@ -45,7 +45,7 @@ def denoised(space: Space, guides: Sequence[Parent]) -> Sample | None:
         rows = space.proxy.take(group[None])
         root_weight, places = np.sqrt(rows.weights), _places(rows.X)
         basis = _orthonormal(_regressors(rows, places, guides, group) * root_weight[:, None])
-        smooth = basis @ (basis.T @ (rows.y * root_weight)) / root_weight
+        smooth = finite(basis @ (basis.T @ (rows.y * root_weight)) / root_weight)
         if _agreement_of_neighbours(places, rows.y - smooth) > tuning.STILL_A_PATTERN:
             return None
         chosen, chance = _drawn(np.einsum("rc,rc->r", basis, basis), smooth, count)

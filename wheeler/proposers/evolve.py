@@ -11,7 +11,7 @@ from wheeler.fitting.tape import SLOT
 from wheeler.forms import Node, parse
 from wheeler.forms.graph import call, constant, input_names, number, operands, substitute, variable
 from wheeler.proposers.grafting import Host, grafted
-from wheeler.proposers.pieces import COMMON, arguments, pieces_by_input, pieces_on, usable
+from wheeler.proposers.pieces import PIECES, arguments, pieces_by_input, pieces_on, usable
 from wheeler.proposers.proposal import Parent, Proposal, Values, derived, simplified
 from wheeler.proposers.protocol import Context
 from wheeler.proposers.sites import Path, replaced, sites, without
@@ -49,9 +49,9 @@ class _Menus:
     def __init__(self, space: Space):
         self.inputs = space.inputs
         pieces: dict[Node, float] = {}
-        for formula, weight in COMMON.items():
+        for formula, weight in PIECES.items():
             nodes = list(usable(formula, "piece", space))
-            pieces |= {node: weight / len(nodes) for node in nodes}
+            pieces |= {node: weight / len(nodes) for node in nodes if weight}
         self.pieces = _Menu(pieces)
         # A swap is from a flatter menu, since the common pieces have mostly been tried.
         self.pieces_in = {

@@ -11,25 +11,22 @@ from wheeler.forms import Node, canonical, evaluate, parse
 from wheeler.forms.graph import constant, input_names, multiply, operands, substitute, variable, walk
 from wheeler.proposers.space import Space
 
-# None has a number with hidden units, and each is a different shape whatever gain it is given.
-POWERS = ("x", "1/x", "x**2", "1/x**2", "sqrt(x)", "x**a")
-SHAPES = (
-    "a + x", "1/(a + x)", "(a + x)**2", "1/(a + x)**2", "sqrt(1 + a*x)", "1/sqrt(1 + a*x)", "(1 + a*x)**b",
-    "1/(a + x**2)", "sqrt(1 + a*x**2)", "1/sqrt(1 + a*x**2)", "1/(1 + a*x**b)", "1/(a + (b + x)**2)",
-    "(a + x)/(b + x)",
-    "exp(a*x)", "exp(a/x)", "exp(a*x**2)", "exp(a*sqrt(x))", "exp(a*x**b)", "exp(a*(b + x)**2)",
-    "1 - exp(a*x)", "1/(1 - exp(a*x))", "(1 - exp(a*x))**b", "1/(1 + exp(a + b*x))",
-    "log(a*x)", "log(1 + a*x)", "log(1 + a/x)", "tanh(a*x)", "1/tanh(a*x)", "arctan(a*x)", "sin(a + b*x)",
-    "maximum(a + x, 0)", "sqrt(maximum(a + x, 0))",
-)  # fmt: skip
-# What random changes draw from, with how often. Only the data can show a constant in a function to be 1.
-COMMON = {
-    "x": 14, "x**2": 4, "x**3": 1.5, "sqrt(x)": 2, "1/x": 1.5, "x**a": 3, "abs(x)": 0.5,
-    "exp(a*x)": 5, "exp(a*x**2)": 1, "exp(a/x)": 1, "exp(a*(x + b)**2)": 2, "1 - exp(a*x)": 1.5,
-    "sqrt(1 + a*x)": 1, "(1 + a*x)**b": 0.7, "log(a*x)": 1.5, "log(1 + a*x)": 1.5,
-    "1/(a + x)": 2.5, "x/(a + x)": 2, "1/(a + x**2)": 1, "1/(1 + exp(a + b*x))": 1,
-    "sin(a*x)": 2.5, "cos(a*x)": 2, "sin(a*x + b)": 2, "tanh(a*x)": 1.5, "x*z": 2, "x/z": 0.5,
-    "maximum(x + a, 0)": 1.2, "sqrt(maximum(x + a, 0))": 0.4, "minimum(x, a)": 0.3,
+# Each with how often a random change draws it. None of the first two kinds has a number with hidden units,
+# and each is a different shape whatever gain it is given, so those are the ones to list in full.
+POWERS = {"x": 14, "1/x": 1.5, "x**2": 4, "1/x**2": 0, "sqrt(x)": 2, "x**a": 3}
+SHAPES = {
+    "a + x": 0, "1/(a + x)": 2.5, "(a + x)**2": 0, "1/(a + x)**2": 0, "sqrt(1 + a*x)": 1,
+    "1/sqrt(1 + a*x)": 0, "(1 + a*x)**b": 0.7, "1/(a + x**2)": 1, "sqrt(1 + a*x**2)": 0,
+    "1/sqrt(1 + a*x**2)": 0, "1/(1 + a*x**b)": 0, "1/(a + (b + x)**2)": 0, "(a + x)/(b + x)": 0,
+    "exp(a*x)": 5, "exp(a/x)": 1, "exp(a*x**2)": 1, "exp(a*sqrt(x))": 0, "exp(a*x**b)": 0,
+    "exp(a*(b + x)**2)": 2, "1 - exp(a*x)": 1.5, "1/(1 - exp(a*x))": 0, "(1 - exp(a*x))**b": 0,
+    "1/(1 + exp(a + b*x))": 1, "log(a*x)": 1.5, "log(1 + a*x)": 1.5, "log(1 + a/x)": 0,
+    "tanh(a*x)": 1.5, "1/tanh(a*x)": 0, "arctan(a*x)": 0, "sin(a + b*x)": 2,
+    "maximum(a + x, 0)": 1.2, "sqrt(maximum(a + x, 0))": 0.4,
+}  # fmt: skip
+PIECES = POWERS | SHAPES | {
+    "x**3": 1.5, "abs(x)": 0.5, "x/(a + x)": 2, "sin(a*x)": 2.5, "cos(a*x)": 2, "x*z": 2, "x/z": 0.5,
+    "minimum(x, a)": 0.3,
 }  # fmt: skip
 
 
@@ -78,7 +75,7 @@ def arguments(graph: Node) -> list[Node]:
 
 def pieces_by_input(space: Space) -> dict[str, tuple[Node, ...]]:
     """All the different pieces. One of two inputs is listed under the less telling."""
-    every = (piece for formula in (*POWERS, *SHAPES, *COMMON) for piece in usable(formula, "piece", space))
+    every = (piece for formula in PIECES for piece in usable(formula, "piece", space))
     found: dict[str, list[Node]] = {name: [] for name in space.inputs}
     for piece in {canonical(piece).shape: piece for piece in every}.values():
         found[max(input_names(piece), key=space.inputs.index)].append(piece)

@@ -18,9 +18,7 @@ class Context:
 
     space: Space
     seed: int
-    is_new: Callable[
-        [str], bool
-    ]  # False for work, such as a draft, that was done lately. Asking marks it as done.
+    is_new: Callable[[str], bool]  # False for work that was done lately. Asking marks it as done.
     count: Callable[[str], None]  # Takes the key of a form that the task has fitted by itself.
     deadline: float = math.inf  # By time.time().
 

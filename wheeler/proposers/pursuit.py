@@ -18,7 +18,7 @@ from wheeler.proposers.protocol import Context, Task
 from wheeler.proposers.space import Space
 from wheeler.proposers.spelling import cheapest
 from wheeler.proposers.steps import Method, without_idle_terms
-from wheeler.proposers.workbench import Change, Draft, Workbench, dominated_by
+from wheeler.proposers.workbench import Change, Draft, Workbench, no_larger_before
 
 
 @dataclass(frozen=True)
@@ -105,13 +105,10 @@ class _Drafts:
 
     def _layers(self) -> list[tuple[int, int, str]]:
         """For each form, best first: how many better ones are no larger, its size, and its key."""
-        keys = sorted(self._fitted, key=lambda key: -self._fitted[key].nats)
-        nats, sizes = (
-            np.array([(self._fitted[k].nats, self._fitted[k].form.complexity) for k in keys]).reshape(-1, 2).T
-        )
-        return list(
-            zip(dominated_by(nats, sizes).tolist(), (sizes // tuning.SIZE_GRAIN).tolist(), keys, strict=True)
-        )
+        drafts = sorted(self._fitted.items(), key=lambda pair: -pair[1].nats)
+        grains = [draft.form.complexity // tuning.SIZE_GRAIN for _, draft in drafts]
+        better = no_larger_before(np.array(grains, int)).tolist()
+        return list(zip(better, grains, (key for key, _ in drafts), strict=True))
 
     def next(self, kind: str) -> Draft | None:
         """A form from which no pursuit of this kind has stepped lately."""

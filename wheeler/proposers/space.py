@@ -41,9 +41,8 @@ class Space:
         pairs = [(name, data.symbols[column]) for name, column in zip(self.inputs, order, strict=True)]
         self._to_user = {working: variable(symbol) for working, symbol in pairs}
         self._to_working = {symbol: variable(working) for working, symbol in pairs}
-        self.forbids_poles = not (
-            self.proxy and shows_a_pole(self.sample)
-        )  # A fit may slide one onto an outlier.
+        # Unless the data shows one, a fit may slide a pole onto an outlier.
+        self.forbids_poles = not (self.proxy and shows_a_pole(self.sample))
         self._tools: dict[Any, Any] = {}
         self.meanings: dict[str, Node] = {}  # Of inputs that stand for formulas.
         self.rows_each = 0  # Of each screened group, if that is not left to the screen.

@@ -101,10 +101,14 @@ class Workbench:
 
 def dominated_by(nats: Array, sizes: Array) -> Array:
     """For each form, how many are better and hardly larger."""
-    order, grains = np.argsort(-nats, kind="stable"), sizes // tuning.SIZE_GRAIN
-    kinds, own = np.unique(grains[order], return_inverse=True)
-    so_far = (own[:, None] <= np.arange(len(kinds))).cumsum(axis=0)
-    return (so_far[np.arange(len(own)), own] - 1)[order.argsort()]
+    order = np.argsort(-nats, kind="stable")
+    return no_larger_before(sizes[order] // tuning.SIZE_GRAIN)[order.argsort()]
+
+
+def no_larger_before(sizes: Array) -> Array:
+    """For each size, how many of those before it are no larger."""
+    kinds, own = np.unique(sizes, return_inverse=True)
+    return (own[:, None] <= np.arange(len(kinds))).cumsum(axis=0)[np.arange(len(own)), own] - 1
 
 
 def finite(values: Array) -> Array:

@@ -29,11 +29,8 @@ _GROWING = [Stage(FAIR, 4, 3e-2, horizon=share) for share in np.linspace(0.12, 1
 _QUICK, _PATIENT, _PLAIN = [_AHEAD, _NUDGED, _FREE], [_AHEAD, _NUDGED, *_GROWING, _FREE], [_BLIND, _FREE]
 _ROUNDS = _QUICK, _PATIENT, _PLAIN, _PATIENT, _QUICK, _PLAIN, _PATIENT, _PLAIN
 _IDLE_ROUNDS, _PROGRESS = 3, 0.9  # A round is idle unless it leaves some group less than this of its loss.
-_SCOUTS, _DESCENTS, _PROBES = (
-    8,
-    64,
-    3,
-)  # In a round, so many groups descend so often, each from the best draws.
+# In a round, so many groups descend so often, each from the best draws.
+_SCOUTS, _DESCENTS, _PROBES = 8, 64, 3
 _FORESEEN = 0.1  # Of the variation. A system that leaves less one row ahead may be right, but chaotic.
 _TELLING_ROWS = 40  # Fewer cannot show by themselves that their residuals are noise.
 _BETTER, _EXACT = 1e-4, FAIR.tolerance**2  # What a fit must gain to replace another: a share, and an amount.

@@ -65,7 +65,8 @@ def priced(fitted: Regression, scan: Scan, goal: float) -> Rate:
 def _with_inner_fixed(fitted: Regression, shared: frozenset[int], scan: Scan) -> Rate:
     count, prices = len(fitted.parts), scan.prices
     quadratic = _quadratic(fitted, fitted.theta[:, :count], fitted.columns[:, [*range(count), -1]], scan)
-    first, *_, last = 2 * quadratic.descended(Roles.free(count), _sharings, prices.of_roles)
+    path = quadratic.descended(Roles.free(count), _sharings, prices.of_roles)
+    first, last = path[0], path[-1]
     roles = Roles.free(fitted.theta.shape[1])._replace(shared=last.roles.shared | shared)
     misfit = float(scan.regressor.balance.nats(fitted.squares)) + last.nats - first.nats
     price = prices.of_roles(roles) + sum(scan.price_of_size(term) for term, _ in fitted.parts)

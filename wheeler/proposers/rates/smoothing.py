@@ -18,15 +18,8 @@ MOST_KNOTS = 150
 _DEGREE, _ROUNDS = 5, 8
 _CAUTION = 4.0  # On the prior's variances. A spline that is too stiff is biased, and a loose one only vague.
 _LEAST_NOISE = 1e-4  # Of a trace's size. Below it, the spline's own error would count.
-_FLOORS = (
-    0.003,
-    0.01,
-    0.03,
-    0.1,
-    0.3,
-    1.0,
-    100.0,
-)  # Of a trace's size: below this, noise does not follow the signal.
+# Of a trace's size: below this, noise does not follow the signal.
+_FLOORS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 100.0)
 _PRIOR_ROWS = 10  # The weight of the other traces in the estimate of one's noise.
 _TRIAL_TRACES = 3
 _PLAIN = 1e3  # A knee that is so many times above or below all values has no effect on the scale.

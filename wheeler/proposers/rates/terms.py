@@ -36,10 +36,7 @@ class Term:
 
     graph: Node
     starts: Array  # (places to start from, inner constants)
-    units: (
-        Array  # By inner constant: a change that matters. 0 for one that is positive, and moves by factors.
-    )
-
+    units: Array  # By inner constant: a change that matters. 0 if it is positive, and moves by factors.
     extra: float = 0.0  # Complexity that the merit will add, for the clock or for a hidden unit.
 
     @cached_property
@@ -98,9 +95,8 @@ def library(sketch: Sketch) -> list[Term]:
         ]
 
     ranked = sorted({term.graph: term for term in terms}.values(), key=lambda term: term.size)
-    usable = (term for term in ranked if np.isfinite(term.at(values, term.starts[0])).all())
-    columns = itertools.count()
-    return [term for term in usable if max(next(columns) for _ in term.starts) < MOST_COLUMNS]
+    usable = [term for term in ranked if np.isfinite(term.at(values, term.starts[0])).all()]
+    return usable[: np.cumsum([len(term.starts) for term in usable]).searchsorted(MOST_COLUMNS, "right")]
 
 
 def _variables(sketch: Sketch) -> list[str]:
