@@ -2,8 +2,9 @@
 
     ablation.py FOLDER [SECONDS [EVERY [VARIANT ...]]]
 
-The problems are the field laws with no catalogue, the composed laws, and the last 20 of Feynman at 1% noise
-and some of LSR-Synth, from FOLDER, which has the files of public.py. Of each kind, one in EVERY is taken.
+The problems are the field laws with no catalogue, the composed laws, and some from FOLDER, which has the files
+of public.py: of Feynman's last 20 at 1% noise, of its laws with a difference in them at 10%, and of LSR-Synth.
+Of each kind, one in EVERY is taken.
 """
 
 import statistics
@@ -19,7 +20,7 @@ from laws import COMPOSED, FIELD
 from public import problems
 
 import wheeler
-from wheeler.proposers import reduce, schedule
+from wheeler.proposers import origins, reduce, schedule
 
 
 def silenced(proposer):
@@ -35,6 +36,10 @@ VARIANTS = {
     "no-reduction": silenced(reduce.Reduction),
     "no-random-grafts": patch("wheeler.tuning.GRAFTING_SHARE", 0),
     "no-relations": patch("wheeler.tuning.RELATIONS", 0),
+    "no-denoising": patch("wheeler.tuning.DENOISED_FROM", 10**9),
+    "no-ratios": patch.multiple(schedule, ratios=lambda _: (), ratios_with_a_wave=lambda _: ()),
+    "no-differences": patch("wheeler.tuning.OPPOSITE_SLOPES", 0),
+    "no-new-factors": patch.object(origins, "refactored", lambda *_: ()),
     "no-buffer-parents": patch("wheeler.tuning.FROM_BUFFER", 0),
     "only-buffer-parents": patch("wheeler.tuning.FROM_BUFFER", 1),
 }
@@ -52,7 +57,8 @@ def cases(folder, every):
             judge = partial(law.is_recovered_by, table=table)
             yield table.drop(columns="clean"), law.noise**2, judge, proposers
     hardest = list(problems(folder, "feynman"))[-20 :: 3 * every]
-    for noise, chosen in ((0.01, hardest), (0, problems(folder, "lsr_synth", 15 * every))):
+    noisy = [problem for problem in problems(folder, "feynman") if "-" in problem.formula[1:]][:: 4 * every]
+    for noise, chosen in ((0.01, hardest), (0.1, noisy), (0, problems(folder, "lsr_synth", 15 * every))):
         for problem in chosen:
             table, truth = problem.sample(noise, 0)
             share = noise**2 * np.mean(table.y**2) / table.y.var()
