@@ -11,7 +11,7 @@ def looks_relative(sample: Sample) -> bool:
     """Whether the target's sizes spread widely, and its smallest rows are more than noise.
 
     They are if a product of powers follows them as closely as it does the largest; and likely are if all have
-    one sign, or if a pole explains why they do not.
+    one sign, or if they follow it roughly and a pole explains the rest.
     """
     if not sample.y.all():
         return False
@@ -19,7 +19,9 @@ def looks_relative(sample: Sample) -> bool:
     low, high = np.quantile(target, [0.15, 0.85])
     least, greatest = (np.median(np.abs(misses[rows])) for rows in (target <= low, target >= high))
     is_followed, has_one_sign = least < min(1.5 * greatest, 0.2), np.ptp(np.sign(sample.y)) == 0
-    evidence = 0 if is_followed else 1 if has_one_sign or shows_a_pole(sample) else 2
+    is_small = target <= np.median(target)
+    has_trend = np.corrcoef(target[is_small], (target - misses)[is_small])[0, 1] > 0.5
+    evidence = 0 if is_followed else 1 if has_one_sign or (has_trend and shows_a_pole(sample)) else 2
     return bool(high - low > np.log(tuning.DECADES[evidence]))
 
 
