@@ -54,7 +54,7 @@ MAX_CONSTANTS = 16  # More than any law has, and the engine's cost grows with th
 MAX_COMPLEXITY = 120  # Several lines of algebra.
 
 # Settling, when no budget is given.
-PATIENT_TURNS, PLAIN_LAW = 45, 14  # That a leader of this complexity, or a classic law, must go unbeaten.
+PATIENT_TURNS, PLAIN_LAW = 45, 12  # That a leader of this complexity, or a classic law, must go unbeaten.
 CLOSE_R2, DOUBTFUL_PATIENCE = 0.95, 4  # One that explains less must last so many times as long.
 NEWS = 1.0  # Nats that a new leader must gain for the wait to begin again.
 STILL_IMPROVING = 0.75  # A search whose leader came after this share of its work was cut short.

@@ -31,6 +31,6 @@ class Settling:
         """The larger the leader, the more forms are simpler. What it leaves unexplained may hide more."""
         fit = leader.fit
         size = min(fit.complexity, tuning.PLAIN_LAW) if fit.law else fit.complexity
-        turns = tuning.PATIENT_TURNS * max(size / tuning.PLAIN_LAW, 1) ** 2
+        turns = tuning.PATIENT_TURNS * max(size / tuning.PLAIN_LAW, 1) ** 3
         is_close = fit.overall.get("r2", np.nan) > tuning.CLOSE_R2
         return turns if is_close and self._learner.can_tell else turns * tuning.DOUBTFUL_PATIENCE
