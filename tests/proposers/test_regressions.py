@@ -15,6 +15,7 @@ from wheeler.proposers.differences import in_differences
 from wheeler.proposers.proposal import Parent
 from wheeler.proposers.ratios import ratios, ratios_with_a_wave
 from wheeler.proposers.space import Space
+from wheeler.proposers.steps import bent
 from wheeler.proposers.workbench import Workbench
 
 
@@ -83,6 +84,15 @@ def test_inputs_are_paired_by_their_difference_and_not_by_their_ratio():
     meanings = {space.in_user_names(Form(each, space.inputs)).expression for each in paired.meanings.values()}
     assert meanings in ({"u", "w", "x - z"}, {"u", "w", "z - x"})
     assert in_differences(parent_in(space, "a*u*x/(w*z)", "xzuw", a=1), space) is None
+
+
+def test_a_power_that_runs_off_becomes_an_exponential():
+    space = space_of(measured("exp(-x/z)", "xz", 200, 0.01))
+    bench, start = space.tool(Workbench), parent_in(space, "a*(1 + b*x/z)**c", "xz", a=1, b=0.01, c=-100)
+    with np.errstate(all="ignore"):
+        changes = list(bent(bench.fit(start.form.graph, start.values)))
+    wanted = space.in_working_names(parse("a*exp(b*x/z)", "xz")).key
+    assert wanted in [Form(graph, space.inputs).key for graph, _ in changes]
 
 
 @pytest.mark.parametrize(("formula", "saved"), [("a*x**3 + 2", 0), ("x**2/z**2", 3), ("1 - exp(a*x)", 1)])

@@ -16,7 +16,7 @@ from wheeler.evaluation.evaluator import Evaluator
 from wheeler.evaluation.systems import at_rest
 from wheeler.fitting.effort import GIVEN, PROPOSED, REFINE, Effort
 from wheeler.forms import AnyForm, Array, Form, constant_names
-from wheeler.forms.graph import constant, has_absurd_number
+from wheeler.forms.graph import constant, has_absurd_number, needless_spelling
 from wheeler.forms.naming import lettered, with_signs
 from wheeler.inference.merit import champions, is_listed
 from wheeler.loop.alarm import time_limit
@@ -181,6 +181,8 @@ class Worker:
             margin = fit - snapshot.thresholds[min(size, len(snapshot.thresholds) - 1)]
             allowance = self._screen.allowance(entrant.screened.form) if entrant.proposal.law else 0.0
             if entrant.proposal.keep or margin > -slack - allowance:
+                if self.space.is_denoised:  # Its rivals are close, so what it will pay decides.
+                    size -= needless_spelling(entrant.screened.form.graph)
                 # Where there is no threshold yet, the best fit goes first.
                 promise = margin / size if margin < math.inf else fit - slack * size
                 passed.append(_Passed(fit, size, promise, entrant))

@@ -97,7 +97,7 @@ def bent(draft: Draft, *_: object) -> Iterator[Change]:
     graph = draft.form.graph
     for path, node in sites(graph):
         base, degree = node.args if node.op == "power" else (node, ONE)
-        if base.op != "add" or degree.op != "number" or len(path) > (graph.op == "multiply"):
+        if base.op != "add" or degree.varies or len(path) > (graph.op == "multiply"):
             continue
         first, *rest = base.args
         if any(factor.constants and factor.varies for factor in operands(first, "multiply")):
@@ -105,7 +105,8 @@ def bent(draft: Draft, *_: object) -> Iterator[Change]:
         share = multiply(degree, add(*[divide(term, first) for term in rest]))
         curves = [power(add(ONE, divide(share, number(p))), number(p)) for p in BENDS if p != degree.value]
         for curve in (*curves, call("exp", share)):
-            yield _untied(replaced(graph, path, multiply(power(first, degree), curve)), draft, first)
+            changed = replaced(graph, path, multiply(power(first, degree), curve))
+            yield _untied(changed, draft, multiply(first, degree))
 
 
 def _untied(graph: Node, draft: Draft, part: Node) -> Change:
