@@ -2,9 +2,9 @@
 
     ablation.py FOLDER [SECONDS [EVERY [VARIANT ...]]]
 
-The problems are the field laws with no catalogue, the composed laws, and some from FOLDER, which has the files
-of public.py: of Feynman's last 20 at 1% noise, of its laws with a difference in them at 10%, and of LSR-Synth.
-Of each kind, one in EVERY is taken.
+The problems are the field laws with no catalogue, the composed laws, and some from FOLDER, which has the
+files of public.py: of Feynman's last 20 at 1% noise, of its laws with a difference in them at 10%, and of
+LSR-Synth. Of each kind, one in EVERY is taken.
 """
 
 import statistics

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from laws import evaluate
+from public import values as evaluate
 
 import wheeler
 
