@@ -74,6 +74,7 @@ GLASSY = 0.99  # And so are any that are more correlated than this, as those of 
 FAR_OFF = 1.5  # A prediction that is out by more than this factor is no guide to its row's noise.
 DWARFED, DWARFED_SHARE = 30, 0.15  # Noise leaves at most 3% of rows so many times below its own size.
 DECADES = 5, 30, 1000  # Spreads of a target that suggest relative noise, on ever less other evidence.
+GROSS_MISS = 0.25  # A relative error that a search should have come below by the time that it works on piles.
 NOISELESS = 1e-11  # Of the variance.
 FINAL_REVIEWS = 2  # If the winner shows other noise than was assumed, the best forms are judged anew.
 REJUDGED_LEADERS, REJUDGED_LAWS = 12, 8  # Beside the front.
@@ -107,6 +108,7 @@ SMOOTHING_TERMS, ROWS_PER_TERM = 200, 12  # Each term lets through as much noise
 DENOISED_QUOTA = 4  # Full fits in a task. Few forms pass such a screen, and those are close rivals.
 NOISE_KEPT = 0.7  # Of what a row would have, as the mean of all that it stands for.
 STILL_A_PATTERN = 0.1  # A correlation between neighbours' residuals: the smooth has missed something.
+MOSTLY_MISFIT = 0.33  # That of signs, where half of the variance is no noise.
 BETTER_GUIDE = 10.0  # Nats that the closest fit must gain, for the rows to be smoothed anew.
 
 # A scorer in Python.

@@ -10,7 +10,7 @@ from wheeler.data.selection import select
 from wheeler.forms import Form, evaluate, parse
 from wheeler.forms.graph import needless_spelling
 from wheeler.models.sample import Sample
-from wheeler.proposers.denoising import can_be_denoised, denoised
+from wheeler.proposers.denoising import can_be_denoised, denoised, is_mostly_misfit
 from wheeler.proposers.differences import in_differences
 from wheeler.proposers.proposal import Parent
 from wheeler.proposers.ratios import ratios, ratios_with_a_wave
@@ -55,6 +55,12 @@ def test_denoised_rows_are_far_nearer_the_truth_even_under_a_wrong_guide(unit):
 def test_rows_are_left_as_they_are_where_the_smooth_misses_more_than_noise(law, noise):
     space = space_of(measured(law, "xz", 8000, noise))
     assert denoised(space, [parent_in(space, "a*x", "xz", a=1)]) is None
+
+
+@pytest.mark.parametrize(("formula", "is_misfit"), [("a*x*z", False), ("a*x*sqrt(z*w)", True)])
+def test_misfit_is_told_from_noise_by_neighbouring_rows(formula, is_misfit):
+    space = space_of(measured("x*z", "xzw", 3000, 0.1))
+    assert is_mostly_misfit(space, parent_in(space, formula, "xzw", a=1)) == is_misfit
 
 
 def test_only_large_groups_are_denoised():

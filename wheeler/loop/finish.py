@@ -74,7 +74,7 @@ class _Finish:
         witnesses = [self._seen(self._run.log[id]) for id in (ranking[0], closest)]
         if is_noiseless(witnesses[1]):
             return False
-        noise = self._learner.model_of(*witnesses)[0].noise
+        noise = self._learner.model_of(witnesses[0], witnesses[1], is_last=True)[0].noise
         if noise == self._whole.noise or (self._learner.is_dear and is_near(noise, self._whole.noise)):
             return False
         self._whole = self._whole.under(noise)

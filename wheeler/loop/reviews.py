@@ -8,7 +8,7 @@ from wheeler import tuning
 from wheeler.loop.weighing import Learner, Weighing, is_noiseless
 from wheeler.loop.worker import Worker
 from wheeler.models.sample import Sample
-from wheeler.proposers.denoising import can_be_denoised, denoised
+from wheeler.proposers.denoising import can_be_denoised, denoised, is_mostly_misfit
 from wheeler.proposers.proposal import Candidate
 
 
@@ -39,8 +39,18 @@ class Reviews:
         if members[0].is_a_pile and turn < tuning.PILES_TURN and not self.learner.is_dear:
             return None  # What it leaves is likelier to be misfit than noise.
         closest = max(members, key=lambda member: member.screened)
+        if turn > tuning.PILES_TURN and self._is_hopeless(before, closest):
+            self._weighings = tuning.MOST_WEIGHINGS  # The spread of the target would only bring it back.
+            return Weighing(self._worker.evaluator.scorer.noise, None, before.number + 1)
         weighing = self.learner.reweighed(before, members[0].fit, closest.fit)
         return None if weighing is before else weighing
+
+    def _is_hopeless(self, weighing: Weighing, closest: Candidate) -> bool:
+        """Whether relative errors are still gross, and no noise. The large rows may then be followed better
+        by themselves."""
+        is_gross = weighing.noise.power == 2 and closest.fit.overall.get("noise_level", 0) > tuning.GROSS_MISS
+        space, parent = self._worker.space, closest.parent
+        return bool(is_gross and self._may_denoise and parent and is_mostly_misfit(space, parent))
 
     def count_weighing(self) -> None:
         self._weighings += 1

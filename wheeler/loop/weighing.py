@@ -91,7 +91,7 @@ class Learner:
         return Weighing(noise, weights, current.number + 1)
 
     @np.errstate(all="ignore")
-    def model_of(self, leader: Submission, closest: Submission) -> tuple[Model, Array]:
+    def model_of(self, leader: Submission, closest: Submission, is_last: bool = False) -> tuple[Model, Array]:
         """The noise that two fits show, with the form and constants that it was learnt from.
 
         Misfit passes for drift, so a drift must show in the closest fit too, however large its form.
@@ -114,7 +114,8 @@ class Learner:
             is_smooth = drift.correlation > tuning.SMOOTH or self.is_dear
             if (learnt.misses and is_smooth) or drift.correlation * drift.share > tuning.GLASSY:
                 noise = noise.but(drift=None)
-        if _spans_decades(replace(learnt.model, noise=noise), sample, theta):
+        is_too_late = is_last and self.is_dear and not panel.noise.power  # To find forms for the small rows.
+        if not is_too_late and _spans_decades(replace(learnt.model, noise=noise), sample, theta):
             noise = _relative(sample)
         return replace(learnt.model, noise=_rounded(noise, sample)), theta
 

@@ -56,6 +56,16 @@ def denoised(space: Space, guides: Sequence[Parent]) -> Sample | None:
     return Sample(X, y, np.cumsum([0, *(len(part[1]) for part in parts)]), precision)
 
 
+@np.errstate(all="ignore")
+def is_mostly_misfit(space: Space, parent: Parent) -> bool:
+    """Whether neighbouring rows mostly lie on one side of the form, in the first of the screen's groups."""
+    rows, form = space.sample.take(space.screened[:1]), parent.form
+    theta = [parent.values[name][space.screened[0]] for name in form.constants]
+    return (
+        _agreement_of_neighbours(_places(rows.X), rows.y - form.predict(rows.X, theta)) > tuning.MOSTLY_MISFIT
+    )
+
+
 def _places(X: Array) -> Array:
     """Ranks from -1 to 1, which are the same in any units and on any scale."""
     ordered = np.sort(X, axis=0)
