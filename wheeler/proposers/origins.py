@@ -36,7 +36,7 @@ def functions_of_products(space: Space) -> list[Change]:
 
 
 def refactored(parent: Parent, space: Space) -> Iterator[Change]:
-    """The form times a function of a product; and with that in the place of its last such factor."""
+    """The form times a function of a product; and with that in the place of one of its first two factors."""
     [(graph, values)] = fitted(parent, space)
     factors = [factor for factor in operands(graph, "multiply") if factor.varies and not _is_a_power(factor)]
     if space.tool(Logarithms).inputs:

@@ -59,8 +59,8 @@ class Products:
     def __init__(self, space: Space, known: Change = (ONE, {})):
         """`known` is a factor that the target is taken to have."""
         self._bench, self._logs = bench, logs = space.tool(Workbench), space.tool(Logarithms)
-        self._known, constants = known, {name: values[:, None] for name, values in known[1].items()}
-        self._rest = finite(bench.y / evaluate(known[0], bench.columns | constants))
+        self._known = known
+        self._rest = finite(bench.y / evaluate(known[0], bench.leaves(known[1])))
         # A row's precision in the logarithm. No few may outweigh the rest, and the least may be all noise.
         precision = np.abs(bench.y * bench.root_weight) * (self._rest != 0)
         most = np.quantile(precision, 0.9, axis=1, keepdims=True)
@@ -117,16 +117,14 @@ class Products:
 
     def _changes(self, one: _Tuned, gain: Node) -> list[Change]:
         factor = substitute(power(one.function, number(one.exponent)), {"u": multiply(gain, one.product)})
-        by_row = evaluate(factor, self._bench.columns | {"scale": one.scale[:, None]})
+        by_row = evaluate(factor, self._bench.leaves({"scale": one.scale}))
         return self._times(factor, {"scale": one.scale}, by_row)
 
     def _squares(self, change: Change) -> float:
         """The sum of the logarithms of the groups' sums of squares, at the best gains."""
-        bench, constants = self._bench, {name: values[:, None] for name, values in change[1].items()}
-        curves, y = (
-            evaluate(change[0], bench.columns | constants) * bench.root_weight,
-            bench.y * bench.root_weight,
-        )
+        bench, (graph, values) = self._bench, change
+        curves = evaluate(graph, bench.leaves(values)) * bench.root_weight
+        y = bench.y * bench.root_weight
         gains = (curves * y).sum(axis=1, keepdims=True) / (curves**2).sum(axis=1, keepdims=True)
         return float(np.nan_to_num(np.log(((y - gains * curves) ** 2).sum(axis=1)).sum(), nan=np.inf))
 

@@ -66,7 +66,7 @@ def rounded(draft: Draft, *_: object) -> Iterator[Change]:
 
 def without_idle_terms(draft: Draft, bench: Workbench) -> Change:
     """Backward elimination: the term that explains least goes, for as long as it is not worth its price."""
-    terms, leaves = operands(draft.form.graph, "add"), bench.leaves(draft)
+    terms, leaves = operands(draft.form.graph, "add"), bench.leaves(draft.values)
     columns = np.stack(
         [part * bench.root_weight for part in (*(evaluate(t, leaves) for t in terms), bench.y)], 2
     )

@@ -83,11 +83,11 @@ class Workbench:
     def values_of(self, parent: Parent) -> Values:
         return {name: values[self.groups] for name, values in parent.values.items()}
 
-    def leaves(self, draft: Draft) -> Values:
-        return self.columns | {name: values[:, None] for name, values in draft.values.items()}
+    def leaves(self, constants: Values) -> Values:
+        return self.columns | {name: values[:, None] for name, values in constants.items()}
 
     def linearised(self, draft: Draft) -> Linearised:
-        sites = _sites(_evaluated(draft.form.graph, self.leaves(draft)), (), self.root_weight)
+        sites = _sites(_evaluated(draft.form.graph, self.leaves(draft.values)), (), self.root_weight)
         jacobian = np.zeros((*self.y.shape, len(draft.values)))
         for site in sites:
             if site.node.op == "constant":
